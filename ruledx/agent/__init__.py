@@ -1,0 +1,1 @@
+"""Ask a language model, take the vote, and check what it cites."""

@@ -1,0 +1,74 @@
+"""What the columns of a table are: all that is needed to read another table the same way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Value = float | str | None
+"""One patient's value in one column: a number, a category, or None for a gap."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature. In a DataFrame a number is float64, and a category a Categorical of text."""
+
+    name: str
+    kind: Literal["number", "category"]
+    categories: tuple[str, ...] = ()
+    # The 0th to 100th percentiles of the training rows' readings; suspect zeros are left out.
+    percentiles: tuple[float, ...] = ()
+    integer: bool = False
+    # A "suspect" zero looks like a code for "not measured"; a "missing" one is read as a gap.
+    zero: Literal["real", "suspect", "missing"] = "real"
+    meaning: str = ""
+    unit: str = ""
+
+    @property
+    def low(self) -> float | None:
+        return self.percentiles[0] if self.percentiles else None
+
+    @property
+    def high(self) -> float | None:
+        return self.percentiles[-1] if self.percentiles else None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The target column and the user's own names for its two classes."""
+
+    name: str
+    positive: str
+    negative: str
+    # The labels in the file that make up each class, where a class has several.
+    positive_labels: tuple[str, ...] = ()
+    negative_labels: tuple[str, ...] = ()
+    condition: str = ""
+
+    def label(self, positive: bool) -> str:
+        return self.positive if positive else self.negative
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    outcome: Outcome
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._by_name)
+
+    def __getitem__(self, name: str) -> Column:
+        return self._by_name[name]
+
+
+def show_value(value: Value) -> str:
+    """The shortest text that reads back as the same value."""
+    if value is None:
+        return "missing"
+    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")

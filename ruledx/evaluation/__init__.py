@@ -1,0 +1,1 @@
+"""Runs, metrics, baselines, comparisons and the published studies."""

@@ -1,0 +1,76 @@
+"""Writing and reading the files that ruledx stores."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ruledx.errors import RuledxError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+_FORMULA_START = r"\s*[=+\-@]|[\t\r]"
+_SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft that takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    versioned = {"format": FORMAT, **content}
+    write_text(path, json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The content of a file from `write_json`, if this version knows its format."""
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise RuledxError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise RuledxError(
+            f"{path} is not valid JSON ({error}). Restore it from a copy, or make it again."
+        ) from error
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise RuledxError(f'{path} has no "format" number. Give a file that ruledx wrote.')
+    if version != FORMAT:
+        raise RuledxError(
+            f"{path} has format {version}; this ruledx reads format {FORMAT}. Upgrade ruledx."
+        )
+    return content
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table whose text a spreadsheet will not take for formulas."""
+    safe = table.rename(columns=dict(zip(table, _inert(table.columns.to_series()), strict=True)))
+    for name in safe.select_dtypes(["object", "string", "category"]):
+        safe[name] = _inert(safe[name])
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, lineterminator="\n")
+
+
+def _inert(cells: pd.Series) -> pd.Series:
+    text = cells.astype("string[pyarrow]")
+    risky = text.str.match(f"(?:{_FORMULA_START})") & ~text.str.fullmatch(_SIGNED_NUMBER)
+    return text.mask(risky.fillna(False), "'" + text)

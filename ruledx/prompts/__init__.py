@@ -1,0 +1,1 @@
+"""Load and render prompt templates."""

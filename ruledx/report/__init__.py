@@ -1,0 +1,1 @@
+"""Terminal views, plots, the HTML report and the local page."""

@@ -1,0 +1,1 @@
+"""The rule, its coverage, and the miners that find lists of rules."""
