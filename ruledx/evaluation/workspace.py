@@ -1,0 +1,152 @@
+"""Taking an output folder: one writer at a time, and never over other work."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ruledx.errors import RuledxError
+from ruledx.files import read_json, write_json
+
+RECORD = "run.json"
+TRANSCRIPT = "transcript.jsonl"
+_LIBRARIES = (
+    "ruledx",
+    "niaarm",
+    "niapy",
+    "lightgbm",
+    "shap",
+    "dalex",
+    "imbalanced-learn",
+    "scikit-learn",
+    "openai",
+    "rapidfuzz",
+    "pandas",
+    "numpy",
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command and all the settings that decide its results. The same job may be resumed."""
+
+    command: str
+    settings: Mapping[str, Any]
+
+    @property
+    def stored_settings(self) -> dict[str, Any]:
+        return json.loads(json.dumps(self.settings, default=str))
+
+    def folder(self, out: Path | str | None, name: str) -> Path:
+        """`out`, or else a folder under runs/ that the same job will find again."""
+        if out is not None:
+            return Path(out)
+        digest = hashlib.sha256(json.dumps(self.stored_settings, sort_keys=True).encode())
+        stem = re.sub(r"\W+", "-", Path(name).stem)[:40].strip("-").lower()
+        kind = "" if self.command == "run" else self.command.replace(" ", "-")
+        return Path("runs", "-".join(filter(None, [stem, kind, digest.hexdigest()[:8]])))
+
+
+@dataclass(frozen=True)
+class Workspace:
+    path: Path
+    record: dict[str, Any]
+    # Whether the files in the folder come from this same job.
+    resumed: bool
+
+    @property
+    def transcript(self) -> Path:
+        return self.path / TRANSCRIPT
+
+    def finish(self, **facts: Any) -> None:
+        """Mark the job as whole, and add `facts` to its record."""
+        finished = self.record["finished"] or _now()
+        write_json(
+            self.path / RECORD,
+            {**self.record, "finished": finished, "versions": _versions(), **facts},
+        )
+
+
+@contextmanager
+def claim(path: Path, job: Job, outputs: Collection[str]) -> Iterator[Workspace]:
+    """Hold `path` for `job`, which will write the files and folders named in `outputs`."""
+    if path.exists() and not path.is_dir():
+        raise RuledxError(f"{path} is a file. Give a folder with --out.")
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise RuledxError(
+            f"Another ruledx process is writing {path}. Wait for it, or choose another --out."
+        ) from error
+    try:
+        yield _enter(path, job, outputs)
+    finally:
+        lock.release()
+
+
+def _enter(path: Path, job: Job, outputs: Collection[str]) -> Workspace:
+    if (path / RECORD).exists():
+        earlier = read_json(path / RECORD)
+        if (earlier.get("command"), earlier.get("settings")) == (job.command, job.stored_settings):
+            return Workspace(path, earlier, resumed=True)
+        _clear_false_start(path, job, earlier)
+    if taken := [name for name in (*outputs, TRANSCRIPT) if (path / name).exists()]:
+        raise RuledxError(
+            f"{path} already holds {taken[0]}, which this would overwrite. Choose another --out."
+        )
+    record = {
+        "command": job.command,
+        "settings": job.stored_settings,
+        "started": _now(),
+        "finished": None,
+    }
+    write_json(path / RECORD, record)
+    return Workspace(path, record, resumed=False)
+
+
+def _clear_false_start(path: Path, job: Job, earlier: Mapping[str, Any]) -> None:
+    """Give way to a corrected command, if the first stopped before any reply or result."""
+    transcript = path / TRANSCRIPT
+    if earlier.get("finished", True) or (transcript.exists() and transcript.stat().st_size):
+        changed = _differences(earlier.get("settings"), job.stored_settings)
+        cause = (
+            f"it differs in: {', '.join(changed)}"
+            if earlier.get("command") == job.command
+            else f"it was written by `ruledx {earlier.get('command')}`"
+        )
+        raise RuledxError(
+            f"{path} holds a different run ({cause}). Choose another --out, or remove the folder."
+        )
+    for name in (TRANSCRIPT, "rules.json"):
+        (path / name).unlink(missing_ok=True)
+
+
+def _differences(old: Any, new: Any, name: str = "settings") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new else [name]
+    return [found for key in old | new for found in _differences(old.get(key), new.get(key), key)]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
