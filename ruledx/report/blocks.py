@@ -1,9 +1,15 @@
-"""What a command has to say, apart from whether a terminal or a page shows it."""
+"""What a command has to say, apart from whether a terminal or a page shows it.
+
+All text in a block is plain text: neither a terminal nor a page reads markup in it.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+_FIGURE = re.compile(r"\s*(?:[-+<≈~$]?\d[^A-Za-z]*(?:of [\d,]+[^A-Za-z]*)?|n/a|-?)\s*")
 
 
 @dataclass(frozen=True)
@@ -17,11 +23,37 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Text whose spaces and line breaks matter, such as a prompt."""
+
+    text: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
 class Table:
+    """A table whose `columns` are all empty is a list of facts, shown without a header."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     title: str = ""
     note: str = ""
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold figures, to be set flush right. The first names its row."""
+        return [
+            place > 0
+            and any(self.columns)
+            and any(row[place] for row in self.rows)
+            and all(_FIGURE.fullmatch(row[place]) for row in self.rows)
+            for place in range(len(self.columns))
+        ]
 
 
 @dataclass(frozen=True)
@@ -33,4 +65,4 @@ class Picture:
     caption: str
 
 
-Block = Heading | Paragraph | Table | Picture
+Block = Heading | Paragraph | Bullets | Verbatim | Table | Picture

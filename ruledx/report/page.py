@@ -1,0 +1,75 @@
+"""Pages in the shared look. Each is one file, which loads nothing from elsewhere."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from ruledx.files import write_text
+from ruledx.report.blocks import Block, Picture
+
+_WEB = Path(__file__).parent / "web"
+
+
+def write_page(path: Path, title: str, blocks: Iterable[Block]) -> None:
+    write_text(path, render("page.html", title=title, blocks=list(blocks)))
+
+
+def render(
+    template: str,
+    *,
+    styles: Sequence[str] = (),
+    scripts: Sequence[str] = (),
+    **context: Any,
+) -> str:
+    """Fill one of web/templates, with the named files of web/styles and web/scripts inside it."""
+    script = _joined("scripts", scripts, "js")
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            style=_joined("styles", ("base", "blocks", *styles, "print"), "css"),
+            script=script,
+            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+            **context,
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_WEB / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(by_kind=_by_kind, data_url=_data_url)
+    return environment
+
+
+def _joined(folder: str, names: Iterable[str], suffix: str) -> Markup:
+    files = (_WEB / folder / f"{name}.{suffix}" for name in names)
+    return Markup("\n".join(file.read_text(encoding="utf-8") for file in files))
+
+
+def _by_kind(blocks: Iterable[Block]) -> list[tuple[str, list[Block]]]:
+    """Runs of blocks of one kind, so that neighbouring plots can share a row."""
+    return [(kind.__name__, list(run)) for kind, run in groupby(blocks, type)]
+
+
+def _data_url(picture: Picture) -> str:
+    return f"data:image/svg+xml;base64,{_base64(picture.svg.encode(errors='replace'))}"
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

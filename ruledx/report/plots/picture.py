@@ -1,0 +1,95 @@
+"""Draw a plot in the shared style. This is the one module that imports matplotlib."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ruledx.files import write_text
+from ruledx.report.blocks import Picture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Told apart with any common colour blindness. styles/base.css has the same values.
+POSITIVE, NEGATIVE = "#c2501f", "#1f6fb2"
+INK, MUTED, FAINT = "#1c2430", "#5b6675", "#c9cfd8"
+SERIES = ("#0f766e", "#7c4dbd", "#c98a0b", "#1f6fb2", "#c2501f", "#5b6675", "#c2488f", "#6aa84f")
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_FONTS = "'DejaVu Sans'", "Inter, 'Helvetica Neue', Arial, 'DejaVu Sans', sans-serif"
+_STYLE: dict[Any, Any] = {
+    # Labels stay text: editable, in any script, and never read as TeX.
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "svg.hashsalt": "ruledx",
+    "font.family": "DejaVu Sans",
+    "font.size": 9,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": FAINT,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e9ecf0",
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "lines.linewidth": 1.7,
+}
+
+
+def picture(
+    name: str,
+    caption: str,
+    draw: Callable[[Axes], object],
+    *,
+    size: tuple[float, float] = (6.4, 3.8),
+    margins: tuple[float, float, float, float] | None = None,
+) -> Picture:
+    """Call `draw(axes)` and keep the result as SVG.
+
+    `size` and `margins` (left, bottom, right, top) are in inches. Without margins matplotlib
+    finds them, which takes about twice as long. For several panels, use `axes.figure`.
+    """
+    from matplotlib import cycler, rc_context, rcdefaults
+    from matplotlib.figure import Figure
+
+    svg = io.StringIO()
+    with rc_context(), warnings.catch_warnings():
+        rcdefaults()
+        with rc_context({**_STYLE, "axes.prop_cycle": cycler(color=SERIES)}):
+            # The viewer's fonts draw the text, so a glyph that matplotlib lacks does no harm.
+            warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
+            figure = Figure(figsize=size, layout=None if margins else "constrained")
+            draw(figure.add_axes(_frame(size, margins)) if margins else figure.add_subplot())
+            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "ruledx"})
+    return Picture(name, _NOT_XML.sub("\ufffd", svg.getvalue().replace(*_FONTS)), caption)
+
+
+def save_pictures(folder: Path, pictures: Iterable[Picture]) -> None:
+    for each in pictures:
+        write_text(folder / f"{each.name}.svg", each.svg)
+
+
+def shortened(text: str, length: int = 28) -> str:
+    """`text` on one line that fits beside an axis. Its end is kept, as names often differ there."""
+    text = " ".join(text.split())
+    tail = length // 3
+    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def _frame(
+    size: tuple[float, float], margins: tuple[float, float, float, float]
+) -> tuple[float, float, float, float]:
+    (width, height), (left, bottom, right, top) = size, margins
+    return left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height

@@ -1,0 +1,136 @@
+"""Blocks and progress in a terminal. Text from a table or a model is shown, never obeyed."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich import progress as bars
+from rich import table as tables
+from rich.console import Console
+from rich.text import Text
+
+from ruledx.evaluation.progress import Advance, Progress
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, Verbatim
+
+# Control characters but for tab and line feed, marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPED_WIDTH = 160
+_LOGGED_STEPS = 10
+
+
+def safe(text: str) -> str:
+    """`text` with whatever a terminal would act on spelt out, as in `\\x1b`."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def show(blocks: Iterable[Block]) -> None:
+    console = _console(stderr=False)
+    previous: Block | None = None
+    for block in blocks:
+        if isinstance(block, Picture):
+            continue
+        running_on = isinstance(previous, Paragraph) and isinstance(block, Paragraph | Bullets)
+        if not (previous is None or isinstance(previous, Heading) or running_on):
+            console.print()
+        _print(console, block)
+        previous = block
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """Stages on standard error: a live bar in a terminal, and plain lines in a log."""
+    console = _console(stderr=True)
+
+    @contextmanager
+    def live(stage: str, total: int | None = None) -> Iterator[Advance]:
+        task = display.add_task(safe(stage), total=total)
+        try:
+            yield lambda: display.advance(task)
+        finally:
+            display.remove_task(task)
+
+    @contextmanager
+    def logged(stage: str, total: int | None = None) -> Iterator[Advance]:
+        done = 0
+
+        def advance() -> None:
+            nonlocal done
+            done += 1
+            if total and done * _LOGGED_STEPS // total > (done - 1) * _LOGGED_STEPS // total:
+                console.print(f"  {done:,} of {total:,}")
+
+        console.print(_text(f"{stage}..."), soft_wrap=True)
+        yield advance
+
+    if not console.is_interactive:
+        yield logged
+        return
+    with bars.Progress(
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn("{task.completed:,.0f} of {task.total:,.0f}"),
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=5,
+        redirect_stdout=False,
+    ) as display:
+        yield live
+
+
+def _console(*, stderr: bool) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    return console
+
+
+def _text(text: str, style: str = "") -> Text:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return Text(safe(text).encode(encoding, "backslashreplace").decode(encoding), style=style)
+
+
+def _print(console: Console, block: Block) -> None:
+    # In a pipe a sentence stays on one line, where grep can find it.
+    unbroken = not console.is_terminal
+    match block:
+        case Heading(text):
+            console.print(_text(text, "bold cyan"), soft_wrap=unbroken)
+        case Paragraph(text):
+            console.print(_text(text), soft_wrap=unbroken)
+        case Bullets(items) if unbroken:
+            for item in items:
+                console.print(_text(f"- {item}"), soft_wrap=True)
+        case Bullets(items):
+            console.print(_grid(Table(["", ""], [["-", item] for item in items]), gap=1))
+        case Verbatim(text, title):
+            if title:
+                console.print(_text(title, "bold"), soft_wrap=True)
+            console.print(_text(text), soft_wrap=True)
+        case Table(_, _, title, note):
+            if title:
+                console.print(_text(title, "bold"), soft_wrap=unbroken)
+            console.print(_grid(block, gap=2))
+            if note:
+                console.print(_text(note, "dim"), soft_wrap=unbroken)
+
+
+def _grid(table: Table, gap: int) -> tables.Table:
+    headed = any(table.columns)
+    grid = tables.Table(
+        box=box.SIMPLE_HEAD if headed else None,
+        show_header=headed,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, gap - headed, 0, 0),
+    )
+    for name, numeric in zip(table.columns, table.numeric, strict=True):
+        grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(_text, row))
+    return grid
