@@ -1,0 +1,74 @@
+"""Patients with typed values: what every later stage works on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.finding import Finding
+from ruledx.data.schema import Schema, Value
+from ruledx.errors import RuledxError
+
+_ROWS_AT_A_TIME = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    # Indexed by patient label: the --id value, or else the row number, counted from 1.
+    features: pd.DataFrame
+    truth: np.ndarray | None
+    schema: Schema
+    # Rows with one number are copies or one patient's visits, and stay together in a split.
+    groups: np.ndarray
+    subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)
+    name: str = "table"
+    sha256: str = ""
+    left_out: dict[str, str] = field(default_factory=dict)
+    unlabelled: int = 0
+    notes: tuple[Finding, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """`truth`, for callers that cannot do without it."""
+        if self.truth is None:
+            raise RuledxError(
+                f"{self.name} has no column {self.schema.outcome.name!r}. Add the outcomes to it."
+            )
+        return self.truth
+
+    def take(self, positions: Sequence[int] | np.ndarray) -> Cohort:
+        """The rows at these positions, or under this mask."""
+        rows = np.asarray(positions)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+        features = self.features.take(rows)
+        return replace(
+            self,
+            features=features,
+            truth=None if self.truth is None else self.truth[rows],
+            groups=self.groups[rows],
+            subgroups=self.subgroups.take(rows)
+            if len(self.subgroups.columns)
+            else pd.DataFrame(index=features.index),
+        )
+
+    def select(self, names: Sequence[str]) -> Cohort:
+        """The same patients with these features alone."""
+        schema = replace(self.schema, columns=tuple(self.schema[name] for name in names))
+        return replace(self, features=self.features[list(names)], schema=schema)
+
+
+def patient_values(features: pd.DataFrame) -> Iterator[tuple[str, dict[str, Value]]]:
+    """Each patient's label and values, with None for a gap."""
+    names = list(features.columns)
+    for start in range(0, len(features), _ROWS_AT_A_TIME):
+        rows = features.iloc[start : start + _ROWS_AT_A_TIME]
+        cells = rows.to_numpy(dtype=object, copy=True)
+        cells[rows.isna().to_numpy()] = None
+        for label, values in zip(rows.index, cells.tolist(), strict=True):
+            yield str(label), dict(zip(names, values, strict=True))
