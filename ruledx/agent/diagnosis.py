@@ -1,0 +1,197 @@
+"""What the agent gives back. Plain data, which loads nothing but the standard library."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+
+class Grounding(StrEnum):
+    """What checking a citation found. Only a verified one is a reason."""
+
+    VERIFIED = "verified"
+    DOES_NOT_HOLD = "does not hold"
+    OPPOSES = "opposes the verdict"
+    NO_OUTCOME = "says nothing about the outcome"
+    NOT_IN_LIST = "not in the list"
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    text: str
+    rule_id: str | None
+    status: Grounding
+    # From 0 to 1, against `rule_id` or else `nearest_id`. None when there is no text to compare.
+    similarity: float | None = None
+    votes: int = 1
+    # Why it was rejected, and any altered bounds beside the real ones.
+    note: str = ""
+    # For a citation that is not in the list: the rule that reads most like it.
+    nearest_id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**_shallow(self), "status": self.status.value}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Citation:
+        return cls(**{**_known(cls, stored), "status": Grounding(stored["status"])})
+
+
+@dataclass(frozen=True, slots=True)
+class RawReply:
+    """One reply as the model wrote it. `problem` says why it was no vote, if it was none."""
+
+    text: str
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    """One of the votes asked for. Its citations are checked against its own outcome."""
+
+    outcome: bool | None
+    reason: str = ""
+    citations: tuple[Citation, ...] = ()
+    replies: tuple[RawReply, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **_shallow(self),
+            "citations": [citation.to_dict() for citation in self.citations],
+            "replies": [_shallow(reply) for reply in self.replies],
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Vote:
+        return cls(
+            stored["outcome"],
+            stored["reason"],
+            tuple(map(Citation.from_dict, stored["citations"])),
+            tuple(RawReply(**_known(RawReply, reply)) for reply in stored["replies"]),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    patient: str
+    # None, undecided, unless more than half of the votes asked for agree.
+    verdict: bool | None
+    # The positive share of the usable votes; None when there is none.
+    vote_share: float | None
+    votes: tuple[Vote, ...] = ()
+    # What the winning votes cited: verified ones first, then by how many votes cited each.
+    citations: tuple[Citation, ...] = ()
+
+    @property
+    def verified(self) -> tuple[Citation, ...]:
+        return tuple(each for each in self.citations if each.status is Grounding.VERIFIED)
+
+    @property
+    def verified_ids(self) -> list[str]:
+        return [each.rule_id for each in self.verified if each.rule_id]
+
+    @property
+    def split(self) -> bool:
+        """Whether votes went to both outcomes."""
+        return {True, False} <= {vote.outcome for vote in self.votes}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **_shallow(self),
+            "votes": [vote.to_dict() for vote in self.votes],
+            "citations": [citation.to_dict() for citation in self.citations],
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Diagnosis:
+        return cls(
+            stored["patient"],
+            stored["verdict"],
+            stored["vote_share"],
+            tuple(map(Vote.from_dict, stored["votes"])),
+            tuple(map(Citation.from_dict, stored["citations"])),
+        )
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What some diagnoses cost, over all the sittings that it took to get them. Adds up."""
+
+    requests: int = 0
+    # Requests that failed, and replies that were no vote. Both are among `requests`.
+    retries: int = 0
+    unusable: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    # The part of `prompt_tokens` that the server had in its cache.
+    cached_tokens: int = 0
+    # Summed over requests, so the same at any concurrency.
+    seconds: float = 0.0
+    # The model's names as the server gave them.
+    models: tuple[str, ...] = ()
+    # When the first and last request were made, in UTC.
+    first: str | None = None
+    last: str | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.requests + other.requests,
+            self.retries + other.retries,
+            self.unusable + other.unusable,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.cached_tokens + other.cached_tokens,
+            # Rounded, so that the total does not depend on the order of the replies.
+            round(self.seconds + other.seconds, 3),
+            tuple(sorted({*self.models, *other.models})),
+            min(filter(None, (self.first, other.first)), default=None),
+            max(filter(None, (self.last, other.last)), default=None),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "models": list(self.models)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Usage:
+        return cls(**{**_known(cls, stored), "models": tuple(stored.get("models", ()))})
+
+
+class Diagnoses(list[Diagnosis]):
+    """Diagnoses in the order asked. `sent` counts the requests that were not already on disk."""
+
+    def __init__(
+        self, diagnoses: Iterable[Diagnosis] = (), usage: Usage | None = None, sent: int = 0
+    ) -> None:
+        super().__init__(diagnoses)
+        self.usage, self.sent = usage or Usage(), sent
+
+
+def grounding_counts(diagnoses: Iterable[Diagnosis]) -> dict[str, int]:
+    """The winning votes' citations in each class; a rule counts once for each vote citing it."""
+    counts: Counter[Grounding] = Counter()
+    for diagnosis in diagnoses:
+        for citation in diagnosis.citations:
+            counts[citation.status] += citation.votes
+    return {status.value: counts[status] for status in Grounding}
+
+
+def grounding_shares(diagnoses: Iterable[Diagnosis]) -> dict[str, float]:
+    """`grounding_counts` as fractions; all 0 when nothing was cited."""
+    counts = grounding_counts(diagnoses)
+    total = sum(counts.values()) or 1
+    return {status: count / total for status, count in counts.items()}
+
+
+def _shallow(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _known(kind: type, stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
