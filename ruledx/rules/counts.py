@@ -1,0 +1,74 @@
+"""How often a rule held and was right, and the measures that follow from that."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from statistics import NormalDist
+from typing import Any
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson(hits: float, trials: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a share."""
+    if trials <= 0:
+        return 0.0, 1.0
+    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    return max(0.0, min(centre - half, hits / trials)), min(1.0, max(centre + half, hits / trials))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Of `rows` patients, the rule `held` for some and was `correct` for some of those.
+
+    `concluded` is how many of all the rows have what the rule concludes.
+    """
+
+    held: int
+    correct: int
+    rows: int
+    concluded: int
+
+    @property
+    def coverage(self) -> float:
+        """held / rows"""
+        return _share(self.held, self.rows)
+
+    @property
+    def support(self) -> float:
+        """correct / rows"""
+        return _share(self.correct, self.rows)
+
+    @property
+    def confidence(self) -> float:
+        """correct / held, or 0 if the rule never held"""
+        return _share(self.correct, self.held)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval of the confidence."""
+        return wilson(self.correct, self.held)
+
+    @property
+    def lift(self) -> float:
+        """confidence / (concluded / rows)"""
+        return _share(self.correct * self.rows, self.held * self.concluded)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **asdict(self),
+            "support": self.support,
+            "confidence": self.confidence,
+            "interval": list(self.interval),
+            "lift": self.lift,
+        }
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> Counts:
+        return cls(content["held"], content["correct"], content["rows"], content["concluded"])
+
+
+def _share(part: int, whole: int) -> float:
+    return part / whole if whole else 0.0

@@ -1,0 +1,107 @@
+"""Which patients of a table meet a condition, and counting them as packed bits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.schema import Outcome
+from ruledx.errors import RuledxError
+from ruledx.rules.counts import Counts
+from ruledx.rules.notation import consequent
+from ruledx.rules.rule import Condition, Rule
+
+
+def pack(masks: np.ndarray) -> np.ndarray:
+    """Booleans along the last axis as 64-bit words, padded with zeros."""
+    rows = masks.shape[-1]
+    packed = np.zeros((*masks.shape[:-1], -(-rows // 64) * 8), np.uint8)
+    packed[..., : -(-rows // 8)] = np.packbits(masks, axis=-1)
+    return packed.view(np.uint64)
+
+
+def unpack(words: np.ndarray, rows: int) -> np.ndarray:
+    return np.unpackbits(words.view(np.uint8), axis=-1, count=rows).view(bool)
+
+
+def count(words: np.ndarray) -> np.ndarray:
+    """The number of patients in each packed mask."""
+    return np.bitwise_count(words).sum(axis=-1, dtype=np.int32)
+
+
+class Coverage:
+    """`Condition.judge` for every row of a table at once."""
+
+    def __init__(self, features: pd.DataFrame) -> None:
+        self._features = features
+        self._columns: dict[str, np.ndarray | pd.Categorical] = {}
+        self.rows = len(features)
+
+    def meets(self, condition: Condition) -> np.ndarray:
+        if condition.missing:
+            return pd.isna(self._column(condition))
+        if condition.categories:
+            return self._among(condition, condition.categories)
+        numbers = self._column(condition)
+        within = condition.spans(numbers)
+        return within & (numbers != 0) if condition.skips_zero else within
+
+    def unjudged(self, condition: Condition) -> np.ndarray:
+        if condition.missing:
+            return np.zeros(self.rows, bool)
+        if condition.categories:
+            return ~self._among(condition, condition.categories + condition.others)
+        numbers = self._column(condition)
+        return np.isnan(numbers) | (numbers == 0) if condition.skips_zero else np.isnan(numbers)
+
+    def meets_all(self, conditions: Iterable[Condition]) -> np.ndarray:
+        met = np.ones(self.rows, bool)
+        for condition in conditions:
+            met &= self.meets(condition)
+        return met
+
+    def holds(self, rule: Rule) -> np.ndarray:
+        return np.zeros(self.rows, bool) if rule.given else self.meets_all(rule.conditions)
+
+    def undecidable(self, rule: Rule) -> np.ndarray:
+        """Patients who fail no condition of the rule, yet are not known to meet them all."""
+        possible = np.ones(self.rows, bool)
+        for condition in rule.conditions:
+            possible &= self.meets(condition) | self.unjudged(condition)
+        return possible & ~self.holds(rule)
+
+    def counts(self, rule: Rule, truth: np.ndarray, outcome: Outcome) -> Counts:
+        def side(conditions: Iterable[Condition]) -> np.ndarray:
+            met = np.ones(self.rows, bool)
+            for term in conditions:
+                if term.column == outcome.name:
+                    met &= truth == (outcome.positive in term.categories)
+                else:
+                    met &= self.meets(term)
+            return met
+
+        held, concluded = side(rule.antecedent), side(consequent(rule, outcome))
+        masks = held, held & concluded, concluded
+        held_rows, correct_rows, concluded_rows = (int(np.count_nonzero(mask)) for mask in masks)
+        return Counts(held_rows, correct_rows, self.rows, concluded_rows)
+
+    def _among(self, condition: Condition, categories: tuple[str, ...]) -> np.ndarray:
+        column = self._column(condition)
+        assert isinstance(column, pd.Categorical)
+        wanted = [category in categories for category in column.categories]
+        return np.array([*wanted, False]).take(column.codes)  # a gap's code is -1
+
+    def _column(self, condition: Condition) -> np.ndarray | pd.Categorical:
+        name = condition.column
+        if name not in self._columns:
+            if name not in self._features:
+                raise RuledxError(f"The rules need a column {name!r}. Add it to the table.")
+            column = self._features[name]
+            self._columns[name] = (
+                column.array
+                if isinstance(column.dtype, pd.CategoricalDtype)
+                else np.ascontiguousarray(column.to_numpy(float))
+            )
+        return self._columns[name]
