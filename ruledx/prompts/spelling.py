@@ -1,0 +1,100 @@
+"""Finds misspelt names in a template without running it, so no rare branch can hide one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+
+from jinja2 import TemplateSyntaxError, meta, nodes
+
+from ruledx.prompts.sandbox import TEXT_METHODS, environment
+from ruledx.prompts.variables import ATTRIBUTES, VARIABLES
+
+_LOOP = "index index0 revindex revindex0 first last length previtem nextitem cycle changed depth"
+_JINJA_ATTRIBUTES = {
+    *_LOOP.split(),
+    *TEXT_METHODS,
+    "items",
+    "keys",
+    "values",
+    "get",
+    "grouper",
+    "list",
+}
+_PATIENT_METHODS = ("items", "keys", "values")
+_MOST_LISTED = 20
+
+
+def check_names(tree: nodes.Template) -> None:
+    for other_file in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
+        raise TemplateSyntaxError(
+            "a template cannot read another file; paste its text in", other_file.lineno
+        )
+    sandbox = environment()
+    for used in tree.find_all((nodes.Filter, nodes.Test)):
+        kind, known = (
+            ("filter", sandbox.filters)
+            if isinstance(used, nodes.Filter)
+            else ("test", sandbox.tests)
+        )
+        _expect(
+            kind,
+            used.name,
+            [name for name in known if name.isidentifier() or name == used.name],
+            used.lineno,
+        )  # type: ignore[attr-defined]
+    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    unknown = meta.find_undeclared_variables(tree)
+    for name in tree.find_all(nodes.Name):
+        # Jinja also lists a name that is set in only some branches; rendering will judge those.
+        if name.name in unknown and name.name not in assigned:
+            _expect("variable", name.name, VARIABLES, name.lineno)
+    attributes = ATTRIBUTES | _JINJA_ATTRIBUTES | set(_own_attributes(tree))
+    for use in tree.find_all(nodes.Getattr):
+        if not _is_patient(use.node):
+            _expect("attribute", use.attr, attributes, use.lineno)
+
+
+def named_columns(tree: nodes.Template) -> list[tuple[str, int]]:
+    """Each column that the template asks the patient for by name, with its line."""
+    named = []
+    for use in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        if isinstance(use, nodes.Getattr) and use.attr not in _PATIENT_METHODS:
+            owner, name = use.node, use.attr
+        elif isinstance(use, nodes.Getitem) and isinstance(use.arg, nodes.Const):
+            owner, name = use.node, use.arg.value
+        else:
+            continue
+        if _is_patient(owner) and isinstance(name, str):
+            named.append((name, use.lineno))
+    return named
+
+
+def check_columns(named: list[tuple[str, int]], columns: Collection[str]) -> None:
+    for name, line in named:
+        _expect("feature column", name, columns, line)
+
+
+def _expect(kind: str, name: str, known: Collection[str], line: int) -> None:
+    if name in known:
+        return
+    if close := get_close_matches(name, list(known), n=1):
+        remedy = f"did you mean {close[0]!r}?"
+    elif len(known) <= _MOST_LISTED:
+        remedy = f"use one of: {', '.join(known)}"
+    else:
+        remedy = "see the comments that `ruledx prompts new` writes"
+    raise TemplateSyntaxError(f"there is no {kind} {name!r}; {remedy}", line)
+
+
+def _own_attributes(tree: nodes.Template) -> Iterator[str]:
+    """Names that the template gives to parts of its own dictionaries and namespaces."""
+    for node in tree.find_all((nodes.Keyword, nodes.NSRef, nodes.Pair)):
+        if isinstance(node, nodes.Pair):
+            yield str(getattr(node.key, "value", ""))
+        else:
+            yield node.key if isinstance(node, nodes.Keyword) else getattr(node, "attr", "")
+
+
+def _is_patient(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Name) and node.name == "patient"

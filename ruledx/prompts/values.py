@@ -1,0 +1,105 @@
+"""Cells as a prompt shows them: whatever they hold, each stays one value on one line."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import Undefined
+
+from ruledx.data.schema import Column, Value, show_value
+
+
+@lru_cache(maxsize=4096)
+def in_quotes(text: str) -> str:
+    return _printable(json.dumps(text, ensure_ascii=False))
+
+
+def one_line(text: str) -> str:
+    return _printable(" ".join(text.split()))
+
+
+def _printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in text)
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """A category or an outcome. It prints in quotes, and compares equal to its own text."""
+
+    _text: str
+
+    def __repr__(self) -> str:
+        return in_quotes(self._text)
+
+    def __eq__(self, other: object) -> bool:
+        return self._text == (other._text if isinstance(other, Label) else other)
+
+    def __lt__(self, other: Label) -> bool:
+        return self._text < other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+
+class Number(float):
+    """A reading, which prints in its shortest form."""
+
+    def __repr__(self) -> str:
+        return show_value(float(self))
+
+
+class NoReading(float):
+    """A gap or a suspect zero. Being NaN, it is neither below nor above any bound."""
+
+    _text: str
+
+    def __new__(cls, text: str) -> NoReading:
+        self = super().__new__(cls, math.nan)
+        self._text = text
+        return self
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __bool__(self) -> bool:
+        return False
+
+
+MISSING = NoReading("missing")
+SUSPECT_ZERO = NoReading("recorded as 0, which may mean not measured")
+Cell = Label | Number | NoReading
+
+
+def cell(column: Column, value: Value) -> Cell:
+    if isinstance(value, str):
+        return Label(value)
+    if value is None or math.isnan(value):
+        return MISSING
+    if value == 0 and column.zero != "real":
+        return SUSPECT_ZERO if column.zero == "suspect" else MISSING
+    return Number(value)
+
+
+def to_json(value: Any) -> str:
+    """The `tojson` filter. Unlike Jinja's, it keeps the order of columns and leaves `<` alone."""
+    return _printable(json.dumps(_plain(value), ensure_ascii=False, default=str))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Undefined):
+        return str(value)  # raises, with the name that is unknown
+    if isinstance(value, Label):
+        return value._text
+    if isinstance(value, NoReading):
+        return None if value is MISSING else value._text
+    if hasattr(value, "_as_json"):
+        return _plain(value._as_json())
+    if isinstance(value, dict):
+        return {str(name): _plain(each) for name, each in value.items()}
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

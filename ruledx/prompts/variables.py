@@ -1,0 +1,263 @@
+"""All that a template can see. It is built from the rules and one patient's features alone.
+
+Each variable prints as ready-made text, and can be looped over or taken apart instead. Jinja's
+sandbox hides every name that begins with an underscore.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from ruledx.data.schema import Column, Outcome, Value
+from ruledx.prompts.tags import Settings
+from ruledx.prompts.values import Cell, Label, NoReading, cell, one_line
+from ruledx.rules.notation import niaarm_text
+from ruledx.rules.rule import Rule, quoted
+
+if TYPE_CHECKING:
+    from ruledx.rules.rule_set import RuleSet
+
+VARIABLES = (
+    *("patient", "rules", "unjudged", "outcomes", "columns", "target", "condition"),
+    *("base_rate", "threshold", "margin", "decision", "reply_format"),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class ColumnView:
+    name: str
+    meaning: str
+    unit: str
+
+    @property
+    def described(self) -> bool:
+        """Whether the data dictionary says more of it than its name does."""
+        return bool(self.unit) or self.meaning not in ("", self.name)
+
+    def __repr__(self) -> str:
+        about = " ".join(filter(None, [self.meaning, self.unit and f"({self.unit})"]))
+        return f"{self.name}: {about}" if about else self.name
+
+
+@dataclass(frozen=True, repr=False)
+class FieldView(ColumnView):
+    value: Cell
+
+    @property
+    def missing(self) -> bool:
+        return isinstance(self.value, NoReading)
+
+    def __repr__(self) -> str:
+        meaning = f" ({self.meaning})" if self.meaning not in ("", self.name) else ""
+        unit = f" {self.unit}" if self.unit and not self.missing else ""
+        return f"{self.name}{meaning}: {self.value!r}{unit}"
+
+
+class Patient:
+    def __init__(self, fields: dict[str, FieldView]) -> None:
+        self._fields = fields
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self))
+
+    def __iter__(self) -> Iterator[FieldView]:
+        return iter(self._fields.values())
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._fields
+
+    def __getitem__(self, name: str) -> Cell:
+        return self._fields[name].value
+
+    def items(self) -> list[tuple[str, Cell]]:
+        return [(field.name, field.value) for field in self]
+
+    def keys(self) -> list[str]:
+        return [field.name for field in self]
+
+    def values(self) -> list[Cell]:
+        return [field.value for field in self]
+
+    def _as_json(self) -> dict[str, Cell]:
+        return {name: field.value for name, field in self._fields.items()}
+
+
+class Outcomes:
+    def __init__(self, outcome: Outcome) -> None:
+        self.positive, self.negative = Label(outcome.positive), Label(outcome.negative)
+        self._condition = one_line(outcome.condition)
+
+    def __repr__(self) -> str:
+        has, lacks = "positive", "negative"
+        if self._condition:
+            has, lacks = f"has {self._condition}", f"does not have {self._condition}"
+        return f"{self.positive} ({has}) or {self.negative} ({lacks})"
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter((self.positive, self.negative))
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, place: int) -> Label:
+        return tuple(self)[place]
+
+    def _as_json(self) -> list[Label]:
+        return list(self)
+
+
+class _RuleFacts:
+    """What is the same about a rule for every patient, worked out once."""
+
+    def __init__(self, rule: Rule, rules: RuleSet) -> None:
+        self.rule, self.rules = rule, rules
+
+    @cached_property
+    def text(self) -> str:
+        return self.rules.text(self.rule)
+
+    @cached_property
+    def niaarm(self) -> str:
+        return niaarm_text(self.rule, self.rules.schema)
+
+    @cached_property
+    def line(self) -> str:
+        rule = self.rule
+        weight = "" if rule.outcome is None else f"weight {rule.weight:.2f}; "
+        counts = f"right for {rule.counts.correct} of {rule.counts.held}"
+        return f"{rule.id}: {self.text} ({weight}{counts})"
+
+
+def _fact(path: str) -> property:
+    return property(attrgetter(f"_facts.{path}"))
+
+
+class RuleView:
+    id, when, weight = _fact("rule.id"), _fact("rule.when"), _fact("rule.weight")
+    text, niaarm = _fact("text"), _fact("niaarm")
+    held, correct = _fact("rule.counts.held"), _fact("rule.counts.correct")
+    confidence, support = _fact("rule.counts.confidence"), _fact("rule.counts.support")
+    lift = _fact("rule.counts.lift")
+
+    def __init__(self, facts: _RuleFacts, values: Mapping[str, Value]) -> None:
+        self._facts, self._values = facts, values
+
+    def __repr__(self) -> str:
+        return self._facts.line
+
+    @property
+    def outcome(self) -> Label | None:
+        positive, outcome = self._facts.rule.outcome, self._facts.rules.schema.outcome
+        return None if positive is None else Label(outcome.label(positive))
+
+    @property
+    def holds(self) -> bool:
+        return self._facts.rule.judge(self._values) is True
+
+    @property
+    def lacks(self) -> list[str]:
+        """The columns in which this patient has no value that the rule can judge."""
+        conditions = self._facts.rule.conditions
+        gaps = (c.column for c in conditions if c.judge(self._values.get(c.column)) is None)
+        return [quoted(name) for name in dict.fromkeys(gaps)]
+
+
+class Lines(tuple[Any, ...]):
+    """Prints one item a line."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self)) or "(none)"
+
+
+class Unjudged(tuple[RuleView, ...]):
+    def __repr__(self) -> str:
+        return ", ".join(f"{rule.id} ({', '.join(rule.lacks)})" for rule in self) or "(none)"
+
+
+ATTRIBUTES = frozenset(
+    {"name", "meaning", "unit", "described", "value", "missing", "positive", "negative"}
+    | {name for name in vars(RuleView) if not name.startswith("_")}
+)
+
+
+class Variables:
+    """The variables of one template and one rule list; call it with a patient's values."""
+
+    def __init__(self, rules: RuleSet, settings: Settings) -> None:
+        self.rules, self._settings = rules, settings
+        shown = () if settings.rules == "none" else rules
+        self._facts = [_RuleFacts(rule, rules) for rule in shown]
+        self._columns = [(column, _column_view(column)) for column in rules.schema.columns]
+        outcomes, margin = Outcomes(rules.schema.outcome), _margin(rules)
+        self._shared = {
+            "outcomes": outcomes,
+            "columns": Lines(view for _, view in self._columns),
+            "target": quoted(rules.schema.outcome.name),
+            "condition": one_line(rules.schema.outcome.condition),
+            "base_rate": rules.base_rate,
+            "threshold": rules.threshold,
+            "margin": margin,
+            "decision": _decision(outcomes, None if rules.threshold == rules.base_rate else margin),
+            "reply_format": _reply_format(outcomes, settings),
+        }
+
+    def __call__(self, values: Mapping[str, Value]) -> dict[str, Any]:
+        # Only the schema's features are kept, whatever else the caller's mapping holds.
+        values = {column.name: values.get(column.name) for column, _ in self._columns}
+        fields = {
+            column.name: FieldView(v.name, v.meaning, v.unit, cell(column, values[column.name]))
+            for column, v in self._columns
+        }
+        shown, unjudged = [], []
+        for facts in self._facts:
+            met = facts.rule.judge(values) if self._judges(facts.rule) else False
+            if met or self._settings.rules == "all":
+                shown.append(RuleView(facts, values))
+            if met is None and facts.rule.outcome is not None:
+                unjudged.append(RuleView(facts, values))
+        own = {"patient": Patient(fields), "rules": Lines(shown), "unjudged": Unjudged(unjudged)}
+        return self._shared | own
+
+    def _judges(self, rule: Rule) -> bool:
+        return self._settings.rules == "holding" or rule.outcome is not None
+
+
+def _column_view(column: Column) -> ColumnView:
+    return ColumnView(quoted(column.name), one_line(column.meaning), one_line(column.unit))
+
+
+def _margin(rules: RuleSet) -> float:
+    """The least lead in weight, as weights are printed, at which the risk reaches the threshold."""
+    risks = (min(risk, 1 - 1e-12) for risk in (rules.threshold, rules.base_rate))
+    threshold, base = (math.log(risk / (1 - risk)) for risk in risks)
+    return math.ceil(round((threshold - base) * 100, 6)) / 100
+
+
+def _decision(outcomes: Outcomes, margin: float | None) -> str:
+    if margin is None:
+        return "The outcome whose rules weigh more in total is the better supported."
+    first, second, lead = outcomes.positive, outcomes.negative, f"at least {margin:.2f}"
+    if margin <= 0:
+        first, second, lead = second, first, f"more than {abs(margin):.2f}"
+    return (
+        f"Answer {first} only if its rules outweigh those for {second} by {lead} in total; "
+        f"otherwise answer {second}."
+    )
+
+
+def _reply_format(outcomes: Outcomes, settings: Settings) -> str:
+    # No real label or id stands in the example, as small models copy it.
+    shapes = {
+        "outcome": f"<{outcomes.positive} or {outcomes.negative}>",
+        "rules": "[<the ids of the rules you relied on, in quotes>]",
+        "reason": '"<why>"',
+    }
+    return "{" + ", ".join(f'"{field}": {shapes[field]}' for field in settings.fields) + "}"
