@@ -1,0 +1,50 @@
+"""Rule-based diagnosis with language models. A research tool, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ruledx.agent.agent import Agent
+    from ruledx.api import diagnose, mine, run
+    from ruledx.errors import RuledxError
+    from ruledx.evaluation.explanation.explain import explain
+    from ruledx.evaluation.folder import RunFolder
+    from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector
+    from ruledx.rules.classifier import RuleClassifier
+    from ruledx.rules.rule_set import RuleSet
+
+__all__ = [
+    "Agent",
+    "AprioriSelector",
+    "GainRatioSelector",
+    "RuleClassifier",
+    "RuleSet",
+    "RuledxError",
+    "RunFolder",
+    "diagnose",
+    "explain",
+    "mine",
+    "run",
+]
+
+_HOMES = {
+    "Agent": "agent.agent",
+    "AprioriSelector": "evaluation.selection",
+    "GainRatioSelector": "evaluation.selection",
+    "RuleClassifier": "rules.classifier",
+    "RuleSet": "rules.rule_set",
+    "RuledxError": "errors",
+    "RunFolder": "evaluation.folder",
+    "explain": "evaluation.explanation.explain",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without the heavy libraries."""
+    if name not in __all__:
+        raise AttributeError(f"module 'ruledx' has no attribute {name!r}")
+    return getattr(import_module(f"ruledx.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -14,6 +14,7 @@ from ruledx.errors import RuledxError
 COMMANDS = (
     "run",
     "explain",
+    "report",
     "serve",
     "mine",
     "diagnose",

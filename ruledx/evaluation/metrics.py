@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ruledx.evaluation.predictions import NEGATIVE, POSITIVE, UNDECIDED, Predictions
+from ruledx.rules.counts import wilson
 
 METRICS = {
     "auc": "AUC",
@@ -28,12 +29,8 @@ _DRAWS = 4000
 Interval = tuple[float, float]
 
 
-def wilson(hits: float, trials: float) -> Interval:
-    if trials <= 0:
-        return 0.0, 1.0
-    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
-    return max(0.0, min(centre - half, hits / trials)), min(1.0, max(centre + half, hits / trials))
+def auc(truth: np.ndarray, scores: np.ndarray) -> float:
+    return float(_placements(truth, scores)[truth].mean())
 
 
 def score(
@@ -49,9 +46,7 @@ def score(
     intervals = _rate_intervals(table * independent)
     values["auc"] = math.nan
     if truth.any() and not truth.all():
-        placements = _placements(truth, predictions.score)
-        values["auc"] = float(placements[truth].mean())
-        intervals["auc"] = _auc_interval(truth, placements, independent)
+        values["auc"], intervals["auc"] = _auc_with_interval(truth, predictions.score, independent)
     known = [name for name in METRICS if not math.isnan(values[name])]
     return {
         **{name: values[name] if name in known else None for name in METRICS},
@@ -160,12 +155,15 @@ def _delong_variance(truth: np.ndarray, placements: np.ndarray) -> float:
     return float(sum(members.var(ddof=1) / len(members) for members in classes))
 
 
-def _auc_interval(truth: np.ndarray, placements: np.ndarray, independent: float) -> Interval:
+def _auc_with_interval(
+    truth: np.ndarray, scores: np.ndarray, independent: float
+) -> tuple[float, Interval]:
     """Wilson's interval at DeLong's variance, which stays inside 0 to 1 and never collapses."""
-    auc, variance = float(placements[truth].mean()), _delong_variance(truth, placements)
+    placements = _placements(truth, scores)
+    area, variance = float(placements[truth].mean()), _delong_variance(truth, placements)
     rarer_class = int(min(truth.sum(), (~truth).sum()))
-    trials = independent * (auc * (1 - auc) / variance if variance > 1e-15 else rarer_class)
-    return wilson(auc * trials, trials)
+    trials = independent * (area * (1 - area) / variance if variance > 1e-15 else rarer_class)
+    return area, wilson(area * trials, trials)
 
 
 def _rate_gaps(joint: np.ndarray) -> dict[str, np.ndarray]:

@@ -25,7 +25,7 @@ class Predictions:
 
     @classmethod
     def at_threshold(cls, score: np.ndarray, threshold: float) -> Predictions:
-        return cls(score, score > threshold, np.ones(len(score), dtype=bool))
+        return cls(score, score >= threshold, np.ones(len(score), dtype=bool))
 
     @classmethod
     def from_diagnoses(cls, diagnoses: Iterable[Diagnosis]) -> Predictions:

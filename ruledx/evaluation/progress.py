@@ -24,12 +24,12 @@ class Stopwatch:
     """A Progress that also keeps the seconds that each stage took."""
 
     def __init__(self, progress: Progress = silent) -> None:
-        self._progress = progress
+        self.progress = progress
         self.seconds: dict[str, float] = {}
 
     @contextmanager
     def __call__(self, stage: str, total: int | None = None) -> Iterator[Advance]:
         start = time.perf_counter()
-        with self._progress(stage, total) as advance:
+        with self.progress(stage, total) as advance:
             yield advance
         self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start

@@ -16,6 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ruledx.agent.transcript import holds_replies
 from ruledx.errors import RuledxError
 from ruledx.files import read_json, write_json
 
@@ -97,6 +98,20 @@ def claim(path: Path, job: Job, outputs: Collection[str]) -> Iterator[Workspace]
         lock.release()
 
 
+def claim_rules_file(path: Path) -> None:
+    """Refuse a path for a rules file unless it is free or holds an earlier one of its own."""
+    if path.is_dir():
+        raise RuledxError(f"{path} is a folder. Give a file, such as --out {path / 'rules.json'}.")
+    if not path.exists():
+        return
+    if (path.parent / RECORD).exists() and path.name == "rules.json":
+        raise RuledxError(f"{path} belongs to the run in that folder. Choose another --out.")
+    with suppress(RuledxError):
+        if {"rules", "search"} <= read_json(path).keys():
+            return
+    raise RuledxError(f"{path} exists and is not a rules file. Choose another --out.")
+
+
 def _enter(path: Path, job: Job, outputs: Collection[str]) -> Workspace:
     if (path / RECORD).exists():
         earlier = read_json(path / RECORD)
@@ -114,13 +129,13 @@ def _enter(path: Path, job: Job, outputs: Collection[str]) -> Workspace:
         "finished": None,
     }
     write_json(path / RECORD, record)
+    (path / TRANSCRIPT).touch()
     return Workspace(path, record, resumed=False)
 
 
 def _clear_false_start(path: Path, job: Job, earlier: Mapping[str, Any]) -> None:
     """Give way to a corrected command, if the first stopped before any reply or result."""
-    transcript = path / TRANSCRIPT
-    if earlier.get("finished", True) or (transcript.exists() and transcript.stat().st_size):
+    if earlier.get("finished", True) or holds_replies(path / TRANSCRIPT):
         changed = _differences(earlier.get("settings"), job.stored_settings)
         cause = (
             f"it differs in: {', '.join(changed)}"

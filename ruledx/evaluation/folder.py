@@ -1,0 +1,166 @@
+"""A stored run: the files that `ruledx run` and `ruledx diagnose` write, and reading them back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.errors import RuledxError
+from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.workspace import RECORD, TRANSCRIPT
+from ruledx.files import read_json, replacing
+from ruledx.prompts.template import Template
+from ruledx.rules.rule_set import RuleSet
+
+RULES = "rules.json"
+PREDICTIONS = "predictions.csv"
+METRICS = "metrics.json"
+PATIENTS = "patients.parquet"
+RESULTS = "results.parquet"
+SHAP = "shap.parquet"
+DIAGNOSES = "diagnoses.jsonl"
+REPORT = "report.html"
+PLOTS = "plots"
+OUTPUTS = (RULES, PREDICTIONS, METRICS, PATIENTS, RESULTS, SHAP, DIAGNOSES, REPORT, PLOTS)
+
+
+class RunFolder:
+    """A finished run. Each part is read when it is first used; docs/run.md gives the formats."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        if not (self.path / RECORD).is_file():
+            raise RuledxError(
+                f"{self.path} is not a run folder: it has no {RECORD}. "
+                "Give the folder that `ruledx run` or `ruledx diagnose` wrote."
+            )
+        self.record = read_json(self.path / RECORD)
+        if self.record.get("command") not in ("run", "diagnose"):
+            raise RuledxError(
+                f"{self.path} was not written by `ruledx run` or `ruledx diagnose`. "
+                "Give a folder that was."
+            )
+        if not self.record.get("finished"):
+            raise RuledxError(
+                f"The run in {self.path} has not finished. Run its command again to carry on."
+            )
+
+    def __repr__(self) -> str:
+        return f"RunFolder({str(self.path)!r})"
+
+    @property
+    def transcript(self) -> Path:
+        return self.path / TRANSCRIPT
+
+    @property
+    def agent_identity(self) -> dict[str, Any] | None:
+        """The agent's settings, or None if no language model was used."""
+        return self.record["settings"]["agent"]
+
+    @cached_property
+    def template(self) -> Template | None:
+        stored = self.record.get("template")
+        return Template.from_source(stored["name"], stored["source"]) if stored else None
+
+    @cached_property
+    def rules(self) -> RuleSet:
+        return RuleSet.load(self.path / RULES)
+
+    @cached_property
+    def metrics(self) -> dict[str, Any] | None:
+        """None where the patients' outcomes are not known."""
+        return read_json(self.path / METRICS) if "truth" in self.results else None
+
+    @cached_property
+    def patients(self) -> pd.DataFrame:
+        """The diagnosed patients' features, indexed by patient."""
+        return self._table(PATIENTS)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row for each of `patients`, with outcomes as booleans that are NA when undecided.
+
+        Always: verdict, risk, rules_verdict, vote_share, review, rules. Where known: truth, group.
+        With a baseline: lightgbm_risk, lightgbm_verdict.
+        """
+        return self._table(RESULTS)
+
+    @cached_property
+    def shap(self) -> pd.DataFrame | None:
+        """LightGBM's SHAP values in log-odds, which add to `metrics["baseline"]["shap_base"]`."""
+        return self._table(SHAP) if "lightgbm_risk" in self.results else None
+
+    @cached_property
+    def diagnoses(self) -> list[Diagnosis]:
+        """The language model's diagnosis of each of `patients`; empty if none was used."""
+        return [self._parse(line) for line in self._diagnosis_lines()]
+
+    def diagnosis(self, position: int) -> Diagnosis | None:
+        """One of `diagnoses`, without reading the rest."""
+        line = next(islice(self._diagnosis_lines(), position, None), None)
+        return None if line is None else self._parse(line)
+
+    def predictions(self, model: str) -> Predictions:
+        """What "rules", "agent" or "lightgbm" said."""
+        if model == "agent":
+            return Predictions.from_diagnoses(self.diagnoses)
+        verdict = self.results[f"{model}_verdict"]
+        return Predictions(
+            self.results["risk" if model == "rules" else f"{model}_risk"].to_numpy(),
+            verdict.to_numpy(bool, na_value=False),
+            verdict.notna().to_numpy(),
+        )
+
+    def position(self, patient: object) -> int:
+        labels = self.patients.index.astype(str)
+        found = np.flatnonzero(labels == str(patient))
+        if not found.size:
+            raise RuledxError(
+                f"This run has no patient {str(patient)!r}. Its {len(labels):,} patients are in "
+                f"{self.path / PREDICTIONS}, and begin: {', '.join(labels[:5])}."
+            )
+        return int(found[0])
+
+    def _table(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.path / name)
+        except (OSError, ValueError) as error:
+            raise self._damaged(name) from error
+
+    def _diagnosis_lines(self) -> Iterator[bytes]:
+        if self.agent_identity is None:
+            return
+        try:
+            with (self.path / DIAGNOSES).open("rb") as lines:
+                yield from lines
+        except OSError as error:
+            raise self._damaged(DIAGNOSES) from error
+
+    def _parse(self, line: bytes) -> Diagnosis:
+        try:
+            return Diagnosis.from_dict(json.loads(line))
+        except (ValueError, KeyError, TypeError) as error:
+            raise self._damaged(DIAGNOSES) from error
+
+    def _damaged(self, name: str) -> RuledxError:
+        return RuledxError(
+            f"{self.path / name} is missing or damaged. Run the command that wrote it again."
+        )
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    with replacing(path) as draft:
+        table.to_parquet(draft)
+
+
+def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as lines:
+        lines.writelines(json.dumps(diagnosis.to_dict()) + "\n" for diagnosis in diagnoses)

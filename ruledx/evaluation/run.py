@@ -1,0 +1,153 @@
+"""The main job: split, mine, diagnose the test patients, and compare with LightGBM."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruledx.agent.agent import Agent, Plan, cases
+from ruledx.data.checks import Finding, check
+from ruledx.data.cohort import Cohort
+from ruledx.data.load import Source, load_cohort, load_patients
+from ruledx.data.options import TableOptions
+from ruledx.data.split import sample, split
+from ruledx.evaluation import folder
+from ruledx.evaluation.attribution import permutation_importance, shap_values
+from ruledx.evaluation.baseline import fit_baseline
+from ruledx.evaluation.patient_flow import count, describe
+from ruledx.evaluation.progress import Progress, Stopwatch, silent
+from ruledx.evaluation.scorecard import scorecard
+from ruledx.evaluation.verdicts import judge
+from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
+from ruledx.files import write_json
+from ruledx.rules.mine import mine
+from ruledx.rules.options import MiningOptions
+from ruledx.rules.rule_set import RuleSet
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    table: TableOptions = field(default_factory=TableOptions)
+    mining: MiningOptions = field(default_factory=MiningOptions)
+    select: str = "none"
+    select_threshold: float | None = None
+    limit: int | None = None
+    seed: int = 0
+
+
+class Run:
+    """Making one reads and checks the data; nothing is written or sent until `execute`."""
+
+    def __init__(
+        self,
+        data: Source | None,
+        options: RunOptions,
+        *,
+        test: Source | None = None,
+        agent: Agent | None = None,
+        out: Path | str | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self._options, self._agent, self._stage = options, agent, Stopwatch(progress)
+        with self._stage("Reading the table"):
+            self._cohort = cohort = load_cohort(data, options.table)
+            self._given = None
+            if test is not None:
+                self._given = load_patients(test, cohort.schema, options.table, need_truth=True)
+        with self._stage("Splitting and checking"):
+            self._train, self._test = (
+                split(cohort, seed=options.seed) if self._given is None else (cohort, self._given)
+            )
+            self.findings: list[Finding] = check(self._train, self._test)
+        self._job = Job("run", self._settings())
+        self.path = self._job.folder(out, cohort.name)
+
+    def plan(self) -> Plan | None:
+        """The requests that `execute` would send; None with no language model."""
+        if self._agent is None:
+            return None
+        train, test = self._selected()
+        return self._agent.plan(cases(self._mine(train), test.features), self.path / TRANSCRIPT)
+
+    def execute(self, progress: Progress = silent) -> folder.RunFolder:
+        self._stage.progress = progress
+        with claim(self.path, self._job, folder.OUTPUTS) as workspace:
+            if self._agent is not None:
+                self._agent.check(workspace.transcript)
+            train, test = self._selected()
+            # Mining again under other library versions could change the prompts already paid for.
+            if not (self.path / folder.RULES).exists():
+                self._mine(train).save(self.path / folder.RULES)
+            rules = RuleSet.load(self.path / folder.RULES)
+            verdicts = judge(rules, test, self._agent, workspace.transcript, self._stage)
+            with self._stage("Training LightGBM"):
+                baseline = fit_baseline(train, self._options.mining, self._options.seed)
+                by_baseline = baseline.predict(test.features)
+            with self._stage("Computing SHAP values"):
+                shap, shap_base = shap_values(baseline, test.features)
+            with self._stage("Computing permutation importance"):
+                importance = permutation_importance(baseline, test, self._options.seed)
+            with self._stage("Measuring"):
+                metrics = scorecard(test, rules, {**verdicts.models, "lightgbm": by_baseline})
+                metrics["baseline"] = {
+                    "parameters": baseline.parameters,
+                    "threshold": baseline.threshold,
+                    "shap_base": shap_base,
+                    "importance": importance,
+                }
+            with self._stage("Saving"):
+                verdicts.save(self.path, by_baseline)
+                folder.write_table(self.path / folder.SHAP, shap)
+                write_json(self.path / folder.METRICS, metrics)
+            workspace.finish(
+                data={**describe(self._cohort), "features": train.schema.names},
+                findings=[asdict(finding) for finding in self.findings],
+                **verdicts.facts,
+                seconds=self._stage.seconds,
+                split=self._describe_split(),
+            )
+        return folder.RunFolder(self.path)
+
+    def _settings(self) -> dict[str, Any]:
+        settings = asdict(self._options)
+        # Files count by what they hold, so that a run can be resumed from another place.
+        del settings["table"]["dictionary"]
+        schema = self._cohort.schema
+        return {
+            **settings,
+            "data": self._cohort.sha256,
+            "test": None if self._given is None else self._given.sha256,
+            "dictionary": {
+                "condition": schema.outcome.condition,
+                "columns": {
+                    c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit
+                },
+            },
+            "agent": None if self._agent is None else self._agent.identity(),
+        }
+
+    def _selected(self) -> tuple[Cohort, Cohort]:
+        """The training rows and the patients to diagnose, with the selected features alone."""
+        options = self._options
+        train, test = self._train, sample(self._test, options.limit, options.seed)
+        if options.select == "none":
+            return train, test
+        from ruledx.evaluation.selection import select_columns
+
+        with self._stage("Selecting features"):
+            names = select_columns(train, options.select, options.select_threshold)
+        return train.select(names), test.select(names)
+
+    def _mine(self, train: Cohort) -> RuleSet:
+        with self._stage("Mining rules"):
+            return mine(train, self._options.mining, self._options.seed)
+
+    def _describe_split(self) -> dict[str, Any]:
+        return {
+            "method": "stratified 80/20" if self._given is None else "separate test file",
+            "seed": self._options.seed,
+            "train": count(self._train),
+            "test": count(self._test) if self._given is None else describe(self._given),
+            "test_patients": self._test.features.index.astype(str).tolist(),
+        }

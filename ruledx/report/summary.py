@@ -1,0 +1,180 @@
+"""What a run found, in a few sentences and one table, for the terminal and the report alike."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ruledx.agent.diagnosis import Usage
+from ruledx.evaluation.folder import PREDICTIONS, REPORT, RunFolder
+from ruledx.evaluation.metrics import METRICS
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from ruledx.report.spending import plan_blocks, usage_blocks
+from ruledx.rules.rule_set import NO_RULES, RuleSet
+
+if TYPE_CHECKING:
+    from ruledx.agent.agent import Plan
+    from ruledx.data.finding import Finding
+
+MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
+_RULES_SHOWN = 40
+
+
+def with_interval(value: float | None, interval: Iterable[float] | None, sign: str = "") -> str:
+    if value is None or interval is None:
+        return "n/a"
+    low, high = interval
+    return f"{value:{sign}.3f} ({low:{sign}.2f}, {high:{sign}.2f})".replace(", ", ",\u00a0")
+
+
+def gap_text(gap: Mapping[str, Any] | None) -> str:
+    """One entry of `metrics.difference`."""
+    return with_interval(gap["difference"], gap["interval"], "+") if gap else "n/a"
+
+
+def metrics_table(metrics: Mapping[str, Any]) -> Table:
+    models, gaps = metrics["models"], metrics["differences"].get("agent_minus_rules")
+    rows = [
+        [
+            title,
+            *(with_interval(model[key], model["intervals"][key]) for model in models.values()),
+            *([gap_text(gaps[key])] if gaps else []),
+        ]
+        for key, title in METRICS.items()
+    ]
+    note = "95% intervals in brackets."
+    if gaps:
+        note += " The agent's AUC is from its vote share, which is coarser than a risk."
+    if any(model["undecided"] for model in models.values()):
+        counts = [str(model["undecided"]) for model in models.values()]
+        rows.append(["Undecided", *counts, *([""] if gaps else [])])
+        note += " An undecided patient counts as not right."
+    return Table(
+        ["", *(MODEL_NAMES[name] for name in models), *(["Agent - rules"] if gaps else [])],
+        rows,
+        f"On {metrics['patients']:,} test patients, {metrics['positives']:,} of them positive",
+        note,
+    )
+
+
+def rules_table(rules: RuleSet) -> Table:
+    shown = rules.rules[:_RULES_SHOWN]
+    outcome = rules.schema.outcome
+    return Table(
+        ["Rule", "If", outcome.name, "Weight", "Held for", "Right"],
+        [
+            [
+                rule.id,
+                rule.when,
+                "" if rule.outcome is None else outcome.label(rule.outcome),
+                f"{rule.weight:.2f}",
+                f"{rule.counts.held:,}",
+                f"{rule.counts.confidence:.0%}",
+            ]
+            for rule in shown
+        ],
+        note=f"The first {len(shown)} of {len(rules)} rules." if len(rules) > len(shown) else "",
+    )
+
+
+def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
+    where = f"Saved to {saved}." if saved else "Not saved: give --out FILE to keep this list."
+    if not rules:
+        return [Paragraph(NO_RULES), Paragraph(where)]
+    outcome = rules.schema.outcome
+    how = (
+        f"Risk starts at the base rate, {rules.base_rate:.1%}, and each rule that holds moves its "
+        f"log-odds by the weight. The verdict is {outcome.name} = {outcome.positive} from "
+        f"{rules.threshold:.1%}."
+    )
+    return [rules_table(rules), Paragraph(how), Paragraph(where)]
+
+
+def result_blocks(run: RunFolder) -> list[Block]:
+    blocks: list[Block] = [Heading("Results"), *map(Paragraph, sentences(run))]
+    if run.metrics is not None:
+        blocks.append(metrics_table(run.metrics))
+    if run.agent_identity is not None:
+        blocks += usage_blocks(Usage.from_dict(run.record["usage"]), run.record["grounding"])
+    return blocks
+
+
+def next_steps(run: RunFolder) -> Table:
+    path, patient = shlex.quote(str(run.path)), shlex.quote(str(run.results.index[0]))
+    report = run.path / REPORT
+    return Table(
+        ["", ""],
+        [
+            ["Verdicts", str(run.path / PREDICTIONS)],
+            ["Report", str(report) if report.exists() else f"ruledx report {path}"],
+            ["One patient", f"ruledx explain {path} {patient}"],
+        ],
+    )
+
+
+def dry_run_blocks(plan: Plan | None) -> list[Block]:
+    if plan is None:
+        return [Paragraph("No language model is named, so no request would be sent.")]
+    return list(plan_blocks(plan))
+
+
+def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
+    found = [finding.message for finding in findings]
+    return [Heading("Data checks"), Bullets(found)] if found else []
+
+
+def sentences(run: RunFolder) -> list[str]:
+    """What was run, on what, and what came out."""
+    said = [_what_was_run(run), _who_decided(run)]
+    if run.metrics is not None:
+        gaps = run.metrics["differences"]
+        if "agent_minus_rules" in gaps:
+            said.append(
+                _comparison(gaps["agent_minus_rules"], "balanced_accuracy", "agent", "rules")
+            )
+        if "rules_minus_lightgbm" in gaps:
+            said.append(_comparison(gaps["rules_minus_lightgbm"], "auc", "rules", "LightGBM"))
+    outcome, verdicts = run.rules.schema.outcome, run.results["verdict"]
+    said.append(
+        f"Verdicts: {verdicts.sum():,} {outcome.name} = {outcome.positive}, "
+        f"{(~verdicts).sum():,} {outcome.name} = {outcome.negative}, "
+        f"{verdicts.isna().sum():,} undecided; "
+        f"{(run.results['review'] != '').sum():,} flagged for review."
+    )
+    return [sentence for sentence in said if sentence]
+
+
+def _what_was_run(run: RunFolder) -> str:
+    data, count = run.record["data"], len(run.rules)
+    if run.record["command"] == "diagnose":
+        return f"Applied {count} rules to {len(run.results):,} patients of {data['name']}."
+    train = run.record["split"]["train"]
+    source = (
+        f"{train['rows']:,} training patients of {data['name']} ({train['positives']:,} positive)"
+    )
+    if not count:
+        return f"No reliable rule was found in {source}."
+    return f"Mined {count} rules from {source}, and diagnosed {len(run.results):,} test patients."
+
+
+def _who_decided(run: RunFolder) -> str:
+    agent = run.agent_identity
+    if agent is None:
+        return "No language model was used: the verdicts and reasons are the rules' own."
+    return (
+        f"The agent is {agent['model']} with the template {run.record['template']['name']}, "
+        f"by a majority of {agent['votes']} votes."
+    )
+
+
+def _comparison(gaps: Mapping[str, Any], metric: str, first: str, second: str) -> str:
+    gap = gaps[metric]
+    if gap is None:
+        return ""
+    if gap["within_noise"]:
+        finding = "which is within noise"
+    else:
+        finding = f"so the {first} did {'better' if gap['difference'] > 0 else 'worse'}"
+    return f"{METRICS[metric]}, {first} minus {second}: {gap_text(gap)}, {finding}."
