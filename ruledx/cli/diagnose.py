@@ -37,7 +37,7 @@ def command(
     outcome column too, the verdicts are measured against it.
     """
     from ruledx.evaluation.diagnose import Diagnose
-    from ruledx.report import summary, terminal
+    from ruledx.report import spending, summary, terminal
     from ruledx.rules.rule_set import RuleSet
 
     with terminal.progress() as progress:
@@ -52,7 +52,7 @@ def command(
         )
     terminal.show(summary.finding_blocks(job.findings))
     if dry_run:
-        terminal.show(summary.dry_run_blocks(job.plan()))
+        terminal.show(spending.plan_blocks(job.plan()))
         return
     with terminal.progress() as progress:
         run = job.execute(progress)

@@ -50,7 +50,7 @@ def command(
     With no DATA, uses the demo cohort. With no --model, the rules decide and nothing is sent.
     """
     from ruledx.evaluation.run import Run, RunOptions
-    from ruledx.report import summary, terminal
+    from ruledx.report import spending, summary, terminal
     from ruledx.report.run_report import write_report
 
     settings = RunOptions(table, mining, select, select_threshold, limit, seed)
@@ -58,7 +58,7 @@ def command(
         job = Run(data, settings, test=test, agent=agent, out=out, progress=progress)
     terminal.show(summary.finding_blocks(job.findings))
     if dry_run:
-        terminal.show(summary.dry_run_blocks(job.plan()))
+        terminal.show(spending.plan_blocks(job.plan()))
         return
     with terminal.progress() as progress:
         run = job.execute(progress)

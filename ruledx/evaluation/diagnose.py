@@ -63,6 +63,8 @@ class Diagnose:
     def execute(self, progress: Progress = silent) -> folder.RunFolder:
         self._stage.progress = progress
         rules, patients = self._rules, self._patients
+        if self._agent is not None:
+            self._agent.check(self.path / TRANSCRIPT)
         with claim(self.path, self._job, folder.OUTPUTS) as workspace:
             rules.save(self.path / folder.RULES)
             verdicts = judge(rules, patients, self._agent, workspace.transcript, self._stage)

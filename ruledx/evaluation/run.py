@@ -72,9 +72,9 @@ class Run:
 
     def execute(self, progress: Progress = silent) -> folder.RunFolder:
         self._stage.progress = progress
+        if self._agent is not None:
+            self._agent.check(self.path / TRANSCRIPT)
         with claim(self.path, self._job, folder.OUTPUTS) as workspace:
-            if self._agent is not None:
-                self._agent.check(workspace.transcript)
             train, test = self._selected()
             # Mining again under other library versions could change the prompts already paid for.
             if not (self.path / folder.RULES).exists():

@@ -11,11 +11,10 @@ from ruledx.agent.diagnosis import Usage
 from ruledx.evaluation.folder import PREDICTIONS, REPORT, RunFolder
 from ruledx.evaluation.metrics import METRICS
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
-from ruledx.report.spending import plan_blocks, usage_blocks
+from ruledx.report.spending import usage_blocks
 from ruledx.rules.rule_set import NO_RULES, RuleSet
 
 if TYPE_CHECKING:
-    from ruledx.agent.agent import Plan
     from ruledx.data.finding import Finding
 
 MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
@@ -112,12 +111,6 @@ def next_steps(run: RunFolder) -> Table:
             ["One patient", f"ruledx explain {path} {patient}"],
         ],
     )
-
-
-def dry_run_blocks(plan: Plan | None) -> list[Block]:
-    if plan is None:
-        return [Paragraph("No language model is named, so no request would be sent.")]
-    return list(plan_blocks(plan))
 
 
 def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
