@@ -1,0 +1,86 @@
+"""What asking would send and cost, worked out without sending anything."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ruledx.agent.poll import Poll
+    from ruledx.agent.settings import Settings
+
+# A guess at a short answer. A model's hidden reasoning comes on top.
+REPLY_TOKENS = 100
+# Roughly how GPT tokenizers cut text: short words, up to three digits, a few marks.
+_TOKEN = re.compile(r"[A-Za-z]{1,7}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}|\n+|\S")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The requests that are not yet on disk, if every reply is usable. Plans add up."""
+
+    model: str
+    # None for a function.
+    url: str | None
+    patients: int = 0
+    requests: int = 0
+    # Votes that the transcript already holds.
+    saved: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    # In US dollars, with no discount for caching; None if the price is not known.
+    cost: float | None = 0.0
+    first_request: Mapping[str, Any] | None = None
+
+    def __add__(self, other: Plan) -> Plan:
+        return replace(
+            self if self.first_request else other,
+            model=", ".join(dict.fromkeys([*self.model.split(", "), other.model])),
+            patients=max(self.patients, other.patients),
+            requests=self.requests + other.requests,
+            saved=self.saved + other.saved,
+            prompt_tokens=self.prompt_tokens + other.prompt_tokens,
+            completion_tokens=self.completion_tokens + other.completion_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+def make_plan(polls: Iterable[Poll], settings: Settings) -> Plan:
+    patients = requests = tokens = 0
+    first = None
+    for poll in polls:
+        patients += 1
+        if votes := poll.open_votes:
+            request = poll.request(votes[0])
+            first = first or request.body
+            requests += len(votes)
+            schema = json.dumps(request.body.get("response_format", ""))
+            tokens += len(votes) * len(_TOKEN.findall(request.text + schema))
+    return Plan(
+        settings.model,
+        settings.server and f"{settings.server}/chat/completions",
+        patients,
+        requests,
+        patients * settings.votes - requests,
+        tokens,
+        requests * REPLY_TOKENS,
+        _cost(settings, requests, tokens) if requests else 0.0,
+        first,
+    )
+
+
+def _cost(settings: Settings, requests: int, prompt_tokens: int) -> float | None:
+    """From the list bundled with genai-prices: this server's price, or else the model maker's."""
+    from genai_prices import Usage, calc_price
+
+    # Priced a request at a time, since some rates rise with the size of a request.
+    usage = Usage(input_tokens=prompt_tokens // requests, output_tokens=REPLY_TOKENS)
+    for server in (settings.server, None) if settings.server else ():
+        with suppress(LookupError):
+            price = calc_price(usage, settings.model, provider_api_url=server)
+            return float(price.total_price) * requests
+    return None

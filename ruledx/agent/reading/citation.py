@@ -1,0 +1,128 @@
+"""Parsing one cited rule, in NiaARM's notation or ours, however its brackets were mangled."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from ruledx.agent.reading.terms import Term, read_term
+from ruledx.agent.reading.words import ARROW, RULE_ID, Vocabulary, labels
+from ruledx.data.schema import Column, Schema
+
+MAX_CITATION_LENGTH = 4000
+_ARROW = re.compile(ARROW, re.IGNORECASE)
+_ID = re.compile(RULE_ID, re.IGNORECASE)
+_NUMBERED = re.compile(r"\W{0,4}(?:rule\s?#?(\d{1,6})\b|(\d{1,6})\W{0,4}$)", re.IGNORECASE)
+_MEASURE = re.compile(
+    r"(?i)\b(?:weight|support|confidence|lift|fitness|risk|rule)\W{0,4}[\d.]{1,20}"
+)
+# Left between the terms, these change what the rule says: a negation, or an unknown feature.
+_CHANGES_MEANING = re.compile(
+    r"(?i)\b(?:not|or|unless|except|without|never)\b|n['’]t\b|[<>≤≥=≠¬]|\w ?\(\[?[-\d]|\w\(\w"
+)
+_FURTHER_CONDITION = re.compile(r"(?i)(?:\band\b|[,&])[^\w,&]{0,4}[^\W\d]")
+
+
+@dataclass
+class Cited:
+    """What a citation states. The outcome column is among the terms, as in NiaARM."""
+
+    id: str | None = None
+    # "Rule 3" or "3": an id only if the prompt showed ids.
+    number: str | None = None
+    when: dict[str, Term] = field(default_factory=dict)
+    # None if the citation has no "then" part.
+    then: dict[str, Term] | None = None
+    # Features that it names without a value.
+    mentioned: set[str] = field(default_factory=set)
+    # Whether it says more than could be read, so that it cannot be vouched for.
+    unread: bool = False
+
+
+class CitationParser:
+    def __init__(self, schema: Schema) -> None:
+        outcome = schema.outcome
+        self._outcome = Column(outcome.name, "category", (outcome.negative, outcome.positive))
+        self._labels, self._label_of = labels(outcome), outcome.label
+        exact = {"Outcome": self._outcome} | {c.name: c for c in (self._outcome, *schema.columns)}
+        self._columns = {column.name: column for column in exact.values()}
+        names = {name: column.name for name, column in exact.items()}
+        taken = {name.casefold() for name in names}
+        variants = {v: to for n, to in names.items() for v in _inflections(n) if v not in taken}
+        self._names = Vocabulary(variants | names)
+        self._name = re.compile(rf"(?<![^\W_])(?<!\w_){self._names.pattern}", re.IGNORECASE)
+        self._conclusion = re.compile(
+            rf"""(?:{ARROW}|\b(?:points? to|towards?|supports?|suggests?|favou?rs?|indicates?"""
+            rf"""|predicts?|for)\b)[\s\["'*]{{0,6}}?(?P<label>{self._labels.pattern})(?! of \d)""",
+            re.IGNORECASE,
+        )
+
+    def parse(self, text: str) -> Cited:
+        cited = Cited(unread=len(text) > MAX_CITATION_LENGTH)
+        text = text[:MAX_CITATION_LENGTH]
+        if numbered := _NUMBERED.match(text):
+            cited.number = f"R{int(numbered[1] or numbered[2])}"
+        position = 0
+        for name in self._name.finditer(text):
+            column = self._columns.get(self._names.get(name[0]) or "")
+            if name.start() < position or column is None:
+                continue
+            read = read_term(text, name.span(), position, column)
+            if read is None:
+                if column is not self._outcome and not _ID.fullmatch(name[0]):
+                    cited.mentioned.add(column.name)
+                continue
+            term, start, end = read
+            self._between(cited, text[position:start], last=False)
+            self._add(cited, column.name, term)
+            position = end
+        self._between(cited, text[position:], last=True)
+        name = self._outcome.name
+        # With its arrow lost, a rule still ends in its outcome.
+        if cited.then is None and list(cited.when)[-1:] == [name]:
+            cited.then = {name: cited.when.pop(name)}
+        return cited
+
+    def _between(self, cited: Cited, text: str, *, last: bool) -> None:
+        """Read what lies around the terms: an id, an arrow, a bare label, or something unknown."""
+        if not cited.when and cited.id is None and (found := _ID.search(text)):
+            cited.id, text = f"R{int(found[0][1:])}", text[found.end() :]
+        conditions, *rest = _ARROW.split(text, maxsplit=1)
+        if cited.then is None and cited.id is None and (cited.when or not last):
+            cited.unread |= bool(_FURTHER_CONDITION.search(_plain(conditions)) and not last)
+        conclusions = list(self._conclusion.finditer(text))
+        if cited.then is None and (rest or conclusions):
+            cited.then = {}
+        for conclusion in conclusions:
+            outcome = self._labels.get(conclusion["label"])
+            label = frozenset(() if outcome is None else [self._label_of(outcome)])
+            self._add(cited, self._outcome.name, Term(categories=label))
+        left = _ARROW.sub(" ", self._conclusion.sub(" ", text))
+        cited.unread |= bool(_CHANGES_MEANING.search(_plain(left)))
+
+    @staticmethod
+    def _add(cited: Cited, column: str, term: Term) -> None:
+        side = cited.when if cited.then is None else cited.then
+        side[column] = side[column].both(term) if column in side else term
+
+
+@lru_cache(maxsize=8)
+def citation_parser(schema: Schema) -> CitationParser:
+    return CitationParser(schema)
+
+
+def _plain(text: str) -> str:
+    return _MEASURE.sub(" ", text)
+
+
+def _inflections(name: str) -> list[str]:
+    """`Pregnancy` for `Pregnancies`, and the other way. Nothing looser: LDL is not HDL."""
+    name = name.casefold()
+    if len(name) < 4 or not name[-3:].isalpha():
+        return []
+    if name.endswith("ies"):
+        return [name[:-3] + "y"]
+    if name.endswith("y"):
+        return [name[:-1] + "ies"]
+    return [name[:-1] if name.endswith("s") else name + "s"]

@@ -1,0 +1,87 @@
+"""Finding the list of cited rules in a reply, and cutting it into single citations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from ruledx.agent.reading.statements import Statement
+from ruledx.agent.reading.words import ARROW, RULE_ID
+
+_HEADING = re.compile(
+    r"""(?i)\b(?:rules|citations)(?: (?:used|cited|applied))?[ *_`"']{0,4}(?:=(?!>)|:)[\s*]{0,8}"""
+)
+_LIST_END = re.compile(
+    r"(?i)\b(?:reason|explanation|justification)\W{0,3}[:=]"
+    r"|(?<=[\])])['’\"]?\.\s|(?<=\S)[ \r]?\n[ \r]?\n(?!\s{0,8}(?:[-*•\[]|\d+[.)]|R\d))"
+)
+_ITEM = re.compile(r"""(?:"[^"\n]{0,200}"|[^;\n])++""")
+_BULLET = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+")
+_ARROW = re.compile(ARROW, re.IGNORECASE)
+_ID = re.compile(RULE_ID, re.IGNORECASE)
+_ONLY_IDS = re.compile(r"(?i)(?:R\d{1,6}\b|\band\b|\W)++")
+_ONLY_NUMBERS = re.compile(r"(?i)(?:(?:rule ?)?\d{1,6}\b|[\s,\[\]])++")
+_NEXT_ID = re.compile(rf"""(?i),\s?(?:and )?(?=["'*\[]{{0,2}}{RULE_ID})""")
+# Between two arrows, one rule ends and another begins: at the first of these that is there.
+_BOUNDARIES = [
+    re.compile(boundary, re.IGNORECASE)
+    for boundary in (
+        r"""(?<=[\])"']),\s{0,3}(?=["']?\[)""",
+        r"(?<=\]),\s{0,3}(?=[^\W\d])",
+        r",\s{0,3}(?=\W?if\b)",
+        r"(?<=\)),\s{0,3}",
+        r",\s{0,3}",
+    )
+]
+_NOTHING = re.compile(r"(?i)\W*+(?:none|n/a|no rules?|null)?\W*+")
+
+
+def cited_in_prose(text: str, final: Statement, statements: Sequence[Statement]) -> list[str]:
+    """The last list of rules; with no list, the ids in the sentence that gives the answer."""
+    headings = list(_HEADING.finditer(text))
+    if not headings:
+        return _ID.findall(re.split(r"\.\s|\n|\bbut\b|though\b|despite", text[final.end :])[0])
+    start = headings[-1].end()
+    ends = [each.start for each in statements if each.start >= start and each.force != "quoted"]
+    if closing := _LIST_END.search(text, start):
+        ends.append(closing.start())
+    listed = text[start : min(ends, default=len(text))]
+    first_line = listed.partition("\n")[0].strip()
+    is_whole = first_line.endswith("]") and first_line.count("[") == first_line.count("]")
+    lines = [first_line] if is_whole and not _ARROW.search(listed) else listed.split("\n")
+    # After the first line, words with neither a figure nor an arrow are comment.
+    kept = [lines[0], *(line for line in lines[1:] if re.search(r"[\d=⇒→(]", line))]
+    return split_citations("\n".join(kept))
+
+
+def split_citations(text: str) -> list[str]:
+    cited: list[str] = []
+    for item in _ITEM.findall(text):
+        item = _BULLET.sub("", item.strip())
+        if _ONLY_IDS.fullmatch(item):
+            cited += _ID.findall(item)
+        elif _ONLY_NUMBERS.fullmatch(item):
+            cited += re.findall(r"(?i)(?:rule ?)?\d+", item)
+        else:
+            cited += [_trimmed(rule) for part in _NEXT_ID.split(item) for rule in _by_arrow(part)]
+    return [text for text in cited if not _NOTHING.fullmatch(text)]
+
+
+def _by_arrow(text: str) -> Iterator[str]:
+    start = 0
+    for one, other in pairwise(_ARROW.finditer(text)):
+        found = (boundary.search(text, one.end(), other.start()) for boundary in _BOUNDARIES)
+        if cut := next(filter(None, found), None):
+            yield text[start : cut.start()]
+            start = cut.end()
+    yield text[start:]
+
+
+def _trimmed(rule: str) -> str:
+    """Without the brackets of the list around it."""
+    rule = rule.strip(" \t\r,.`‘’")
+    surplus = rule.count("[") - rule.count("]")
+    if surplus > 0 and rule.startswith("["):
+        return rule[1:].lstrip()
+    return rule[:-1].rstrip() if surplus < 0 and rule.endswith("]]") else rule

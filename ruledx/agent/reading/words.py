@@ -1,0 +1,68 @@
+"""The pieces of text that replies and citations have in common."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+from ruledx.data.schema import Outcome
+
+T = TypeVar("T")
+
+ARROW = r"(?:={1,2}>|-{1,2}>|[⇒→⟹⟶]|\\(?:long)?rightarrow|\bthen\b|\bimplies\b)"
+RULE_ID = r"(?<![\w.])R\d{1,6}(?!\w)"
+_JOINER = r"[\s_-]{0,3}"
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])|(?<=[a-z])(?=[A-Z][a-z])")
+_WHOLE_NUMBER = re.compile(r"-?\d+")
+
+
+class Vocabulary(Generic[T]):
+    """Finds known names whatever their case, spaces, hyphens and underscores; longest first."""
+
+    def __init__(self, meanings: Mapping[str, T]) -> None:
+        self._exact = dict(meanings)
+        # A name that is not plain appears JSON-escaped in a prompt.
+        for name, meaning in meanings.items():
+            self._exact.setdefault(json.dumps(name, ensure_ascii=False)[1:-1], meaning)
+        self._loose: dict[str, set[T]] = {}
+        for name, meaning in self._exact.items():
+            self._loose.setdefault(_loosely(name), set()).add(meaning)
+        self.pattern = any_of(self._exact)
+
+    def get(self, text: str) -> T | None:
+        """None for an unknown name, and for a loose spelling that fits two."""
+        if text in self._exact:
+            return self._exact[text]
+        meanings = self._loose.get(_loosely(text), ())
+        return next(iter(meanings)) if len(meanings) == 1 else None
+
+
+def any_of(names: Iterable[str]) -> str:
+    longest_first = sorted(filter(str.strip, names), key=len, reverse=True)
+    return f"(?:{'|'.join(map(_pattern, longest_first)) or '(?!)'})"
+
+
+@lru_cache(maxsize=32)
+def labels(outcome: Outcome) -> Vocabulary[bool]:
+    return Vocabulary(
+        {
+            **dict.fromkeys(outcome.positive_labels, True),
+            **dict.fromkeys(outcome.negative_labels, False),
+            outcome.positive: True,
+            outcome.negative: False,
+        }
+    )
+
+
+def _pattern(name: str) -> str:
+    if _WHOLE_NUMBER.fullmatch(name):
+        return rf"{name}(?:\.0{{1,6}})?(?!\w|[.,]\d)"
+    words = _JOINER.join(map(re.escape, _BETWEEN_WORDS.split(name)))
+    return words + (r"(?![^\W_]|_\w)" if name[-1].isalnum() else "")
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", _BETWEEN_WORDS.sub("", name.strip()).casefold())
