@@ -16,6 +16,7 @@ from markupsafe import Markup
 from ruledx.files import write_text
 from ruledx.report.blocks import Block, Picture
 
+EXPLANATION_SCRIPTS = ("dom", "pictures", "explanation", "votes")
 _WEB = Path(__file__).parent / "web"
 
 

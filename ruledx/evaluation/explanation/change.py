@@ -1,0 +1,138 @@
+"""The smallest change in one value that would turn the rules' verdict.
+
+A verdict can only turn where a condition starts or stops holding, so the values worth trying are
+the rules' bounds and their neighbours. All are tried for all patients at once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.schema import Column, Value
+from ruledx.evaluation.explanation.values import decimals, is_measured, spread
+from ruledx.rules.coverage import Coverage
+from ruledx.rules.rule import Condition
+from ruledx.rules.rule_set import RuleSet, expit, logit
+
+# A number's change is sized against its column's spread, and another category counts as all of it.
+_CATEGORY = 1.0
+# Filling a gap is offered only where no recorded value can turn the verdict.
+_GAP = 1e9
+_CELLS_AT_A_TIME = 100_000
+
+
+@dataclass(frozen=True)
+class Change:
+    column: str
+    value: Value
+    verdict: bool
+
+
+def smallest_changes(
+    rules: RuleSet, features: pd.DataFrame, holds: np.ndarray
+) -> tuple[list[Change | None], np.ndarray]:
+    """The changes on offer, and the place among them of each patient's. None: no change will do."""
+    search = _Search(rules, features, holds)
+    changes: list[Change | None] = [None]
+    places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
+    for column in rules.schema.columns:
+        if values := _worth_trying(column, rules):
+            size, choice = search.nearest(column, values)
+            better = size < least
+            places[better], least[better] = len(changes) + choice[better], size[better]
+            changes += [
+                Change(column.name, v, verdict) for v in values for verdict in (False, True)
+            ]
+    return changes, places
+
+
+class _Search:
+    def __init__(self, rules: RuleSet, features: pd.DataFrame, holds: np.ndarray) -> None:
+        self._rules, self._features, self._holds = rules, features, holds
+        self._coverage = Coverage(features)
+        self._weights = np.array([0.0 if rule.given else rule.signed_weight for rule in rules])
+        self._balance, self._held = self._totals(np.flatnonzero(self._weights))
+        _, self._verdict, self._decided = _weigh(rules, self._balance, self._held > 0)
+
+    def nearest(self, column: Column, values: list[Value]) -> tuple[np.ndarray, np.ndarray]:
+        """Each patient's smallest turning change: its size, and 2 * its value's place + verdict."""
+        touched = [
+            place
+            for place in np.flatnonzero(self._weights)
+            if any(each.column == column.name for each in self._rules[place].conditions)
+        ]
+        kind = "category" if column.kind == "category" else float
+        tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
+        on, off = zip(*(self._sides(place, column) for place in touched), strict=True)
+        allowed = np.array([tried.meets_all(conditions) for conditions in on], dtype=float)
+        ready = np.array([self._coverage.meets_all(conditions) for conditions in off]).T
+        balance, held = self._totals(np.array(touched))
+        balance, held = self._balance - balance, self._held - held
+        recorded = self._features[column.name]
+        size, choice = np.empty(len(ready)), np.empty(len(ready), int)
+        step = max(1, _CELLS_AT_A_TIME // len(values))
+        for rows in (slice(start, start + step) for start in range(0, len(ready), step)):
+            _, verdict, decided = _weigh(
+                self._rules,
+                balance[rows, None] + (ready[rows] * self._weights[touched]) @ allowed,
+                held[rows, None] + ready[rows] @ allowed > 0,
+            )
+            turned = decided & ((verdict != self._verdict[rows, None]) | ~self._decided[rows, None])
+            sizes = np.where(turned, _sizes(recorded.iloc[rows], column, values), np.inf)
+            best = np.arange(len(sizes)), sizes.argmin(axis=1)
+            size[rows], choice[rows] = sizes[best], 2 * best[1] + verdict[best]
+        return size, choice
+
+    def _sides(self, place: int, column: Column) -> tuple[list[Condition], list[Condition]]:
+        """A rule's conditions on the column, and its others."""
+        conditions = self._rules[place].conditions
+        on = [each for each in conditions if each.column == column.name]
+        return on, [each for each in conditions if each.column != column.name]
+
+    def _totals(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The signed weight and the number of those of these rules that hold."""
+        balance, held = np.zeros((2, len(self._holds)))
+        for place in places:
+            balance += self._holds[:, place] * self._weights[place]
+            held += self._holds[:, place]
+        return balance, held
+
+
+def _worth_trying(column: Column, rules: RuleSet) -> list[Value]:
+    """Values that a patient could have: those within what the training rows showed."""
+    conditions = [
+        condition
+        for rule in rules
+        if rule.signed_weight and not rule.given
+        for condition in rule.conditions
+        if condition.column == column.name
+    ]
+    if not conditions or column.kind == "category":
+        return list(column.categories) if conditions else []
+    if not column.percentiles:
+        return []
+    low, middle, high = (column.percentiles[rank] for rank in (0, 50, -1))
+    places = decimals(column)
+    bounds = {bound for each in conditions for bound in (each.low, each.high) if bound is not None}
+    near = {round(bound + k * 10.0**-places, places) for bound in bounds for k in (-1, 0, 1)}
+    found = near | {low, high, round(middle, places)} | (set() if column.integer else bounds)
+    real = (value for value in found if value or column.zero == "real")
+    return [value + 0.0 for value in sorted(real) if low <= value <= high]
+
+
+def _sizes(recorded: pd.Series, column: Column, values: list[Value]) -> np.ndarray:
+    measured = is_measured(recorded, column)[:, None]
+    if column.kind == "category":
+        return np.where(measured, _CATEGORY, _GAP + _CATEGORY)
+    start = np.where(measured, recorded.to_numpy()[:, None], column.percentiles[50])
+    return np.abs(np.array(values) - start) / spread(column) + _GAP * ~measured
+
+
+def _weigh(rules: RuleSet, balance: np.ndarray, any_holds: np.ndarray) -> tuple[np.ndarray, ...]:
+    balance = balance.round(9)
+    risk = np.where(balance == 0, rules.base_rate, expit(logit(rules.base_rate) + balance))
+    decided = any_holds & ((balance != 0) | (rules.threshold != rules.base_rate))
+    return risk, decided & (risk >= rules.threshold), decided

@@ -1,0 +1,151 @@
+"""Put an explanation together. docs/report.md gives its fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.data.schema import show_value
+from ruledx.evaluation.explanation.batch import Each, row
+from ruledx.evaluation.explanation.change import Change, smallest_changes
+from ruledx.evaluation.explanation.evidence import Evidence, outcome_text
+from ruledx.evaluation.explanation.values import reading_text, readings
+from ruledx.evaluation.explanation.votes import model_parts
+from ruledx.evaluation.folder import RunFolder
+from ruledx.files import FORMAT
+from ruledx.prompts.template import Template
+from ruledx.rules.rule_set import RuleSet
+
+NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
+
+
+def explain(run: RunFolder, patient: object) -> dict[str, Any]:
+    """One patient's verdict and its justification, as plain JSON."""
+    return Explanations.of_run(run, run.position(patient)).first()
+
+
+@dataclass(frozen=True)
+class Consulted:
+    """The language model that was asked, and its diagnosis of each patient."""
+
+    name: str
+    template: Template
+    diagnoses: Sequence[Diagnosis]
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """Of all the patients in `features`. `results` is as in `RunFolder.results`."""
+
+    rules: RuleSet
+    features: pd.DataFrame
+    results: pd.DataFrame
+    model: Consulted | None = None
+    shap: pd.DataFrame | None = None
+    shap_base: float = 0.0
+
+    @classmethod
+    def of_run(cls, run: RunFolder, position: int | None = None) -> Explanations:
+        """Of every patient of the run, or of the one at `position`."""
+        rows = slice(None) if position is None else slice(position, position + 1)
+        model = None
+        if run.agent_identity is not None and run.template is not None:
+            found = run.diagnoses if position is None else [run.diagnosis(position)]
+            model = Consulted(run.agent_identity["model"], run.template, list(filter(None, found)))
+        shap, base = None, 0.0
+        if run.shap is not None and run.metrics is not None:
+            shap, base = run.shap.iloc[rows], run.metrics["baseline"]["shap_base"]
+        return cls(run.rules, run.patients.iloc[rows], run.results.iloc[rows], model, shap, base)
+
+    def first(self) -> dict[str, Any]:
+        return {**row(self.batch(), 0), "model": next(self.model_parts(), None)}
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        diagnoses = self.model.diagnoses if self.model else ()
+        return Evidence(self.rules, self.features, self.results, diagnoses)
+
+    def batch(self) -> dict[str, Any]:
+        """All but the language model's words, as a batch."""
+        results, schema, outcome = self.results, self.rules.schema, self.rules.schema.outcome
+        values = readings(self.features, schema)
+        return {
+            "format": FORMAT,
+            "patient": Each.of(self.features.index.astype(str)),
+            "outcome": {key: getattr(outcome, key) for key in ("name", "positive", "negative")},
+            "decided_by": self._decided_by(),
+            "verdict": self._labels("verdict"),
+            "truth": self._labels("truth") if "truth" in results else None,
+            "review": Each.of(results["review"]).map(lambda text: text.split("; ") if text else []),
+            "vote_share": Each.of(results["vote_share"]),
+            "rules_verdict": self._labels("rules_verdict"),
+            "risk": Each.of(results["risk"]),
+            "base_rate": self.rules.base_rate,
+            "threshold": self.rules.threshold,
+            "sum": self.evidence.sum(),
+            "values": [{**values[each.name], "meaning": each.meaning} for each in schema.columns],
+            "titles": self.evidence.titles(),
+            **self.evidence.lists(values),
+            **self._change(values),
+            "lightgbm": self._lightgbm(),
+        }
+
+    def model_parts(self) -> Iterator[dict[str, Any]]:
+        """Each patient's votes, citations and prompt; nothing if no language model was used."""
+        if self.model is not None:
+            yield from model_parts(
+                self.rules, self.features, self.model.template, self.model.diagnoses
+            )
+
+    def _labels(self, column: str) -> Each:
+        return Each.of(self.results[column]).map(self.rules.schema.outcome.label)
+
+    def _decided_by(self) -> str:
+        if self.model is None:
+            return NO_MODEL
+        return f"By the votes of {self.model.name}, with the template {self.model.template.name}."
+
+    def _change(self, values: Mapping[str, Mapping[str, Any]]) -> dict[str, Each]:
+        changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)
+        # A sentence names the patient's own value too, so there is one for each pair of the two.
+        pairs = places * (len(places) + 1)
+        for name in {change.column for change in changes if change}:
+            concerned = np.array([bool(each and each.column == name) for each in changes])[places]
+            pairs[concerned] += values[name]["value"].codes[concerned]
+        _, examples, codes = np.unique(pairs, return_index=True, return_inverse=True)
+        texts = [self._change_text(changes[places[each]], values, each) for each in examples]
+        label = self.rules.schema.outcome.label
+        plain = [each and {**vars(each), "verdict": label(each.verdict)} for each in changes]
+        return {"change": Each(plain, places), "change_text": Each(texts, codes)}
+
+    def _change_text(self, change: Change | None, values: Mapping[str, Any], patient: int) -> str:
+        if change is None:
+            return (
+                "No change in one value, within the training range, would turn the rules' verdict."
+            )
+        now = row(values[change.column], patient)
+        then = f"{show_value(change.value)} {now['unit']}".strip()
+        verdict = outcome_text(self.rules.schema.outcome, change.verdict)
+        return (
+            f"Smallest change that would turn the rules' verdict: with {change.column} {then} "
+            f"instead of {reading_text(now)}, it would be {verdict}."
+        )
+
+    def _lightgbm(self) -> dict[str, Any] | None:
+        if self.shap is None:
+            return None
+        return {
+            "verdict": self._labels("lightgbm_verdict"),
+            "risk": Each.of(self.results["lightgbm_risk"].round(5)),
+            "base": self.shap_base,
+            "shap": [
+                {"column": name, "log_odds": Each.of(part.round(4) + 0.0)}
+                for name, part in self.shap.items()
+            ],
+        }

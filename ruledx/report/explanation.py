@@ -1,0 +1,141 @@
+"""One patient's explanation as blocks, for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ruledx.evaluation.explanation.values import reading_text
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
+
+Json = Mapping[str, Any]
+_SHAP_SHOWN = 8
+_WORDS_SHOWN = 600
+
+
+def explanation_blocks(it: Json) -> Iterator[Block]:
+    """`it` is what `evaluation.explanation.explain.explain` returns."""
+    yield from _verdict(it)
+    yield from _rules(it)
+    yield from _sum(it)
+    if it["model"]:
+        yield from _model(it["model"])
+    yield Heading("The patient's values")
+    yield _listed([[each["column"], reading_text(each), each["meaning"]] for each in it["values"]])
+    if it["lightgbm"]:
+        yield from _lightgbm(it)
+
+
+def _listed(rows: Sequence[Sequence[str]]) -> Table:
+    return Table([""] * len(rows[0]) if rows else [], rows)
+
+
+def _said(label: str | None, it: Json) -> str:
+    return "undecided" if label is None else f"{it['outcome']['name']} = {label}"
+
+
+def _verdict(it: Json) -> Iterator[Block]:
+    yield Heading(f"Patient {it['patient']}: {_said(it['verdict'], it)}")
+    yield Paragraph(it["decided_by"])
+    if it["model"]:
+        yield Paragraph(f"Votes: {it['model']['tally']}.")
+    yield Paragraph(
+        f"The rules give a risk of {it['risk']:.1%} against a threshold of {it['threshold']:.1%}"
+        + (f": {_said(it['rules_verdict'], it)}." if it["model"] else ".")
+    )
+    if it["truth"] is not None:
+        yield Paragraph(f"True outcome: {_said(it['truth'], it)}.")
+    if it["review"]:
+        yield Paragraph(f"Review: {'; '.join(it['review'])}.")
+
+
+def _rules(it: Json) -> Iterator[Block]:
+    remarks = (
+        {each["rule"]: each["note"] for each in it["model"]["verified"]} if it["model"] else {}
+    )
+    for group in ("reasons", "uncited", "against", "unjudged"):
+        if it[group]:
+            yield Heading(it["titles"][group])
+            yield _listed([_rule(rule, it, remarks.get(rule["id"], "")) for rule in it[group]])
+        elif group == "reasons":
+            yield from (Heading(it["titles"][group]), Paragraph("None."))
+    if it["silent"]:
+        yield from (Heading(it["titles"]["silent"]), Paragraph(", ".join(it["silent"])))
+
+
+def _rule(rule: Json, it: Json, remark: str) -> list[str]:
+    sign = "+" if rule["outcome"] == it["outcome"]["positive"] else "-"
+    own = {each["column"]: reading_text(each) for each in rule["conditions"]}
+    cited = f"; cited by {_votes(rule['votes'])}" if rule["votes"] else ""
+    lines = [
+        f"if {rule['when']} then {rule['then']}",
+        "this patient: " + ", ".join(f"{column} {text}" for column, text in own.items()),
+        rule["training"] + cited,
+        remark,
+    ]
+    return [rule["id"], f"{sign}{rule['weight']:.2f}", "\n".join(filter(None, lines))]
+
+
+def _votes(count: int) -> str:
+    return "1 vote" if count == 1 else f"{count} votes"
+
+
+def _sum(it: Json) -> Iterator[Block]:
+    terms, outcome = it["sum"], it["outcome"]
+    rows = [
+        (terms["base"], f"the base rate, {it['base_rate']:.1%}"),
+        (terms["for_positive"], f"the rules that hold for {_said(outcome['positive'], it)}"),
+        (terms["for_negative"], f"the rules that hold for {_said(outcome['negative'], it)}"),
+        (terms["total"], f"in all, a risk of {it['risk']:.1%}"),
+    ]
+    yield Heading("How the risk adds up, in log-odds")
+    yield _listed([[f"{number:+.2f}", text] for number, text in rows])
+    yield Paragraph(it["change_text"])
+
+
+def _model(model: Json) -> Iterator[Block]:
+    if model["rejected"]:
+        yield Heading("Rejected citations")
+        yield Bullets([_rejection(each) for each in model["rejected"]])
+    yield Heading("The model's words, which are not checked")
+    numbers: dict[tuple[str, str], list[str]] = {}
+    for number, vote in enumerate(model["votes"], start=1):
+        numbers.setdefault((vote["outcome"] or "no vote", _words(vote)), []).append(str(number))
+    yield _listed([[f"Vote {', '.join(same)}", *said] for said, same in numbers.items()])
+
+
+def _rejection(citation: Json) -> str:
+    rule = citation["rule"] or citation["nearest"]
+    reading = ""
+    if rule and rule != citation["text"] and citation["similarity"] is not None:
+        how = "read as" if citation["rule"] else "nearest is"
+        reading = f"; {how} {rule}, similarity {citation['similarity']:.2f}"
+    why = ". ".join(filter(None, [citation["status"], citation["note"]]))
+    return f"{_one_line(citation['text'])} ({_votes(citation['votes'])}{reading}): {why}"
+
+
+def _words(vote: Json) -> str:
+    last = vote["replies"][-1] if vote["replies"] else {"text": "", "problem": ""}
+    problem = f"({last['problem']}) " if last["problem"] else ""
+    return _one_line(vote["reason"] or problem + last["text"])
+
+
+def _one_line(text: str) -> str:
+    """A model's line breaks could pass for lines of our own. --json has its full text."""
+    text = " ".join(text.split())
+    return text if len(text) <= _WORDS_SHOWN else f"{text[:_WORDS_SHOWN]}..."
+
+
+def _lightgbm(it: Json) -> Iterator[Block]:
+    model = it["lightgbm"]
+    shown = {each["column"]: reading_text(each) for each in it["values"]}
+    parts = sorted(model["shap"], key=lambda part: -abs(part["log_odds"]))
+    rows = [(model["base"], "base value")]
+    rows += [(p["log_odds"], f"{p['column']} {shown[p['column']]}") for p in parts[:_SHAP_SHOWN]]
+    if rest := parts[_SHAP_SHOWN:]:
+        rows.append((sum(part["log_odds"] for part in rest), f"the other {len(rest)} together"))
+    yield Heading("LightGBM's view")
+    yield Paragraph(
+        f"{_said(model['verdict'], it)}, at a risk of {model['risk']:.1%}. SHAP values in log-odds:"
+    )
+    yield _listed([[f"{number:+.2f}", text] for number, text in rows])

@@ -1,0 +1,94 @@
+"""Store every patient's explanation in a page, compactly. web/scripts/store.js reads it back.
+
+Everything is gzip in base64, so no name, cell or reply can end the element that holds it.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ruledx.evaluation.explanation.batch import Each, Some
+
+_CHUNK = 250
+# Prompts repeat each other line by line, and can be longer than gzip looks back.
+_PIECE = re.compile(r"[^\n;]*[\n;]|[^\n;]+")
+
+
+def pack(shape: dict[str, Any], models: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """The text of each element, by its id. `models` are the language model's parts, in order."""
+    arrays = _Arrays()
+    outline = {"shape": arrays.outline(shape), "leaves": arrays.leaves, "chunk_size": _CHUNK}
+    return {
+        "shape": _json(outline),
+        "arrays": _squeezed(arrays.buffer, level=2),
+        **{f"model-{place}": _json(chunk) for place, chunk in enumerate(_chunks(iter(models)))},
+    }
+
+
+class _Arrays:
+    """Moves the arrays of a shape into one buffer, each once however often it is used."""
+
+    def __init__(self) -> None:
+        self.buffer = bytearray()
+        self.leaves: list[dict[str, Any]] = []
+        self._places: dict[Each, int] = {}
+        self._codes: dict[int, dict[str, int]] = {}
+
+    def outline(self, shape: Any) -> Any:
+        match shape:
+            case Each():
+                return {"$each": self._leaf(shape)}
+            case Some(items, marks):
+                bits = np.packbits(marks.T, axis=1, bitorder="little")
+                start = self._append(bits)
+                return {"$some": self.outline(list(items)), "start": start, "stride": bits.shape[1]}
+            case dict():
+                return {key: self.outline(part) for key, part in shape.items()}
+            case list():
+                return [self.outline(part) for part in shape]
+        return shape
+
+    def _leaf(self, each: Each) -> int:
+        if id(each.codes) not in self._codes:
+            width = np.min_scalar_type(len(each.choices)).itemsize
+            start = self._append(each.codes.astype(f"<u{width}"))
+            self._codes[id(each.codes)] = {
+                "start": start,
+                "width": width,
+                "length": len(each.codes),
+            }
+        if each not in self._places:
+            self._places[each] = len(self.leaves)
+            self.leaves.append({"choices": each.choices, **self._codes[id(each.codes)]})
+        return self._places[each]
+
+    def _append(self, array: np.ndarray) -> int:
+        self.buffer += bytes(-len(self.buffer) % 4)  # a typed array must be aligned
+        start = len(self.buffer)
+        self.buffer += array.tobytes()
+        return start
+
+
+def _chunks(models: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    while chunk := list(islice(models, _CHUNK)):
+        pieces: dict[str, int] = {}
+        for message in (message for model in chunk for message in model["prompt"]):
+            found = _PIECE.findall(message["content"])
+            message["content"] = [pieces.setdefault(piece, len(pieces)) for piece in found]
+        yield {"models": chunk, "pieces": list(pieces)}
+
+
+def _json(content: Any) -> str:
+    return _squeezed(json.dumps(content, separators=(",", ":"), allow_nan=False).encode(), level=5)
+
+
+def _squeezed(content: bytes | bytearray, level: int) -> str:
+    return base64.b64encode(gzip.compress(content, level, mtime=0)).decode()

@@ -1,0 +1,133 @@
+"""How well each model did: ROC, calibration and decision curves, and confusion matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ruledx.data.schema import Outcome
+from ruledx.report.blocks import Picture
+from ruledx.report.plots.picture import FAINT, INK, MUTED, SERIES, picture, shortened
+from ruledx.report.summary import MODEL_NAMES
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Metrics = Mapping[str, Any]
+_COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
+# Dashes tell the models apart in black and white.
+_DASHES = {"rules": "-", "agent": "-.", "lightgbm": (0, (4, 1.5))}
+_SQUARE: dict[str, Any] = {"size": (3.7, 3.5), "margins": (0.6, 0.5, 0.12, 0.08)}
+_TICKS = (0, 0.25, 0.5, 0.75, 1)
+
+
+def curve_pictures(metrics: Metrics) -> list[Picture]:
+    """None where the patients all have one outcome."""
+    if not metrics["curves"]["rules"]:
+        return []
+    return [_roc(metrics), _calibration(metrics), _decision(metrics)]
+
+
+def confusion_pictures(metrics: Metrics, outcome: Outcome) -> list[Picture]:
+    return [_confusion(name, each, outcome) for name, each in metrics["models"].items()]
+
+
+def _curves(metrics: Metrics, kind: str) -> dict[str, Any]:
+    return {name: each[kind] for name, each in metrics["curves"].items() if kind in each}
+
+
+def _line(axes: Axes, name: str, x: list[float], y: list[float], label: str, **style: Any) -> None:
+    axes.plot(x, y, color=_COLOURS[name], linestyle=_DASHES[name], label=label, **style)
+
+
+def _unit_square(axes: Axes, x: str, y: str) -> None:
+    axes.plot((0, 1), (0, 1), color=FAINT, linewidth=1)
+    axes.set(xlabel=x, ylabel=y, xticks=_TICKS, yticks=_TICKS, xlim=(0, 1), ylim=(0, 1.01))
+
+
+def _roc(metrics: Metrics) -> Picture:
+    def draw(axes: Axes) -> None:
+        _unit_square(axes, "1 − specificity", "Sensitivity")
+        for name, curve in _curves(metrics, "roc").items():
+            model = metrics["models"][name]
+            label = f"{MODEL_NAMES[name]}, AUC {model['auc']:.3f}"
+            _line(axes, name, curve["false_positive_rate"], curve["true_positive_rate"], label)
+            axes.plot(1 - model["specificity"], model["sensitivity"], "o", color=_COLOURS[name])
+        axes.legend(loc="lower right")
+
+    caption = "ROC curves. A dot marks the sensitivity and specificity of a model's verdicts."
+    return picture("roc", caption, draw, **_SQUARE)
+
+
+def _calibration(metrics: Metrics) -> Picture:
+    curves = _curves(metrics, "calibration")
+
+    def draw(axes: Axes) -> None:
+        _unit_square(axes, "Predicted risk", "Observed share")
+        for name, curve in curves.items():
+            x, y = curve["predicted"], curve["observed"]
+            _line(axes, name, x, y, MODEL_NAMES[name], marker="o", markersize=3.5)
+        axes.legend(loc="upper left")
+
+    scores = [
+        f"{MODEL_NAMES[name]}: Brier score {curve['brier']:.3f}, slope "
+        + ("n/a." if curve["slope"] is None else f"{curve['slope']:.2f}.")
+        for name, curve in curves.items()
+    ]
+    caption = " ".join(["Calibration, by quantile of risk; the diagonal is ideal.", *scores])
+    return picture("calibration", caption, draw, **_SQUARE)
+
+
+def _decision(metrics: Metrics) -> Picture:
+    curves = _curves(metrics, "decision")
+    most = metrics["positives"] / metrics["patients"]
+
+    def draw(axes: Axes) -> None:
+        for name, curve in curves.items():
+            _line(axes, name, curve["threshold"], curve["net_benefit"], MODEL_NAMES[name])
+        plain: dict[str, Any] = {"linewidth": 1, "zorder": 1}
+        axes.plot(curve["threshold"], curve["treat_all"], ":", c=MUTED, label="Treat all", **plain)
+        axes.plot((0, 1), (0, 0), c=FAINT, label="Treat none", **plain)
+        axes.set(xlabel="Threshold probability", ylabel="Net benefit", xticks=_TICKS)
+        axes.set(xlim=(0, 1), ylim=(-0.15 * most, 1.3 * most))
+        axes.locator_params(axis="y", nbins=5)
+        axes.legend(loc="upper right", ncols=2, columnspacing=1)
+
+    caption = "Decision curves. A model helps where it lies above treating all and treating none."
+    return picture("decision", caption, draw, **_SQUARE)
+
+
+def _confusion(name: str, model: Metrics, outcome: Outcome) -> Picture:
+    cells = model["confusion"]
+    counts = [
+        [cells["true_positive"], cells["false_negative"], cells["undecided_positive"]],
+        [cells["false_positive"], cells["true_negative"], cells["undecided_negative"]],
+    ]
+    labels = [shortened(label, 11) for label in (outcome.positive, outcome.negative)]
+    calls = [*labels, "undecided"] if model["undecided"] else labels
+
+    def draw(axes: Axes) -> None:
+        axes.set(xlim=(0, len(calls)), ylim=(2, 0), xticks=(), yticks=())
+        axes.set_axis_off()
+        centred: dict[str, Any] = {"ha": "center", "va": "center"}
+        axes.text(len(calls) / 2, -0.5, f"Verdict: {MODEL_NAMES[name]}", weight="bold", **centred)
+        axes.text(-0.42 * len(calls), 1, "Truth", rotation=90, weight="bold", **centred)
+        for x, call in enumerate(calls):
+            axes.text(x + 0.5, -0.18, call, color=MUTED, **centred)
+        for y, line in enumerate(counts):
+            axes.text(-0.06, y + 0.5, labels[y], color=MUTED, ha="right", va="center")
+            for x, count in enumerate(line[: len(calls)]):
+                depth = 0.05 + 0.5 * count / max(sum(line), 1)
+                xs, ys = (x + 0.02, x + 0.98), (y + 0.03, y + 0.97)
+                corners = [xs[0], xs[1], xs[1], xs[0]], [ys[0], ys[0], ys[1], ys[1]]
+                axes.fill(*corners, color=_COLOURS[name], alpha=depth, linewidth=0)
+                axes.text(x + 0.5, y + 0.5, f"{count:,}", color=INK, size=12, **centred)
+
+    (caught, missed, _), (alarms, cleared, _) = counts
+    caption = (
+        f"{MODEL_NAMES[name]}: {caught:,} true and {alarms:,} false positives, {cleared:,} true "
+        f"and {missed:,} false negatives, {model['undecided']:,} undecided."
+    )
+    return picture(
+        f"confusion-{name}", caption, draw, size=(3.7, 1.8), margins=(1.15, 0.03, 0.2, 0.45)
+    )

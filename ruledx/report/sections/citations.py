@@ -1,0 +1,127 @@
+"""Citations: what the model cited, and what checking it found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ruledx.agent.diagnosis import Citation, Grounding, grounding_counts
+from ruledx.evaluation.explanation.evidence import outcome_text
+from ruledx.evaluation.folder import RunFolder
+from ruledx.report.blocks import Block, Heading, Paragraph, Table
+from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
+from ruledx.report.plots.rankings import bars
+
+_MOST = 10
+_MEANINGS = {
+    Grounding.VERIFIED: "The rule exists, holds for the patient and supports the verdict.",
+    Grounding.DOES_NOT_HOLD: "The rule exists, but the patient does not meet it.",
+    Grounding.OPPOSES: "The rule concludes the other outcome.",
+    Grounding.NO_OUTCOME: "The rule concludes only things about other columns.",
+    Grounding.NOT_IN_LIST: "No mined rule says this.",
+}
+
+
+def citation_blocks(run: RunFolder, reasons: np.ndarray) -> list[Block]:
+    """`reasons` is bool[patients, rules]."""
+    if run.agent_identity is None:
+        return list(_own_reasons(run, reasons))
+    cited = {side: _cited_for(run, side) for side in (True, False)}
+    if not any(cited.values()):
+        return [Paragraph("No winning vote cited a rule.")]
+    return [
+        Paragraph("Every citation of a winning vote was checked. Only a verified one is a reason."),
+        _grounding(run),
+        Heading("Most cited rules"),
+        *(block for side in cited for block in _most_cited(run, side, cited[side])),
+        Heading("Cited text beside the mined rule"),
+        *(_beside(run, side, cited[side]) for side in cited if cited[side]),
+    ]
+
+
+def _own_reasons(run: RunFolder, reasons: np.ndarray) -> Iterator[Block]:
+    yield Paragraph(
+        "No language model was used, so there are no citations to check. A verdict's reasons are "
+        "the rules that hold and support it."
+    )
+    for side in (True, False):
+        counts = zip(run.rules, reasons.sum(axis=0), strict=True)
+        given = {rule.id: int(count) for rule, count in counts if rule.outcome is side}
+        caption = "The rules most often given as a reason for {}."
+        yield from _ranking(run, side, given, "reasons", caption, "Patients")
+
+
+def _cited_for(run: RunFolder, side: bool) -> Counter[Citation]:
+    """How many winning votes for this outcome made each citation, in their own words."""
+    return Counter(
+        replace(citation, note="")
+        for diagnosis in run.diagnoses
+        if diagnosis.verdict is side
+        for vote in diagnosis.votes
+        if vote.outcome is side
+        for citation in vote.citations
+    )
+
+
+def _grounding(run: RunFolder) -> Table:
+    counts = grounding_counts(run.diagnoses)
+    total = sum(counts.values()) or 1
+    rows = [
+        [status.capitalize(), f"{counts[status]:,}", f"{counts[status] / total:.1%}", meaning]
+        for status, meaning in _MEANINGS.items()
+    ]
+    return Table(["Grounding class", "Citations", "Share", "Meaning"], rows)
+
+
+def _most_cited(run: RunFolder, side: bool, cited: Counter[Citation]) -> Iterator[Block]:
+    by_rule: Counter[str] = Counter()
+    for citation, count in cited.items():
+        if citation.rule_id:
+            by_rule[citation.rule_id] += count
+    caption = "The rules most cited for {}, whether or not the citation was verified."
+    return _ranking(run, side, by_rule, "cited", caption, "Citations by winning votes")
+
+
+def _ranking(
+    run: RunFolder, side: bool, counts: Mapping[str, int], name: str, caption: str, axis: str
+) -> Iterator[Block]:
+    rows = [
+        (f"{rule}: {run.rules[rule].when}", count, f"{count:,}")
+        for rule, count in Counter(counts).most_common(_MOST)
+        if count
+    ]
+    if rows:
+        caption = caption.format(outcome_text(run.rules.schema.outcome, side))
+        suffix, colour = ("positive", POSITIVE) if side else ("negative", NEGATIVE)
+        yield bars(f"{name}-{suffix}", caption, rows, axis, colour)
+
+
+def _beside(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
+    rows = [
+        [
+            shortened(citation.text, 300),
+            _mined(run, citation),
+            "n/a" if citation.similarity is None else f"{citation.similarity:.3f}",
+            f"{count:,} ({count / cited.total():.1%})",
+            citation.status.value,
+        ]
+        for citation, count in cited.most_common(_MOST)
+    ]
+    return Table(
+        ["Cited text", "Mined rule", "Similarity", "Frequency", "Check"],
+        rows,
+        f"For {outcome_text(run.rules.schema.outcome, side)}",
+        f"The {len(rows)} most frequent of {len(cited):,}. An id is looked up; free text is "
+        "compared with the rule's, from 0 to 1.",
+    )
+
+
+def _mined(run: RunFolder, citation: Citation) -> str:
+    rule = citation.rule_id or citation.nearest_id
+    if rule is None:
+        return "none"
+    text = f"{rule}: {run.rules.text(run.rules[rule])}"
+    return text if citation.rule_id else f"none; the nearest is {text}"

@@ -1,0 +1,187 @@
+"""Methods: the facts that TRIPOD+AI and TRIPOD-LLM ask for, as far as a run knows them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ruledx.data.schema import Column, show_value
+from ruledx.evaluation.explanation.evidence import outcome_text
+from ruledx.evaluation.folder import RunFolder
+from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim
+
+Facts = Mapping[str, Any]
+_CATEGORIES_SHOWN = 8
+_MINERS = {
+    "targeted": "Targeted: a short list of weighted rules, each concluding an outcome",
+    "paper": "The association rules of Kopitar et al. 2024, in NiaARM's encoding",
+}
+
+
+def method_blocks(run: RunFolder) -> list[Block]:
+    return [
+        Paragraph(
+            "What this run knows of the items in TRIPOD+AI and TRIPOD-LLM. The setting, "
+            "eligibility, how the outcome was assessed, ethics and funding are for the authors."
+        ),
+        Heading("Data and patient flow"),
+        _flow(run),
+        _facts(_data(run)),
+        Heading("Predictors and missing data"),
+        _predictors(run),
+        Heading("Models and evaluation"),
+        _facts(_models(run)),
+        Heading("Language model"),
+        *_language_model(run),
+        Heading("Dates, seeds and versions"),
+        _facts(_provenance(run)),
+    ]
+
+
+def _facts(facts: Facts) -> Table:
+    return Table(
+        ["", ""], [[name, _text(fact)] for name, fact in facts.items() if fact is not None]
+    )
+
+
+def _text(fact: Any) -> str:
+    if isinstance(fact, Mapping):
+        given = (f"{name}: {_text(each)}" for name, each in fact.items() if each is not None)
+        return "; ".join(given) or "none"
+    return fact if isinstance(fact, str) else json.dumps(fact, ensure_ascii=False)
+
+
+def _flow(run: RunFolder) -> Table:
+    data, results = run.record["data"], run.results
+    steps = [(f"Rows of {data['name']}", data["rows"] + data["unlabelled"], None)]
+    if split := run.record.get("split"):
+        steps += [
+            ("Left out for having no outcome", data["unlabelled"], None),
+            ("With an outcome", data["rows"], data["positives"]),
+            ("Training", split["train"]["rows"], split["train"]["positives"]),
+            (f"Test ({split['method']})", split["test"]["rows"], split["test"]["positives"]),
+        ]
+    for name, rows in ("Diagnosed", results), ("Undecided", results[results["verdict"].isna()]):
+        steps.append((name, len(rows), int(rows["truth"].sum()) if "truth" in rows else None))
+    return Table(
+        ["", "Patients", f"Events ({outcome_text(run.rules.schema.outcome, True)})"],
+        [
+            [name, f"{rows:,}", "" if events is None else f"{events:,}"]
+            for name, rows, events in steps
+        ],
+    )
+
+
+def _data(run: RunFolder) -> Facts:
+    data, outcome = run.record["data"], run.rules.schema.outcome
+    test = run.record.get("split", {}).get("test", {})
+    return {
+        "Outcome": f"{outcome.name}" + (f" ({outcome.condition})" if outcome.condition else ""),
+        "Positive labels": ", ".join(outcome.positive_labels or [outcome.positive]),
+        "Negative labels": ", ".join(outcome.negative_labels or [outcome.negative]),
+        "Columns left out": data["left_out"],
+        "SHA-256 of the data": data["sha256"],
+        "Test file": f"{test['name']}, SHA-256 {test['sha256']}" if "name" in test else None,
+    }
+
+
+def _predictors(run: RunFolder) -> Table:
+    data = run.record["data"]
+
+    def line(column: Column) -> list[str]:
+        gaps = data["missing"][column.name]
+        about = ", ".join(filter(None, [column.meaning, column.unit]))
+        return [
+            column.name,
+            about,
+            _training_values(column),
+            f"{gaps:,} ({gaps / data['rows']:.1%})",
+        ]
+
+    return Table(
+        ["Predictor", "Meaning and unit", "In training", "Missing"],
+        [line(column) for column in run.rules.schema.columns],
+        note="Missing values were not imputed, and no patient was left out for having one. A gap "
+        "meets no range or category condition of a rule; LightGBM takes gaps as they are.",
+    )
+
+
+def _training_values(column: Column) -> str:
+    if column.kind == "category":
+        more = len(column.categories) - _CATEGORIES_SHOWN
+        return ", ".join(column.categories[:_CATEGORIES_SHOWN]) + f" and {more} more" * (more > 0)
+    zeros = {"real": "", "suspect": "; 0 may mean not measured", "missing": "; 0 is read as a gap"}
+    return f"{show_value(column.low)} to {show_value(column.high)}{zeros[column.zero]}"
+
+
+def _models(run: RunFolder) -> Facts:
+    rules, settings = run.rules, run.record["settings"]
+    facts = {
+        "Rule miner": _MINERS.get(rules.miner, rules.miner),
+        "Search": f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
+        "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",
+    }
+    if mining := settings.get("mining"):
+        facts |= {
+            "Mining settings": mining,
+            "Feature selection": settings["select"],
+            "Class imbalance": "SMOTE on the training rows; counts are of real patients alone"
+            if mining["balance"] == "smote"
+            else "No resampling and no class weights",
+        }
+    if run.metrics is not None:
+        facts["Intervals"] = (
+            "95%. Wilson's for proportions, and for AUC at DeLong's variance. Differences are "
+            "paired. An undecided patient stays in every denominator and is never right."
+        )
+        if baseline := run.metrics.get("baseline"):
+            facts["LightGBM, tuned on training rows"] = baseline["parameters"]
+            facts["Threshold of LightGBM"] = f"A risk of {baseline['threshold']:.4f}"
+    return facts
+
+
+def _threshold_source(run: RunFolder) -> str:
+    if sensitivity := run.record["settings"].get("mining", {}).get("min_sensitivity"):
+        return f"chosen on training rows for a sensitivity of at least {sensitivity:g}"
+    if run.rules.threshold == run.rules.base_rate:
+        return "which is the base rate in training"
+    return "set when the rules were mined"
+
+
+def _language_model(run: RunFolder) -> Iterator[Block]:
+    if run.agent_identity is None or run.template is None:
+        yield Paragraph("No language model was used.")
+        return
+    usage, settings = run.record["usage"], dict(run.agent_identity)
+    named, votes = settings.pop("model"), settings.pop("votes")
+    settings.pop("template", None)
+    yield _facts(
+        {
+            "Model asked for": named,
+            "Model as the server named it": ", ".join(usage["models"]) or "not given",
+            "First and last request": f"{usage['first']} to {usage['last']}",
+            "Verdict": f"More than half of {votes} separate replies; otherwise undecided",
+            "Given to the model": "Feature values and rules; no outcome and no identifier",
+            **{
+                name.replace("_", " ").capitalize(): "not set" if value is None else value
+                for name, value in settings.items()
+            },
+            "Requests": f"{usage['requests']:,}, of which {usage['retries']:,} failed and "
+            f"{usage['unusable']:,} gave an unusable reply",
+            "Tokens": f"{usage['prompt_tokens']:,} in ({usage['cached_tokens']:,} cached), "
+            f"{usage['completion_tokens']:,} out",
+            "Template": f"{run.template.name}, SHA-256 {run.template.sha256}",
+        }
+    )
+    yield Verbatim(run.template.source, "The template's source")
+
+
+def _provenance(run: RunFolder) -> Facts:
+    record = run.record
+    return {
+        "Started": record["started"],
+        "Finished": record["finished"],
+        "Seed": record["settings"].get("seed"),
+        "Versions": ", ".join(f"{name} {version}" for name, version in record["versions"].items()),
+    }

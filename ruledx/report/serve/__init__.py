@@ -1,0 +1,1 @@
+"""The local page of `ruledx serve`, and its JSON API."""

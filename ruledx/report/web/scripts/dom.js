@@ -1,0 +1,29 @@
+// Building elements. Strings become text nodes, so no name, cell or reply is ever read as HTML.
+
+/** el("td.number", {title: "x"}, "12"): a tag with classes, optional attributes, and children. */
+function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes.filter(Boolean));
+  if (children[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(children.shift())) node.setAttribute(name, value);
+  }
+  fill(node, ...children);
+  return node;
+}
+
+/** Replace a node's children, leaving out the null and false that conditions leave behind. */
+function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+}
+
+const byId = (id) => document.getElementById(id);
+const count = (number) => number.toLocaleString("en");
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+
+/** Inline style that lays something from one share of its parent's width to another. */
+function span(from, to = from) {
+  const [left, right] = [from, to].map((share) => 100 * Math.min(1, Math.max(0, share)));
+  return { style: `left:${left}%` + (to === from ? "" : `;width:${right - left}%`) };
+}

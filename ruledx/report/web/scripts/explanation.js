@@ -1,0 +1,96 @@
+// One patient's explanation, as `ruledx explain --json` gives it. The report and the served page
+// both show it with renderExplanation.
+
+const SHAP_SHOWN = 12;
+const RULES_SHOWN = 10;
+
+function side(label, outcome) {
+  if (label === null) return "undecided";
+  return label === outcome.positive ? "positive" : "negative";
+}
+
+const outcomeText = (label, outcome) => (label === null ? "Undecided" : `${outcome.name} = ${label}`);
+
+function valueText({ value, unit, note, measured }) {
+  if (value === null) return "missing";
+  return [value, measured && unit, note && `(${note})`].filter((part) => part === 0 || part).join(" ");
+}
+
+function renderExplanation(it, { withValues = true } = {}) {
+  const rules = (group) => it[group].length > 0 &&
+    el(`div.rules.${group}`, el("h3", it.titles[group]),
+      folded(it[group].map((rule) => ruleRow(rule, it.outcome)), RULES_SHOWN));
+  return el("div.explanation",
+    verdictCard(it),
+    card("Evidence for and against", evidenceBars(it), sumLine(it), el("p.change", it.change_text)),
+    el("section.card",
+      it.reasons.length ? rules("reasons") : [el("h3", it.titles.reasons), el("p.note", "None.")],
+      ["uncited", "against", "unjudged"].map(rules),
+      it.silent.length > 0 && el("details",
+        el("summary", `${it.titles.silent} (${it.silent.length})`), el("p.note", it.silent.join(", ")))),
+    it.model && modelCards(it),
+    el("div.pair", withValues && valuesCard(it), it.lightgbm && lightgbmCard(it)));
+}
+
+const card = (title, ...content) => el("section.card", el("h3", title), content);
+
+/** The first few of `nodes`, and the rest behind a click. */
+function folded(nodes, shown) {
+  if (nodes.length <= shown + 2) return nodes;
+  const rest = el("details", el("summary", `${nodes.length - shown} more`), nodes.slice(shown));
+  return [nodes.slice(0, shown), rest];
+}
+
+function verdictCard(it) {
+  const fact = (name, text) => el("div", el("dt", name), el("dd", text));
+  return el("section.card.verdict-card",
+    el("div",
+      el("div.note", "Verdict"),
+      el(`div.verdict.${side(it.verdict, it.outcome)}`, outcomeText(it.verdict, it.outcome)),
+      el("p.note", it.decided_by)),
+    el("div",
+      el("div.between.note", el("span", "Risk by the rules"), el("span", `threshold ${percent(it.threshold)}`)),
+      el("div.risk", percent(it.risk)),
+      riskGauge(it)),
+    el("dl",
+      it.truth !== null && fact("True outcome", it.truth),
+      it.model && [fact("Votes", it.model.tally), fact("Rules alone", it.rules_verdict ?? "undecided")],
+      it.lightgbm && fact("LightGBM", `${it.lightgbm.verdict}, at a risk of ${percent(it.lightgbm.risk)}`)),
+    it.review.length > 0 && el("p.caution", el("b", "Review: "), it.review.join("; ")));
+}
+
+function sumLine({ sum, base_rate, threshold }) {
+  const term = (number, name) => el("div", el("b.number", signed(number)), el("span.note", name));
+  return el("div.sum",
+    term(sum.base, `base rate ${percent(base_rate)}`),
+    term(sum.for_positive + sum.for_negative, "the weights above"),
+    el("b", "="),
+    term(sum.total, "log-odds in all"),
+    term(sum.threshold, `threshold ${percent(threshold)}`));
+}
+
+function ruleRow(rule, outcome) {
+  const condition = (each) => el("div.condition",
+    el("span", each.text), el("b", valueText(each)), rangeStrip(each));
+  return el(`div.rule.${side(rule.outcome, outcome)}`,
+    el("span.tag", rule.id),
+    el("div",
+      rule.conditions.map(condition),
+      el("div.note",
+        el("b", `${rule.then}, weight ${rule.weight.toFixed(2)}`), ` · ${rule.training}`,
+        rule.votes > 0 && ` · cited by ${rule.votes} ${rule.votes === 1 ? "vote" : "votes"}`)));
+}
+
+function valuesCard({ values }) {
+  const line = (entry) => el("tr",
+    el("th", { scope: "row" }, entry.column, entry.meaning && el("div.note", entry.meaning)),
+    el(entry.measured ? "td" : "td.note", valueText(entry)));
+  return card("The patient's values", el("table.plain", el("tbody", values.map(line))));
+}
+
+function lightgbmCard(it) {
+  return card("LightGBM's view",
+    el("p.note", `SHAP values, in log-odds from a base of ${signed(it.lightgbm.base)}. ` +
+      `Those above zero point to ${outcomeText(it.outcome.positive, it.outcome)}.`),
+    folded(shapBars(it), SHAP_SHOWN));
+}

@@ -1,0 +1,69 @@
+// The served page: sends the form's values to the API, and shows what comes back.
+
+const inputs = [...document.querySelectorAll("[data-column]")];
+const sliderOf = (input) => input.parentElement.querySelector("[type=range]");
+let latest = 0;
+let asking = false;
+
+async function post(path) {
+  const values = Object.fromEntries(inputs.map((input) => [input.dataset.column, input.value]));
+  try {
+    const headers = { "Content-Type": "application/json" };
+    return await (await fetch(path, { method: "POST", headers, body: JSON.stringify({ values }) })).json();
+  } catch {
+    return { error: "The server does not answer. Start `ruledx serve` again." };
+  }
+}
+
+function showProblems({ error, fields = {} }) {
+  for (const input of inputs) {
+    const problem = Object.hasOwn(fields, input.dataset.column) ? fields[input.dataset.column] : "";
+    input.ariaInvalid = problem ? "true" : null;
+    byId(`${input.id}-problem`).textContent = problem;
+  }
+  byId("problem").textContent = error ?? "";
+}
+
+async function update(path = "/api/explain") {
+  const turn = ++latest;
+  const answer = await post(path);
+  // An answer for values that have since changed must not be shown beside the new ones.
+  if (turn !== latest) return;
+  showProblems(answer);
+  // A verdict for other values than the form's would mislead, so a refusal takes it away.
+  if (answer.error && path === "/api/explain") fill(byId("result"));
+  if (answer.error) return fill(byId("status"));
+  fill(byId("result"), renderExplanation(answer, { withValues: false }));
+  fill(byId("status"),
+    el(`b.${side(answer.verdict, answer.outcome)}`, outcomeText(answer.verdict, answer.outcome)),
+    ` risk ${percent(answer.risk)}`);
+}
+
+function setValue(input, value) {
+  if (input.value !== value) input.value = value;
+  const slider = sliderOf(input);
+  if (!slider) return;
+  slider.value = value;
+  slider.classList.toggle("blank", value.trim() === "" || isNaN(value));
+}
+
+function setAll(valueOf) {
+  for (const input of inputs) setValue(input, valueOf(input));
+  update();
+}
+
+byId("form").oninput = ({ target }) => {
+  setValue(target.parentElement.querySelector("[data-column]"), target.value);
+  update();
+};
+byId("form").onsubmit = (event) => event.preventDefault();
+byId("median").onclick = () => setAll((input) => input.parentElement.dataset.median);
+byId("clear").onclick = () => setAll(() => "");
+byId("ask")?.addEventListener("click", async ({ target }) => {
+  if (asking) return;
+  const label = target.textContent;
+  [asking, target.ariaDisabled, target.textContent] = [true, "true", "Asking…"];
+  await update("/api/ask");
+  [asking, target.ariaDisabled, target.textContent] = [false, null, label];
+});
+setAll((input) => input.value);
