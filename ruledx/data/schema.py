@@ -24,6 +24,8 @@ class Column:
     zero: Literal["real", "suspect", "missing"] = "real"
     meaning: str = ""
     unit: str = ""
+    # The user's own codes for a gap, such as -999.
+    gap_codes: tuple[str, ...] = ()
 
     @property
     def low(self) -> float | None:
