@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 _FIGURE = re.compile(r"\s*(?:[-+<≈~$]?\d[^A-Za-z]*(?:of [\d,]+[^A-Za-z]*)?|n/a|-?)\s*")
 
@@ -63,6 +64,8 @@ class Picture:
     name: str
     svg: str
     caption: str
+    # Matplotlib's figure, kept for saving in further formats.
+    figure: Any = field(default=None, compare=False, repr=False)
 
 
 Block = Heading | Paragraph | Bullets | Verbatim | Table | Picture

@@ -71,7 +71,7 @@ def _rule(rule: Json, it: Json, remark: str) -> list[str]:
         f"if {rule['when']} then {rule['then']}",
         "this patient: " + ", ".join(f"{column} {text}" for column, text in own.items()),
         rule["training"] + cited,
-        remark,
+        _one_line(remark),
     ]
     return [rule["id"], f"{sign}{rule['weight']:.2f}", "\n".join(filter(None, lines))]
 
@@ -110,8 +110,9 @@ def _rejection(citation: Json) -> str:
     if rule and rule != citation["text"] and citation["similarity"] is not None:
         how = "read as" if citation["rule"] else "nearest is"
         reading = f"; {how} {rule}, similarity {citation['similarity']:.2f}"
-    why = ". ".join(filter(None, [citation["status"], citation["note"]]))
-    return f"{_one_line(citation['text'])} ({_votes(citation['votes'])}{reading}): {why}"
+    why = "; ".join(filter(None, [citation["status"], _one_line(citation["note"])]))
+    mined = f" [{rule}: {citation['rule_text']}]" if citation["rule_text"] else ""
+    return f"{_one_line(citation['text'])} ({_votes(citation['votes'])}{reading}): {why}{mined}"
 
 
 def _words(vote: Json) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,8 @@ from ruledx.report.sections.rules import rule_table
 from ruledx.report.summary import sentences
 
 
-def write_report(folder: Path | str | RunFolder) -> Path:
-    """Returns the path of the page."""
+def write_report(folder: Path | str | RunFolder, formats: Sequence[str] = ()) -> Path:
+    """Returns the page's path. Plots are saved as SVG, and in `formats` such as "pdf" too."""
     run = folder if isinstance(folder, RunFolder) else RunFolder(folder)
     explanations = Explanations.of_run(run)
     evidence, offered = explanations.evidence, filters(run)
@@ -55,6 +56,8 @@ def write_report(folder: Path | str | RunFolder) -> Path:
         packed=pack(patients, explanations.model_parts()),
     )
     blocks = (block for part in (summary, *sections.values()) for block in part)
-    save_pictures(run.path / PLOTS, (block for block in blocks if isinstance(block, Picture)))
+    save_pictures(
+        run.path / PLOTS, (block for block in blocks if isinstance(block, Picture)), formats
+    )
     write_text(run.path / REPORT, page)
     return run.path / REPORT

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,14 +12,15 @@ import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
 from ruledx.data.schema import show_value
+from ruledx.errors import RuledxError
 from ruledx.evaluation.explanation.batch import Each, row
 from ruledx.evaluation.explanation.change import Change, smallest_changes
 from ruledx.evaluation.explanation.evidence import Evidence, outcome_text
+from ruledx.evaluation.explanation.prompts import Prompt, sent_prompts
 from ruledx.evaluation.explanation.values import reading_text, readings
-from ruledx.evaluation.explanation.votes import model_parts
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.explanation.votes import model_part
+from ruledx.evaluation.folder import DIAGNOSES, RunFolder
 from ruledx.files import FORMAT
-from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
 
 NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
@@ -32,11 +33,25 @@ def explain(run: RunFolder, patient: object) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Consulted:
-    """The language model that was asked, and its diagnosis of each patient."""
+    """The language model that was asked, with each patient's diagnosis and prompt."""
 
     name: str
-    template: Template
+    template: str
     diagnoses: Sequence[Diagnosis]
+    prompts: Iterable[Prompt]
+
+    @classmethod
+    def in_run(cls, run: RunFolder, position: int | None) -> Consulted | None:
+        if run.agent_identity is None:
+            return None
+        found = run.diagnoses if position is None else [run.diagnosis(position)]
+        diagnoses = [each for each in found if each is not None]
+        if len(diagnoses) != (len(run.patients) if position is None else 1):
+            raise RuledxError(
+                f"{run.path / DIAGNOSES} is cut short. Run the command that wrote it again."
+            )
+        prompts = sent_prompts(run.transcript, (each.patient for each in diagnoses))
+        return cls(run.agent_identity["model"], run.record["template"]["name"], diagnoses, prompts)
 
 
 @dataclass(frozen=True)
@@ -54,10 +69,7 @@ class Explanations:
     def of_run(cls, run: RunFolder, position: int | None = None) -> Explanations:
         """Of every patient of the run, or of the one at `position`."""
         rows = slice(None) if position is None else slice(position, position + 1)
-        model = None
-        if run.agent_identity is not None and run.template is not None:
-            found = run.diagnoses if position is None else [run.diagnosis(position)]
-            model = Consulted(run.agent_identity["model"], run.template, list(filter(None, found)))
+        model = Consulted.in_run(run, position)
         shap, base = None, 0.0
         if run.shap is not None and run.metrics is not None:
             shap, base = run.shap.iloc[rows], run.metrics["baseline"]["shap_base"]
@@ -99,9 +111,8 @@ class Explanations:
     def model_parts(self) -> Iterator[dict[str, Any]]:
         """Each patient's votes, citations and prompt; nothing if no language model was used."""
         if self.model is not None:
-            yield from model_parts(
-                self.rules, self.features, self.model.template, self.model.diagnoses
-            )
+            for diagnosis, prompt in zip(self.model.diagnoses, self.model.prompts, strict=True):
+                yield model_part(diagnosis, prompt, self.rules)
 
     def _labels(self, column: str) -> Each:
         return Each.of(self.results[column]).map(self.rules.schema.outcome.label)
@@ -109,7 +120,7 @@ class Explanations:
     def _decided_by(self) -> str:
         if self.model is None:
             return NO_MODEL
-        return f"By the votes of {self.model.name}, with the template {self.model.template.name}."
+        return f"By the votes of {self.model.name}, with the template {self.model.template}."
 
     def _change(self, values: Mapping[str, Mapping[str, Any]]) -> dict[str, Each]:
         changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)

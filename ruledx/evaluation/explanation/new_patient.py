@@ -31,8 +31,10 @@ def explain_values(
     )
     diagnoses = model = None
     if agent is not None:
-        diagnoses = agent.ask(cases(rules, features))
-        model = Consulted(agent.model, agent.template, diagnoses)
+        (case,) = cases(rules, features)
+        diagnoses = agent.ask([case])
+        prompt = [message._asdict() for message in agent.template.render(rules, case.values)]
+        model = Consulted(agent.model, agent.template.name, diagnoses, [prompt])
     patient = Cohort(features, None, rules.schema, np.zeros(1, int))
     verdicts = Verdicts(patient, rules, Predictions(*rules.decide(features)), agent, diagnoses)
     return Explanations(rules, features, verdicts.results(), model).first()

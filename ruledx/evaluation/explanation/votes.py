@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
-
 from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, Vote
-from ruledx.data.cohort import patient_values
 from ruledx.data.schema import Outcome
-from ruledx.prompts.template import Template
+from ruledx.evaluation.explanation.prompts import Prompt
 from ruledx.rules.rule_set import RuleSet
 
 
-def model_parts(
-    rules: RuleSet, features: pd.DataFrame, template: Template, diagnoses: Iterable[Diagnosis]
-) -> Iterator[dict[str, Any]]:
+def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> dict[str, Any]:
     outcome = rules.schema.outcome
-    for (_, values), diagnosis in zip(patient_values(features), diagnoses, strict=True):
-        cited = [_citation(each) for each in diagnosis.citations]
-        yield {
-            "tally": _tally(diagnosis.votes, outcome),
-            "verified": [each for each in cited if each["verified"]],
-            "rejected": [each for each in cited if not each["verified"]],
-            "votes": [_vote(vote, outcome) for vote in diagnosis.votes],
-            "prompt": [
-                {"role": message.role, "content": message.content}
-                for message in template.render(rules, values)
-            ],
-        }
+    cited = [_citation(each) for each in diagnosis.citations]
+    return {
+        "tally": _tally(diagnosis.votes, outcome),
+        "verified": [each for each in cited if each["verified"]],
+        "rejected": [
+            {**each, "rule_text": each["rule"] and rules.text(rules[each["rule"]])}
+            for each in cited
+            if not each["verified"]
+        ],
+        "votes": [_vote(vote, outcome) for vote in diagnosis.votes],
+        "prompt": prompt,
+    }
 
 
 def _tally(votes: Sequence[Vote], outcome: Outcome) -> str:

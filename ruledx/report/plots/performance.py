@@ -111,7 +111,14 @@ def _confusion(name: str, model: Metrics, outcome: Outcome) -> Picture:
         axes.set_axis_off()
         centred: dict[str, Any] = {"ha": "center", "va": "center"}
         axes.text(len(calls) / 2, -0.5, f"Verdict: {MODEL_NAMES[name]}", weight="bold", **centred)
-        axes.text(-0.42 * len(calls), 1, "Truth", rotation=90, weight="bold", **centred)
+        axes.text(
+            -(0.13 + 0.029 * max(map(len, labels))) * len(calls),
+            1,
+            "Truth",
+            rotation=90,
+            weight="bold",
+            **centred,
+        )
         for x, call in enumerate(calls):
             axes.text(x + 0.5, -0.18, call, color=MUTED, **centred)
         for y, line in enumerate(counts):
@@ -126,7 +133,8 @@ def _confusion(name: str, model: Metrics, outcome: Outcome) -> Picture:
     (caught, missed, _), (alarms, cleared, _) = counts
     caption = (
         f"{MODEL_NAMES[name]}: {caught:,} true and {alarms:,} false positives, {cleared:,} true "
-        f"and {missed:,} false negatives, {model['undecided']:,} undecided."
+        f"and {missed:,} false negatives"
+        + (f", {model['undecided']:,} undecided." if model["undecided"] else ".")
     )
     return picture(
         f"confusion-{name}", caption, draw, size=(3.7, 1.8), margins=(1.15, 0.03, 0.2, 0.45)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ruledx.files import write_text
+from ruledx.errors import RuledxError
+from ruledx.files import replacing, write_text
 from ruledx.report.blocks import Picture
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 POSITIVE, NEGATIVE = "#c2501f", "#1f6fb2"
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#c9cfd8"
 SERIES = ("#0f766e", "#7c4dbd", "#c98a0b", "#1f6fb2", "#c2501f", "#5b6675", "#c2488f", "#6aa84f")
+FORMATS = ("svg", "pdf", "png", "tiff")
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FONTS = "'DejaVu Sans'", "Inter, 'Helvetica Neue', Arial, 'DejaVu Sans', sans-serif"
@@ -27,6 +30,9 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
     "svg.hashsalt": "ruledx",
+    # Journals ask for TrueType fonts and at least 300 dots an inch.
+    "pdf.fonttype": 42,
+    "savefig.dpi": 300,
     "font.family": "DejaVu Sans",
     "font.size": 9,
     "text.color": INK,
@@ -61,24 +67,27 @@ def picture(
     `size` and `margins` (left, bottom, right, top) are in inches. Without margins matplotlib
     finds them, which takes about twice as long. For several panels, use `axes.figure`.
     """
-    from matplotlib import cycler, rc_context, rcdefaults
     from matplotlib.figure import Figure
 
     svg = io.StringIO()
-    with rc_context(), warnings.catch_warnings():
-        rcdefaults()
-        with rc_context({**_STYLE, "axes.prop_cycle": cycler(color=SERIES)}):
-            # The viewer's fonts draw the text, so a glyph that matplotlib lacks does no harm.
-            warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
-            figure = Figure(figsize=size, layout=None if margins else "constrained")
-            draw(figure.add_axes(_frame(size, margins)) if margins else figure.add_subplot())
-            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "ruledx"})
-    return Picture(name, _NOT_XML.sub("\ufffd", svg.getvalue().replace(*_FONTS)), caption)
+    with _shared_style(), warnings.catch_warnings():
+        # The viewer's fonts draw the text, so a glyph that matplotlib lacks does no harm.
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
+        figure = Figure(figsize=size, layout=None if margins else "constrained")
+        draw(figure.add_axes(_frame(size, margins)) if margins else figure.add_subplot())
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "ruledx"})
+    return Picture(name, _NOT_XML.sub("\ufffd", svg.getvalue().replace(*_FONTS)), caption, figure)
 
 
-def save_pictures(folder: Path, pictures: Iterable[Picture]) -> None:
+def save_pictures(folder: Path, pictures: Iterable[Picture], formats: Sequence[str] = ()) -> None:
+    """Save each as SVG, and in any of FORMATS as well."""
+    if unknown := [name for name in formats if name not in FORMATS]:
+        raise RuledxError(f"Plots cannot be saved as {unknown[0]!r}. Use {', '.join(FORMATS)}.")
     for each in pictures:
         write_text(folder / f"{each.name}.svg", each.svg)
+        for suffix in set(formats) - {"svg"}:
+            with _shared_style(), replacing(folder / f"{each.name}.{suffix}") as draft:
+                each.figure.savefig(draft, bbox_inches="tight")
 
 
 def shortened(text: str, length: int = 28) -> str:
@@ -93,3 +102,12 @@ def _frame(
 ) -> tuple[float, float, float, float]:
     (width, height), (left, bottom, right, top) = size, margins
     return left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
+
+
+@contextmanager
+def _shared_style() -> Iterator[None]:
+    """The user's own matplotlib settings neither change a plot nor are changed by it."""
+    from matplotlib import cycler, style
+
+    with style.context(["default", {**_STYLE, "axes.prop_cycle": cycler(color=SERIES)}]):
+        yield

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 from ruledx.data.schema import Column, Schema
 from ruledx.evaluation.explanation.values import is_measured
 from ruledx.report.blocks import Picture
-from ruledx.report.plots.picture import FAINT, MUTED, NEGATIVE, POSITIVE, picture, shortened
+from ruledx.report.plots.picture import FAINT, MUTED, NEGATIVE, POSITIVE, picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +22,8 @@ MOST_ROWS = 15
 _SWARM_PATIENTS = 250
 _SHADES = (NEGATIVE, "#6fa3d0", "#d9bf9f", "#dd8a5c", POSITIVE)
 _CATEGORY, _UNMEASURED = "#7c6f9f", FAINT
-_WIDTH, _ROW_HEIGHT, _LETTER_WIDTH = 5.7, 0.27, 0.068
+_LINE = 40  # letters
+_WIDTH, _LINE_HEIGHT, _LETTER_WIDTH = 5.7, 0.15, 0.07  # inches
 
 
 def bars(
@@ -68,19 +71,26 @@ def beeswarm(shap: pd.DataFrame, features: pd.DataFrame, schema: Schema) -> Pict
         f"feature's value. Dots to the right point to {schema.outcome.name} = "
         f"{schema.outcome.positive}."
     )
-    return _rows_picture("shap-beeswarm", caption, list(names), "SHAP value (log-odds)", draw)
+    columns = [schema[name] for name in names]
+    labels = [
+        f"{c.name} (high: {c.categories[1]})" if len(c.categories) == 2 else c.name for c in columns
+    ]
+    return _rows_picture("shap-beeswarm", caption, labels, "SHAP value (log-odds)", draw)
 
 
 def _rows_picture(
     name: str, caption: str, labels: Sequence[str], axis: str, draw: Callable[[Axes], None]
 ) -> Picture:
-    labels = [shortened(label, 44) for label in labels]
+    labels = [
+        "\n".join(textwrap.wrap(label, _LINE, max_lines=3, placeholder="…")) for label in labels
+    ]
+    lines = [label.split("\n") for label in labels]
 
     def framed(axes: Axes) -> None:
         draw(axes)
         axes.axvline(0, color=FAINT, linewidth=0.8, zorder=1)
         axes.set(ylim=(len(labels) - 0.4, -0.6), yticks=(), xlabel=axis)
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=5)
         axes.spines["left"].set_visible(False)
         # Plain text costs a third of what ticks do.
         for y, label in enumerate(labels):
@@ -88,9 +98,9 @@ def _rows_picture(
                 -0.02, y, label, ha="right", va="center", transform=axes.get_yaxis_transform()
             )
 
-    widest = max(sum(1 if letter.isascii() else 1.8 for letter in label) for label in labels)
+    widest = max(sum(1 if letter.isascii() else 1.8 for letter in line) for line in chain(*lines))
     left = min(0.3 + _LETTER_WIDTH * widest, 0.65 * _WIDTH)
-    size = (_WIDTH, 0.8 + _ROW_HEIGHT * len(labels))
+    size = (_WIDTH, 0.8 + (_LINE_HEIGHT * max(map(len, lines)) + 0.12) * len(labels))
     return picture(name, caption, framed, size=size, margins=(left, 0.5, 0.2, 0.25))
 
 
@@ -104,6 +114,9 @@ def _spread(x: np.ndarray, extent: float) -> np.ndarray:
 
 def _colours(values: pd.Series, column: Column) -> np.ndarray:
     measured = is_measured(values, column)
+    if len(column.categories) == 2:
+        known = [values == category for category in column.categories]
+        return np.select(known, [_SHADES[0], _SHADES[-1]], _UNMEASURED)
     if column.kind == "category":
         return np.where(measured, _CATEGORY, _UNMEASURED)
     rank = values.where(measured).rank(method="dense")

@@ -21,7 +21,7 @@ def baseline_blocks(run: RunFolder, reasons: np.ndarray) -> list[Block]:
         Paragraph("LightGBM was trained on the same rows as the rules, and explained two ways.")
     ]
     if importance := run.metrics["baseline"]["importance"][:MOST_ROWS]:
-        rows = [(row["feature"], row["auc_drop"], f"{row['auc_drop']:.3f}") for row in importance]
+        rows = [(row["feature"], row["auc_drop"], f"{row['auc_drop']:z.3f}") for row in importance]
         caption = "Permutation importance from dalex, on test patients."
         blocks.append(bars("importance", caption, rows, "AUC lost when shuffled", SERIES[2]))
     return [

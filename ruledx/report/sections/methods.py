@@ -13,6 +13,7 @@ from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim
 
 Facts = Mapping[str, Any]
 _CATEGORIES_SHOWN = 8
+_PAPER_SETTINGS = ("restarts", "min_outcome_share", "min_class_share", "min_mean")
 _MINERS = {
     "targeted": "Targeted: a short list of weighted rules, each concluding an outcome",
     "paper": "The association rules of Kopitar et al. 2024, in NiaARM's encoding",
@@ -92,15 +93,11 @@ def _predictors(run: RunFolder) -> Table:
     def line(column: Column) -> list[str]:
         gaps = data["missing"][column.name]
         about = ", ".join(filter(None, [column.meaning, column.unit]))
-        return [
-            column.name,
-            about,
-            _training_values(column),
-            f"{gaps:,} ({gaps / data['rows']:.1%})",
-        ]
+        name = f"{column.name} ({about})" if about else column.name
+        return [name, _training_values(column), f"{gaps:,} ({gaps / data['rows']:.1%})"]
 
     return Table(
-        ["Predictor", "Meaning and unit", "In training", "Missing"],
+        ["Predictor", "Values in training", f"Missing in {data['name']}"],
         [line(column) for column in run.rules.schema.columns],
         note="Missing values were not imputed, and no patient was left out for having one. A gap "
         "meets no range or category condition of a rule; LightGBM takes gaps as they are.",
@@ -123,8 +120,9 @@ def _models(run: RunFolder) -> Facts:
         "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",
     }
     if mining := settings.get("mining"):
+        unused = () if rules.miner == "paper" else _PAPER_SETTINGS
         facts |= {
-            "Mining settings": mining,
+            "Mining settings": {k: v for k, v in mining.items() if k not in unused},
             "Feature selection": settings["select"],
             "Class imbalance": "SMOTE on the training rows; counts are of real patients alone"
             if mining["balance"] == "smote"
@@ -153,20 +151,18 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
     if run.agent_identity is None or run.template is None:
         yield Paragraph("No language model was used.")
         return
-    usage, settings = run.record["usage"], dict(run.agent_identity)
-    named, votes = settings.pop("model"), settings.pop("votes")
-    settings.pop("template", None)
+    usage, agent = run.record["usage"], run.agent_identity
     yield _facts(
         {
-            "Model asked for": named,
+            "Model asked for": agent["model"],
+            "Server": agent["server"] or "none: the model is a Python function",
             "Model as the server named it": ", ".join(usage["models"]) or "not given",
             "First and last request": f"{usage['first']} to {usage['last']}",
-            "Verdict": f"More than half of {votes} separate replies; otherwise undecided",
+            "Verdict": f"More than half of {agent['votes']} separate replies; otherwise undecided",
             "Given to the model": "Feature values and rules; no outcome and no identifier",
-            **{
-                name.replace("_", " ").capitalize(): "not set" if value is None else value
-                for name, value in settings.items()
-            },
+            "Parameters": {"temperature": "the server's default", **agent["params"]},
+            "Sampling seed": "none sent" if agent["seed"] is None else agent["seed"],
+            "JSON schema": "as the template asks" if agent["json_schema"] else "turned off",
             "Requests": f"{usage['requests']:,}, of which {usage['retries']:,} failed and "
             f"{usage['unusable']:,} gave an unusable reply",
             "Tokens": f"{usage['prompt_tokens']:,} in ({usage['cached_tokens']:,} cached), "

@@ -6,11 +6,17 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from ruledx.evaluation.explanation.evidence import Evidence, then_text
+from ruledx.evaluation.explanation.evidence import Evidence, outcome_text
 from ruledx.evaluation.folder import RunFolder
 from ruledx.rules.counts import Counts
 
-_SIDES = {True: "positive", False: "negative", None: "undecided"}
+_MEASURES = (
+    "Held: the real patients who meet the rule. Support: those it is right for, as a share of all. "
+    "Confidence: the same as a share of those who meet it, with its 95% interval. Lift: "
+    "confidence over what it would be by chance."
+)
+_CITED = "Cited: the patients for whom a winning vote cited the rule."
+_NOT_CITED = "Reason: the patients whose verdict it supports. No language model was used."
 
 
 @dataclass(frozen=True)
@@ -22,54 +28,56 @@ class Cell:
     note: str = ""
 
 
+Columns = dict[str, list[Cell]]
+
+
 def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
-    rules = run.rules
-    columns = _count_columns("Training", [rule.counts for rule in rules])
-    if run.metrics is None:
-        columns["Held here"] = [Cell(n, f"{n:,}") for n in evidence.holds.sum(axis=0)]
-    else:
-        tested = [Counts.from_dict(run.metrics["rules"][rule.id]) for rule in rules]
-        columns |= _count_columns("Test", tested)
-    columns |= _use_column(run, evidence)
+    rules, outcome = run.rules, run.rules.schema.outcome
+    groups = _column_groups(run, evidence)
+    columns = [cells for group in groups.values() for cells in group.values()]
     heaviest = max((rule.weight for rule in rules), default=0) or 1
     return {
         "introduction": (
             f"Every patient starts at the base rate, {rules.base_rate:.1%}. Each rule that holds "
             "adds its weight, in log-odds, towards its outcome. From a risk of "
-            f"{rules.threshold:.1%} the rules' verdict is {rules.schema.outcome.positive}."
+            f"{rules.threshold:.1%} upwards the rules' verdict is {outcome_text(outcome, True)}."
         ),
-        "columns": list(columns),
+        "outcome": outcome.name,
+        "groups": {name: list(group) for name, group in groups.items()},
         "rows": [
             {
                 "id": rule.id,
                 "when": rule.when,
-                "then": then_text(rule, rules.schema),
-                "side": _SIDES[rule.outcome],
+                "also": " and ".join(map(str, rule.also)),
+                "outcome": "" if rule.outcome is None else outcome.label(rule.outcome),
+                "side": "positive" if rule.outcome else "negative",
                 "weight": rule.weight,
                 "bar": round(100 * rule.weight / heaviest),
                 "cells": cells,
             }
-            for rule, *cells in zip(rules, *columns.values(), strict=True)
+            for rule, *cells in zip(rules, *columns, strict=True)
         ],
-        "note": (
-            "Held: the real patients who meet the rule, and those for whom it was right. "
-            "Confidence: the share right, with its 95% interval. Lift: confidence over the share "
-            "among all patients. "
-            + (
-                "Cited: the patients for whom a winning vote cited the rule."
-                if run.agent_identity
-                else "No language model was used, so nothing was cited; the last column counts "
-                "the patients whose verdict the rule supports."
-            )
-        ),
+        "note": f"{_MEASURES} {_CITED if run.agent_identity else _NOT_CITED}",
     }
 
 
-def _count_columns(part: str, counts: list[Counts]) -> dict[str, list[Cell]]:
+def _column_groups(run: RunFolder, evidence: Evidence) -> dict[str, Columns]:
+    if run.metrics is None:
+        here = {"Held": [Cell(n, f"{n:,}") for n in evidence.holds.sum(axis=0)]}
+    else:
+        here = _count_columns([Counts.from_dict(run.metrics["rules"][r.id]) for r in run.rules])
     return {
-        f"{part} held": [Cell(c.held, f"{c.held:,}", f"{c.correct:,} right") for c in counts],
-        f"{part} confidence": [_confidence(each) for each in counts],
-        f"{part} lift": [Cell(c.lift, f"{c.lift:.2f}" if c.held else "n/a") for c in counts],
+        "Training patients": _count_columns([rule.counts for rule in run.rules]),
+        "Test patients" if run.metrics else "These patients": here | _use_column(run, evidence),
+    }
+
+
+def _count_columns(counts: list[Counts]) -> Columns:
+    return {
+        "Held": [Cell(c.held, f"{c.held:,}", f"{c.correct:,} right") for c in counts],
+        "Support": [Cell(c.support, f"{c.support:.0%}") for c in counts],
+        "Confidence": [_confidence(each) for each in counts],
+        "Lift": [Cell(c.lift, f"{c.lift:.2f}" if c.held else "n/a") for c in counts],
     }
 
 
@@ -80,10 +88,10 @@ def _confidence(counts: Counts) -> Cell:
     return Cell(counts.confidence, f"{counts.confidence:.0%}", f"{100 * low:.0f}–{high:.0%}")
 
 
-def _use_column(run: RunFolder, evidence: Evidence) -> dict[str, list[Cell]]:
+def _use_column(run: RunFolder, evidence: Evidence) -> Columns:
     reasons = evidence.reasons.sum(axis=0)
     if run.agent_identity is None:
-        return {"Given as a reason": [Cell(count, f"{count:,}") for count in reasons]}
+        return {"Reason": [Cell(count, f"{count:,}") for count in reasons]}
     cited = Counter(
         rule for each in run.diagnoses for rule in {citation.rule_id for citation in each.citations}
     )

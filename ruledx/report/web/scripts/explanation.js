@@ -19,7 +19,7 @@ function valueText({ value, unit, note, measured }) {
 function renderExplanation(it, { withValues = true } = {}) {
   const rules = (group) => it[group].length > 0 &&
     el(`div.rules.${group}`, el("h3", it.titles[group]),
-      folded(it[group].map((rule) => ruleRow(rule, it.outcome)), RULES_SHOWN));
+      folded(it[group].map((rule) => ruleRow(rule, it)), RULES_SHOWN));
   return el("div.explanation",
     verdictCard(it),
     card("Evidence for and against", evidenceBars(it), sumLine(it), el("p.change", it.change_text)),
@@ -43,6 +43,7 @@ function folded(nodes, shown) {
 
 function verdictCard(it) {
   const fact = (name, text) => el("div", el("dt", name), el("dd", text));
+  const said = (label) => outcomeText(label, it.outcome);
   return el("section.card.verdict-card",
     el("div",
       el("div.note", "Verdict"),
@@ -53,9 +54,9 @@ function verdictCard(it) {
       el("div.risk", percent(it.risk)),
       riskGauge(it)),
     el("dl",
-      it.truth !== null && fact("True outcome", it.truth),
-      it.model && [fact("Votes", it.model.tally), fact("Rules alone", it.rules_verdict ?? "undecided")],
-      it.lightgbm && fact("LightGBM", `${it.lightgbm.verdict}, at a risk of ${percent(it.lightgbm.risk)}`)),
+      it.truth !== null && fact("Truth", said(it.truth)),
+      it.model && [fact("Votes", it.model.tally), fact("Rules alone", said(it.rules_verdict))],
+      it.lightgbm && fact("LightGBM", `${said(it.lightgbm.verdict)}, risk ${percent(it.lightgbm.risk)}`)),
     it.review.length > 0 && el("p.caution", el("b", "Review: "), it.review.join("; ")));
 }
 
@@ -69,7 +70,8 @@ function sumLine({ sum, base_rate, threshold }) {
     term(sum.threshold, `threshold ${percent(threshold)}`));
 }
 
-function ruleRow(rule, outcome) {
+function ruleRow(rule, { outcome, model }) {
+  const remark = model?.verified.find((citation) => citation.rule === rule.id)?.note;
   const condition = (each) => el("div.condition",
     el("span", each.text), el("b", valueText(each)), rangeStrip(each));
   return el(`div.rule.${side(rule.outcome, outcome)}`,
@@ -78,7 +80,8 @@ function ruleRow(rule, outcome) {
       rule.conditions.map(condition),
       el("div.note",
         el("b", `${rule.then}, weight ${rule.weight.toFixed(2)}`), ` · ${rule.training}`,
-        rule.votes > 0 && ` · cited by ${rule.votes} ${rule.votes === 1 ? "vote" : "votes"}`)));
+        rule.votes > 0 && ` · ${citedBy(rule.votes)}`),
+      remark && el("div.note", remark)));
 }
 
 function valuesCard({ values }) {

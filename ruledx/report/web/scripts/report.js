@@ -1,7 +1,7 @@
 // Moving between the report's sections, and sorting its table of rules.
 
 function sortable(table) {
-  const headers = [...table.tHead.rows[0].cells];
+  const headers = [...table.tHead.lastElementChild.cells];
   const collator = new Intl.Collator("en", { numeric: true });
   for (const [place, header] of headers.entries()) {
     header.querySelector("button").onclick = () => {

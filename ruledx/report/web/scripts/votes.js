@@ -7,19 +7,28 @@ function modelCards({ model, outcome }) {
     card("The model's votes",
       el("p.note", "The words are the model's own. Only its citations are checked."),
       model.votes.map((vote, place) => voteRow(vote, place, outcome)),
-      el("details.vote.prompt", el("summary", el("b", "The exact prompt")), model.prompt.map(message))),
+      el("details.vote.prompt", el("summary", el("b", "The exact prompt")),
+        model.prompt.length ? model.prompt.map(message) : el("p.note", "The transcript does not hold it."))),
   ];
 }
 
-function citationRow({ text, rule, verified, status, note, similarity }) {
-  const mapped = rule !== null && rule !== text;
+/** Only the merged, rejected citations carry `rule_text`, and only theirs is a count of votes. */
+function citationRow({ text, rule, rule_text, nearest, verified, status, note, similarity, votes }) {
+  const match = rule ?? nearest;
+  const facts = [
+    match && match !== text && similarity !== null &&
+      `${rule ? "read as" : "nearest is"} ${match}, similarity ${similarity.toFixed(2)}`,
+    note,
+    rule_text !== undefined && citedBy(votes),
+  ].filter(Boolean);
   return el("div.citation",
-    el(`span.tag.${verified ? "good" : "bad"}`, status),
+    el("span", el(`span.tag.${verified ? "good" : "bad"}`, status)),
     el("span",
-      el("code", text), mapped && ` → ${rule}`,
-      mapped && similarity !== null && el("span.note", ` similarity ${similarity.toFixed(2)}`),
-      note && el("div.note", note)));
+      el("code", text), " ", el("span.note", facts.join(" · ")),
+      rule_text && el("div.note", `${rule}: ${rule_text}`)));
 }
+
+const citedBy = (votes) => `cited by ${votes} ${votes === 1 ? "vote" : "votes"}`;
 
 function voteRow(vote, place, outcome) {
   const reply = ({ text, problem }) => [
@@ -27,7 +36,7 @@ function voteRow(vote, place, outcome) {
   return el("details.vote",
     el("summary",
       el("b", `Vote ${place + 1}`), " ",
-      el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome ?? "no vote"), " ",
+      el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : outcomeText(vote.outcome, outcome)), " ",
       el("span", vote.reason)),
     vote.citations.map(citationRow),
     vote.replies.map(reply));
