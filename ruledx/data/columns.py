@@ -1,57 +1,53 @@
-"""Type the columns of a table."""
+"""Typing a bare DataFrame of features, for the classifier and the agent."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
+from ruledx.data.finding import Finding
+from ruledx.data.reading.typed import read_frame
 from ruledx.data.schema import Column
+from ruledx.data.values.profile import profile
+from ruledx.data.values.typer import Typer
+from ruledx.data.words import listing
 from ruledx.errors import RuledxError
 
-
-def describe(column: Column, values: pd.Series) -> Column:
-    if column.kind == "category":
-        return replace(column, categories=tuple(sorted(values.dropna().unique())))
-    x = values.dropna().to_numpy()
-    rest = x[x != 0]
-    suspect = 0 < len(rest) < len(x) and rest.min() > 5
-    x = rest if suspect else x
-    return replace(
-        column,
-        percentiles=tuple(np.percentile(x, range(101)).tolist()) if len(x) else (),
-        integer=bool((x == x.round()).all()),
-        zero="missing" if column.zero == "missing" else "suspect" if suspect else "real",
-    )
+# The caller chose these columns, and they say nothing about who a patient is.
+_HARMLESS = (None, "empty", "constant", "serial number")
 
 
 def infer_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Column, ...]]:
-    columns = [
-        Column(
-            str(n),
-            "number" if v.dtype.kind in "if" and not v.dropna().isin([0, 1]).all() else "category",
-        )
-        for n, v in frame.items()
-    ]
-    features = conform(frame, columns)
-    return features, tuple(describe(c, features[c.name]) for c in columns)
+    """A DataFrame as numbers and categories, less its identifiers, names, dates and free text."""
+    table = read_frame(frame)
+    typer, typed, left_out = Typer(table), {}, []
+    for name in table.columns:
+        draft = typer.draft(Column(name, "number"))
+        if (reason := typer.reason_to_leave_out(draft)) in _HARMLESS or draft.cells.categorical:
+            column, values = typer.finish(draft)
+            typed[column] = values
+        else:
+            left_out.append(f"{name} ({reason})")
+    if left_out:
+        message = f"Left out: {listing(left_out, 100)}. To use one, give it the category dtype."
+        if not typed:
+            raise RuledxError(f"The table has no column to learn from. {message}")
+        typer.notes.append(Finding("left_out", message))
+    _warn(typer)
+    features = pd.DataFrame({c.name: values for c, values in typed.items()}, index=frame.index)
+    return features, tuple(profile(column, features[column.name]) for column in typed)
 
 
 def conform(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    frame = frame.rename(columns=str)
-    typed = {}
-    for c in columns:
-        if c.name not in frame:
-            raise RuledxError(f"The table has no column {c.name!r}.")
-        v = frame[c.name]
-        if c.kind == "number":
-            v = pd.to_numeric(v, errors="coerce").astype(float)
-            typed[c.name] = v.mask(v == 0) if c.zero == "missing" else v
-        else:
-            v = v.astype(object).map(
-                lambda x: str(x).strip().removesuffix(".0"), na_action="ignore"
-            )
-            typed[c.name] = v.astype("category")
-    return pd.DataFrame(typed, index=frame.index)
+    """These columns of a DataFrame, found by name and read by their types."""
+    typer = Typer(read_frame(frame))
+    features = pd.DataFrame(typer.conform(columns), index=frame.index, copy=False)
+    _warn(typer)
+    return features
+
+
+def _warn(typer: Typer) -> None:
+    for note in typer.notes:
+        warnings.warn(note.message, stacklevel=4)

@@ -2,75 +2,211 @@
 
 from __future__ import annotations
 
-import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ruledx.data.cohort import Cohort
-from ruledx.data.columns import conform, infer_columns
+from ruledx.data.cohort import Cohort, patient_values
+from ruledx.data.dictionary import Entry, read_dictionary
+from ruledx.data.finding import Finding
+from ruledx.data.groups import copies, identify, joined
 from ruledx.data.options import TableOptions
+from ruledx.data.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
+from ruledx.data.reading.source import Source, read_table
+from ruledx.data.reading.table import Table
+from ruledx.data.reading.typed import read_frame
 from ruledx.data.schema import Column, Outcome, Schema, Value
+from ruledx.data.values.left_out import names_a_patient
+from ruledx.data.values.numbers import cell_text
+from ruledx.data.values.profile import profile
+from ruledx.data.values.typer import Typer, Values
+from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
 
-Source = str | Path | pd.DataFrame
-
-
-def _read(source: Source) -> tuple[pd.DataFrame, str, str]:
-    frame = (
-        source.copy()
-        if isinstance(source, pd.DataFrame)
-        else pd.read_csv(source, sep=None, engine="python", encoding="utf-8-sig")
-    )
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    name = "table" if isinstance(source, pd.DataFrame) else Path(source).name
-    return frame, name, hashlib.sha256(frame.to_csv().encode()).hexdigest()
+DEMO = Path(__file__).parent / "demo"
 
 
 def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
+    """Labelled patients to learn from. With no source, the demo cohort."""
     if source is None:
-        source = Path(__file__).parent / "demo" / "nhanes_diabetes.csv"
-        options = replace(options, target="diabetes")
-    frame, name, sha256 = _read(source)
-    if options.target not in frame:
-        raise RuledxError(f"{name} has no column {options.target!r}.")
-    labels = frame.pop(options.target).astype(str).str.strip()
-    truth = labels.isin(options.positive or ("1", "yes", "Positive")).to_numpy()
-    yes, no = (tuple(sorted(set(labels[side]))) for side in (truth, ~truth))
-    frame = frame.drop(columns=["id", "patient_number", *options.drop], errors="ignore")
-    features, columns = infer_columns(frame.dropna(axis=1, how="all"))
-    schema = Schema(columns, Outcome(str(options.target), "/".join(yes), "/".join(no), yes, no))
-    return Cohort(features, truth, schema, np.arange(len(frame)), name=name, sha256=sha256)
+        source = DEMO / "nhanes_diabetes.csv"
+        dictionary = options.dictionary or DEMO / "dictionary.csv"
+        options = replace(options, target=options.target or "diabetes", dictionary=dictionary)
+    table = read_table(source, options, filter(None, [options.target, options.id]))
+    if options.target is None:
+        raise RuledxError(f"Name the outcome of {table.name} with --target. {table.name_columns()}")
+    target = table.column(options.target, "--target")
+    entries = read_dictionary(options.dictionary, table)
+    outcome = infer_outcome(table, target, options)
+    outcome = replace(outcome, condition=entries.get(target.name, Entry()).meaning)
+    outcomes = read_outcomes(target, outcome, options.missing)
+
+    rows = np.flatnonzero(outcomes >= 0)
+    index, patients = _patients(table, options, rows)
+    table = table.take(rows)
+    typer = Typer(table, options.decimal)
+    typed, left_out = _features(table, typer, target.name, options, entries)
+    features = pd.DataFrame(
+        {c.name: values for c, values in typed.items()}, index=index, copy=False
+    )
+    if options.id is None:
+        patients = _unnamed_patients(table, left_out, patients)
+    return Cohort(
+        features=features,
+        truth=outcomes[rows] == 1,
+        schema=Schema(tuple(profile(column, features[column.name]) for column in typed), outcome),
+        groups=joined(patients, copies(features)),
+        subgroups=_subgroups(table, options, index),
+        name=table.name,
+        sha256=table.sha256,
+        left_out=left_out,
+        unlabelled=len(outcomes) - len(rows),
+        notes=(*table.notes, *typer.notes),
+    )
 
 
 def load_patients(
     source: Source, schema: Schema, options: TableOptions, *, need_truth: bool = False
 ) -> Cohort:
-    frame, name, sha256 = _read(source)
-    outcome, truth = schema.outcome, None
-    if outcome.name in frame:
-        truth = (
-            frame[outcome.name]
-            .astype(str)
-            .isin(outcome.positive_labels or [outcome.positive])
-            .to_numpy()
-        )
+    """Further patients, read by the training columns' types.
+
+    With `need_truth`, rows with no outcome are left out. Without it every row stays, and the
+    cohort has a truth only if every row has one.
+    """
+    table = read_table(source, options, [*schema.names, schema.outcome.name])
+    outcomes = _known_outcomes(table, schema.outcome, options, need_truth)
+    rows = np.flatnonzero(outcomes >= 0) if need_truth else np.arange(len(table))
+    index, patients = _patients(table, options, rows)
+    table = table.take(rows)
+    typer = Typer(table, options.decimal)
+    columns = [replace(c, gap_codes=(*c.gap_codes, *options.missing)) for c in schema.columns]
+    features = pd.DataFrame(typer.conform(columns), index=index, copy=False)
     return Cohort(
-        conform(frame, schema.columns),
-        truth,
-        schema,
-        np.arange(len(frame)),
-        name=name,
-        sha256=sha256,
+        features=features,
+        truth=outcomes[rows] == 1 if (outcomes[rows] >= 0).all() else None,
+        schema=schema,
+        groups=joined(patients, copies(features)) if need_truth else patients,
+        subgroups=_subgroups(table, options, index),
+        name=table.name,
+        sha256=table.sha256,
+        unlabelled=len(outcomes) - len(rows),
+        notes=(*table.notes, *typer.notes, *_unfamiliar(table.name, features, schema)),
     )
 
 
 def parse_value(column: Column, text: str) -> Value:
-    if not text.strip():
-        return None
+    """One value as typed into a form."""
     try:
-        return float(text) if column.kind == "number" else text.strip()
-    except ValueError:
-        raise RuledxError(f"{text!r} is not a number.") from None
+        typed = Typer(read_frame(pd.DataFrame({column.name: [text]}))).conform([column])
+    except RuledxError:
+        raise RuledxError(
+            f"{quote(text.strip())} is not a plain number. Write it like 1234.5, or leave it blank."
+        ) from None
+    return next(patient_values(pd.DataFrame(typed)))[1][column.name]
+
+
+def _features(
+    table: Table, typer: Typer, target: str, options: TableOptions, entries: Mapping[str, Entry]
+) -> tuple[dict[Column, Values], dict[str, str]]:
+    """The typed features, and why each other column is none."""
+    keep = {table.column(name, "--keep").name for name in options.keep}
+    zero_missing = {table.column(name, "--zero-missing").name for name in options.zero_missing}
+    barred = {table.column(name, "--drop").name: "dropped" for name in options.drop}
+    if options.id is not None:
+        barred[table.column(options.id, "--id").name] = "identifier"
+    if target in {*barred, *keep, *zero_missing}:
+        raise RuledxError(f"{quote(target)} is the outcome. Give it to --target alone.")
+    for name in keep.intersection(barred):
+        raise RuledxError(f"{quote(name)} is named by --keep and by --drop or --id. Choose one.")
+
+    typed, left_out = {}, {}
+    for name in (name for name in table.columns if name != target):
+        entry = entries.get(name, Entry())
+        told = Column(
+            name, "number", meaning=entry.meaning, unit=entry.unit, gap_codes=tuple(options.missing)
+        )
+        told = replace(told, zero="missing") if name in zero_missing else told
+        if name in barred:
+            left_out[name] = barred[name]
+            continue
+        draft = typer.draft(told, entry.kind)
+        if name not in keep and (reason := typer.reason_to_leave_out(draft)):
+            left_out[name] = reason
+            continue
+        column, values = typer.finish(draft)
+        if column.kind == "category" and name in zero_missing:
+            raise RuledxError(f"{quote(name)} holds categories. Leave it out of --zero-missing.")
+        typed[column] = values
+    if not typed:
+        reasons = listing(f"{quote(name)} ({reason})" for name, reason in left_out.items())
+        raise RuledxError(
+            f"{table.name} has no column to learn from. "
+            + (f"Left out: {reasons}. Use one with --keep." if left_out else "Add some features.")
+        )
+    return typed, left_out
+
+
+def _patients(table: Table, options: TableOptions, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """The labels and the patient numbers of these rows."""
+    if options.id is None:
+        return pd.Index(rows + 1), np.arange(len(rows))
+    labels, patients = identify(table.column(options.id, "--id"), np.arange(1, len(table) + 1))
+    return labels[rows], pd.factorize(patients[rows])[0]
+
+
+def _unnamed_patients(table: Table, left_out: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
+    """A patient's visits stay together even if nobody thought of --id."""
+    for name in left_out:
+        if left_out[name] in ("identifier", "dropped") and names_a_patient(name):
+            _, patients = identify(table.columns[name], np.arange(len(table)))
+            # With a tenth of the rows, it names a study or a site.
+            if np.bincount(patients).max() <= max(len(table) / 10, 2):
+                rows = joined(rows, patients)
+    return rows
+
+
+def _known_outcomes(
+    table: Table, outcome: Outcome, options: TableOptions, needed: bool
+) -> np.ndarray:
+    cells = table.column(outcome.name, "the outcome") if needed else table.find(outcome.name)
+    if cells is None:
+        return np.full(len(table), UNLABELLED)
+    outcomes = read_outcomes(cells, outcome, options.missing)
+    if needed and len(unknown := np.flatnonzero(outcomes == UNKNOWN)):
+        raise RuledxError(
+            f"{table.name} has an outcome that the training rows do not, "
+            f"{quote(cell_text(cells, unknown[0]))} at {table.where(unknown[:1])}. "
+            f"Write it as {quote(outcome.positive)} or {quote(outcome.negative)}, or leave it empty."
+        )
+    if needed and (outcomes < 0).all():
+        raise RuledxError(
+            f"{quote(cells.name)} in {table.name} is empty. "
+            "Fill it in, or use `ruledx diagnose` for patients with no known outcome."
+        )
+    return outcomes
+
+
+def _subgroups(table: Table, options: TableOptions, index: pd.Index) -> pd.DataFrame:
+    typer, values = Typer(table, options.decimal), {}
+    for name in (table.column(name, "--subgroup").name for name in options.subgroup):
+        draft = typer.draft(Column(name, "number", gap_codes=tuple(options.missing)))
+        _, values[name] = typer.finish(draft)
+    return pd.DataFrame(values, index=index)
+
+
+def _unfamiliar(name: str, features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
+    """Categories that no rule knows, which often means that the file is coded another way."""
+    for column in (column for column in schema.columns if column.kind == "category"):
+        values = features[column.name].array
+        if len(unseen := values.categories[len(column.categories) :]):
+            rows = int((values.codes >= len(column.categories)).sum())
+            yield Finding(
+                "unseen_categories",
+                f"{column.name} in {name} has {listing(map(quote, unseen), 5)} in "
+                f"{counted(rows, 'row')}, but in training only "
+                f"{listing(map(quote, column.categories), 5)}. No rule on it can be judged there.",
+                (column.name,),
+            )

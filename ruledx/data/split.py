@@ -1,42 +1,110 @@
-"""Seeded, stratified splits."""
+"""Seeded, stratified splits that keep copies and one patient's visits on one side."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns import describe
+from ruledx.data.values.profile import profile
+from ruledx.errors import RuledxError
 
-
-def _place(cohort: Cohort, seed: int) -> np.ndarray:
-    place, rng = np.zeros(len(cohort)), np.random.default_rng(seed)
-    for side in (cohort.outcomes, ~cohort.outcomes):
-        place[side] = (rng.permutation(side.sum()) + 0.5) / side.sum()
-    return place
-
-
-def _sides(cohort: Cohort, held: np.ndarray) -> tuple[Cohort, Cohort]:
-    train = cohort.take(~held)
-    schema = replace(
-        cohort.schema,
-        columns=tuple(describe(c, train.features[c.name]) for c in cohort.schema.columns),
-    )
-    return replace(train, schema=schema), replace(cohort.take(held), schema=schema)
+# Of each class: one to test, and enough to cross-validate on the rest.
+FEWEST_PATIENTS = 5
 
 
 def split(cohort: Cohort, *, test_share: float = 0.2, seed: int) -> tuple[Cohort, Cohort]:
-    return _sides(cohort, _place(cohort, seed) < test_share)
+    """Training and test rows. The schema of both describes the training rows alone."""
+    if not 0 < test_share < 1:
+        raise RuledxError(f"The test share must lie between 0 and 1; got {test_share}.")
+    groups, sizes = _class_sizes(cohort, FEWEST_PATIENTS, "a split")
+    rows = math.ceil(round(test_share * len(cohort), 6))
+    positives = round(rows * float(cohort.outcomes.mean()))
+    part = _deal(sizes, [np.array([rows - positives, positives])], seed)
+    return sides(cohort, part[groups] == 0)
 
 
 def folds(cohort: Cohort, n: int, seed: int) -> Iterator[tuple[Cohort, Cohort]]:
-    fold = (_place(cohort, seed) * n).astype(int)
-    return (_sides(cohort, fold == k) for k in range(n))
+    """Like `split`, `n` times, so that every row is tested once."""
+    if n < 2:
+        raise RuledxError(f"Cross-validation needs at least 2 folds; got {n}.")
+    groups, sizes = _class_sizes(cohort, n, f"{n} folds")
+    negatives, positives = sizes.sum(axis=0)
+    quotas = [np.array([(negatives + k) // n, (positives + n - 1 - k) // n]) for k in range(n - 1)]
+    fold = _deal(sizes, quotas, seed)[groups]
+    return (sides(cohort, fold == k) for k in range(n))
 
 
 def sample(cohort: Cohort, size: int | None, seed: int) -> Cohort:
+    """A stratified sample in file order. A smaller one is part of a larger one."""
     if size is None or size >= len(cohort):
         return cohort
-    return cohort.take(np.sort(np.argsort(_place(cohort, seed))[:size]))
+    truth = np.zeros(len(cohort), dtype=bool) if cohort.truth is None else cohort.truth
+    random, place = np.random.default_rng(seed), np.zeros(len(cohort))
+    for side in (truth, ~truth):
+        rank = random.permutation(side.sum())
+        # One patient of each class comes first.
+        place[side] = np.where(rank == 0, 0, (rank + 0.5) / max(len(rank), 1))
+    return cohort.take(np.sort(np.argsort(place, kind="stable")[:size]))
+
+
+def _class_sizes(cohort: Cohort, fewest: int, purpose: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group, and how many negative and positive rows each group has."""
+    groups, distinct = pd.factorize(cohort.groups)
+    sizes = np.bincount(2 * groups + cohort.outcomes, minlength=2 * len(distinct)).reshape(-1, 2)
+    outcome = cohort.schema.outcome
+    for positive in (True, False):
+        column = sizes[:, int(positive)]
+        if (patients := np.count_nonzero(column)) < fewest:
+            repeats = f" (in {column.sum()} rows)" if column.sum() > patients else ""
+            raise RuledxError(
+                f"Too few {'positive' if positive else 'negative'} patients for {purpose}: "
+                f"{cohort.name} has {patients}{repeats} with {outcome.name} = "
+                f"{outcome.label(positive)}, and {fewest} are needed. Add patients, or check --positive."
+            )
+    return groups, sizes
+
+
+def _deal(sizes: np.ndarray, quotas: Sequence[np.ndarray], seed: int) -> np.ndarray:
+    """The part of each group: one part for each quota, and a last one for the rest."""
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    sizes, rest = sizes[order], len(quotas)
+    part = np.full(len(sizes), -1)
+    # First a group of each class for every part, so that none ends up with one class only.
+    for side in (1, 0):
+        for k in range(rest + 1):
+            if not sizes[part == k, side].any():
+                free = (part < 0) & (sizes[:, side] > 0)
+                fits = free & _within(sizes, quotas[k]) if k < rest else free
+                part[np.argmax(fits if fits.any() else free)] = k
+    for k, quota in enumerate(quotas):
+        room = np.maximum(quota - sizes[part == k].sum(axis=0), 0)
+        waiting = np.flatnonzero(part < 0)
+        while len(waiting := waiting[_within(sizes[waiting], room)]):
+            count = _within(sizes[waiting].cumsum(axis=0), room).sum()
+            taken, waiting = waiting[:count], waiting[count:]
+            part[taken] = k
+            room -= sizes[taken].sum(axis=0)
+    dealt = np.empty_like(part)
+    dealt[order] = np.where(part < 0, rest, part)
+    return dealt
+
+
+def _within(sizes: np.ndarray, room: np.ndarray) -> np.ndarray:
+    return (sizes[:, 0] <= room[0]) & (sizes[:, 1] <= room[1])
+
+
+def sides(cohort: Cohort, held_out: np.ndarray) -> tuple[Cohort, Cohort]:
+    """The rows outside and inside a mask, both with a schema of the first alone."""
+    train, test = cohort.take(~held_out), cohort.take(held_out)
+    columns = tuple(
+        # A rare code for "not measured" may all fall among the test rows.
+        profile(column, train.features[column.name], zeros_expected=column.zero == "suspect")
+        for column in cohort.schema.columns
+    )
+    schema = replace(cohort.schema, columns=columns)
+    return replace(train, schema=schema), replace(test, schema=schema)

@@ -1,0 +1,66 @@
+"""The data dictionary: a small table that says what the columns mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruledx.data.options import TableOptions
+from ruledx.data.reading.source import read_table
+from ruledx.data.reading.table import Table
+from ruledx.data.words import listing, quote, tidy
+from ruledx.errors import RuledxError
+
+# The last name in the first two is REDCap's, so its dictionaries work as they are.
+_HEADINGS = {
+    "column": ("column", "variable", "name", "field", "Variable / Field Name"),
+    "meaning": ("meaning", "description", "label", "Field Label"),
+    "unit": ("unit", "units"),
+    "type": ("type",),
+}
+_KINDS = {
+    **dict.fromkeys(("number", "numeric", "continuous", "float"), "number"),
+    **dict.fromkeys(("category", "categorical", "nominal", "factor"), "category"),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    meaning: str = ""
+    unit: str = ""
+    # "number" or "category", where the values alone don't tell.
+    kind: str | None = None
+
+
+def read_dictionary(path: str | Path | None, described: Table) -> dict[str, Entry]:
+    """The entries for the columns of a table, under the table's own names."""
+    if path is None:
+        return {}
+    table = read_table(path, TableOptions(), _HEADINGS["column"])
+    fields = {field: _texts(table, headings) for field, headings in _HEADINGS.items()}
+    if not any(fields.pop("column", ())) or not any(map(any, fields.values())):
+        raise RuledxError(
+            f"{table.name} is not a data dictionary. Give it the header `column,meaning,unit` "
+            f"and a row for each column. {table.name_columns()}"
+        )
+    names, entries = _texts(table, _HEADINGS["column"]), {}
+    for name, meaning, unit, kind in zip(names, *fields.values(), strict=True):
+        if (cells := described.find(name)) is None:
+            continue
+        if cells.name in entries:
+            raise RuledxError(f"{table.name} has two rows for {quote(name)}. Remove one.")
+        entries[cells.name] = Entry(meaning, unit, _KINDS.get(kind.lower()))
+    if not entries:
+        raise RuledxError(
+            f"{table.name} describes {listing(map(quote, names), 5)}, none of which is in "
+            f"{described.name}. {described.name_columns()}"
+        )
+    return entries
+
+
+def _texts(table: Table, headings: tuple[str, ...]) -> list[str]:
+    """The cells under the first of these headings that is there. Na is sodium here, not a gap."""
+    for heading in headings:
+        if (cells := table.find(heading)) is not None:
+            return [tidy(text or "") for text in cells.raw.cast("string").to_pylist()]
+    return [""] * len(table)

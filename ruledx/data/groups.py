@@ -1,0 +1,69 @@
+"""Rows that are the same patient, and the labels that tell rows apart."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ruledx.data.reading.cells import Cells
+
+
+def identify(cells: Cells, row_numbers: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """Each row's label and patient number. A patient's second row is labelled `ID#2`."""
+    ids = pc.replace_substring_regex(cells.texts, r"^(\d+)\.0$", r"\1").take(cells.codes)
+    if ids.null_count:
+        rows = pc.binary_join_element_wise("row ", pa.array(row_numbers).cast(pa.string()), "")
+        ids = pc.coalesce(ids, rows)
+    encoded = ids.dictionary_encode()
+    patients = encoded.indices.to_numpy().astype(np.intp)
+    # More than one round only if the table has such an id as 7#2 itself.
+    while len(encoded.dictionary) < len(ids):
+        codes = pd.Series(encoded.indices.to_numpy())
+        visit = pa.array(codes.groupby(codes).cumcount().to_numpy() + 1)
+        numbered = pc.binary_join_element_wise(ids, visit.cast(pa.string()), "#")
+        ids = pc.if_else(pc.greater(visit, 1), numbered, ids)
+        encoded = ids.dictionary_encode()
+    return pd.Index(ids.to_numpy(zero_copy_only=False), name=cells.name), patients
+
+
+def same_values(features: pd.DataFrame) -> np.ndarray:
+    """A number for each row, shared by rows with the same values."""
+    return pd.factorize(pd.util.hash_pandas_object(features, index=False).to_numpy())[0]
+
+
+def are_natural(features: pd.DataFrame, patterns: np.ndarray) -> bool:
+    """Whether chance explains the repeats, as it does in a long table of a few flags."""
+    repeated = np.bincount(patterns)[patterns] > 1
+    chance = np.ones(len(features))
+    for name in sorted(features):
+        codes = pd.factorize(features[name], use_na_sentinel=False)[0]
+        chance *= np.bincount(codes)[codes] / len(features)
+    expected = -np.expm1(-(len(features) - 1) * chance)
+    return bool(expected.sum() >= 0.4 * repeated.sum())
+
+
+def copies(features: pd.DataFrame) -> np.ndarray:
+    """A number for each row, shared by copies."""
+    patterns = same_values(features)
+    sizes = np.bincount(patterns)[patterns]
+    # A few repeats cost nothing to keep together, even if they are chance.
+    if (sizes > 1).mean() > 0.2 and are_natural(features, patterns):
+        return np.arange(len(features))
+    # A tenth of a table is not one patient: those are the people with no symptom at all.
+    common = sizes > max(30, len(features) / 10)
+    return pd.factorize(np.where(common, -1 - np.arange(len(features)), patterns))[0]
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Groups in which rows stay together if they are together in either grouping."""
+    rows = len(first)
+    if second.max() == rows - 1:
+        return first
+    if first.max() == rows - 1:
+        return second
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(rows, dtype=bool), (first, rows + second)), (2 * rows, 2 * rows))
+    return pd.factorize(csgraph.connected_components(links, directed=False)[1][first])[0]

@@ -1,0 +1,89 @@
+"""One column as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ruledx.data.words import GAPS
+
+# Besides white space: what fixed-width exports and web pages leave around a value.
+_PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+_GAPS = pa.array(sorted(GAPS))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Numbers where the format stores numbers, and otherwise text.
+
+    Text work is done once for each distinct value, which is what keeps long tables fast.
+    """
+
+    name: str
+    raw: pa.Array | pa.ChunkedArray
+    # The DataFrame or Parquet file says that these are categories.
+    categorical: bool = False
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    @property
+    def numeric(self) -> bool:
+        return pa.types.is_integer(self.raw.type) or pa.types.is_floating(self.raw.type)
+
+    @property
+    def texts(self) -> pa.Array:
+        """The distinct cells, trimmed; null for one that means a gap."""
+        return self._distinct[0]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's position in `texts`."""
+        return self._distinct[1]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many rows hold each of `texts`."""
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    @cached_property
+    def _distinct(self) -> tuple[pa.Array, np.ndarray]:
+        encoded = pc.dictionary_encode(self.raw)
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        texts = trim(encoded.dictionary.cast(pa.string()))
+        texts = pc.if_else(pc.is_in(pc.ascii_lower(texts), _GAPS), None, texts)
+        # One more entry stands for the cells that are null already.
+        codes = encoded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy()
+        return pa.concat_arrays([texts, pa.nulls(1, pa.string())]), codes
+
+    def sample(self, most: int = 200) -> list[str]:
+        """Some of the distinct texts, from all parts of the column."""
+        texts = self.texts.filter(self.counts > 0).drop_null()
+        return texts[:: len(texts) // most + 1].to_pylist()
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> Cells:
+        return replace(self, raw=self.raw.take(rows))
+
+
+def trim(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.utf8_trim(texts, _PADDING)
+
+
+def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which texts match the whole of a regular expression."""
+    return np.asarray(pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False))
+
+
+def as_text(cell: object) -> str:
+    """A cell of a column that mixes types, as a CSV file would hold it."""
+    if isinstance(cell, float):
+        text = repr(float(cell)).removesuffix(".0")
+        # A true 1.234 must not be taken for a thousand and more.
+        return f"{text}0" if text[-4:-3] == "." else text
+    return "" if cell is None else str(cell)

@@ -1,0 +1,90 @@
+"""Finding the row of column names among titles and export details."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from ruledx.data.words import GAPS, NO_READING, fold, listing, name_key, quote, tidy
+from ruledx.errors import RuledxError
+
+HEAD_ROWS = 100
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[<>=≤≥ ]*[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
+_NO_VALUE = GAPS | NO_READING | {"none"}
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell.strip()]
+
+
+def count_known(row: Row, expected: Collection[str]) -> int:
+    """How many of the expected names (as `name_key` gives them) a row holds."""
+    return len({name_key(cell) for cell in row}.intersection(expected))
+
+
+def find_header(name: str, head: Sequence[Row], expected: Collection[str]) -> int:
+    """The position of the header among the first rows of a table."""
+    widths = [len(filled(row)) for row in head]
+    if not any(widths):
+        raise RuledxError(f"{name} is empty. Export the table again.")
+    half = max(widths) / 2
+    full = [at for at, width in enumerate(widths) if width > half]
+    for at in full:
+        if count_known(head[at], expected) and (at == full[0] or not _is_data(head, at)):
+            return _lowest_header(head, at, expected)
+    if _is_data(head, full[0]):
+        raise RuledxError(
+            f"{name} has no header: its first row holds values "
+            f"({listing(map(quote, filled(head[full[0]])), 4)}), not column names. "
+            "Add a first row that names the columns."
+        )
+    return full[0]
+
+
+def _lowest_header(head: Sequence[Row], at: int, expected: Collection[str]) -> int:
+    """Export details and group names can hold a column's name too; the header is fuller."""
+
+    def merit(row: Row) -> tuple[int, int]:
+        return count_known(row, expected), len(set(filled(row)))
+
+    for below in range(at + 1, len(head)):
+        if len(filled(head[below])) >= len(filled(head[at])) and _is_data(head, below):
+            break
+        if merit(head[below]) > merit(head[at]):
+            at = below
+    return at
+
+
+def _is_data(head: Sequence[Row], at: int) -> bool:
+    """Whether half of a row's cells are numbers, or recur in their columns."""
+    row = [cell.strip() for cell in head[at]]
+    if filled(row) == [str(n) for n in range(max(len(filled(row)), 3))]:
+        return False  # how pandas names the columns of an array
+    others = [other for other in head if other != head[at]]
+    values = sum(
+        is_number(cell) or any(i < len(other) and other[i].strip() == cell for other in others)
+        for i, cell in enumerate(row)
+        if cell
+    )
+    return 2 * values >= len(filled(row))
+
+
+def is_units_row(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row holds no number, and words on top of columns of numbers."""
+    if any(map(is_number, row)):
+        return False
+    words = numeric = 0
+    for i, cell in enumerate(row):
+        column = [other[i] for other in below if i < len(other) and fold(other[i]) not in _NO_VALUE]
+        if column and all(map(is_number, column)):
+            numeric += 1
+            # 12 mg is a reading, but 10^9/L is a unit.
+            reading = re.match(r"(?!10[\^*³⁶⁹E]|1/)\d", tidy(cell))
+            words += fold(cell) not in _NO_VALUE and not reading
+    return words >= 2 or words == numeric == 1

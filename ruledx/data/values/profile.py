@@ -1,0 +1,62 @@
+"""What the training rows say about each column."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.schema import Column
+from ruledx.data.words import name_words
+
+# Amounts that many people simply have none of.
+_AMOUNTS = frozenset(
+    {"dose", "dosage", "pack", "packs", "cigarettes", "cigs", "drinks", "alcohol", "minutes"}
+    | {"duration", "days", "visits", "cost", "charges", "income", "steps", "exercise", "score"}
+)
+_FEWEST_LEVELS = 10
+
+
+def profile(column: Column, values: pd.Series, *, zeros_expected: bool = False) -> Column:
+    """The column with the categories, or the percentiles and kind of zero, of these rows."""
+    if column.kind == "category":
+        seen = np.bincount(values.array.codes + 1, minlength=len(values.array.categories) + 1)[1:]
+        return replace(column, categories=tuple(values.array.categories[seen > 0]))
+    numbers = readings(values)
+    zero = column.zero
+    if zero != "missing":
+        others = numbers[numbers != 0]
+        zero_share = 1 - len(others) / max(len(numbers), 1)
+        suspect = (zeros_expected or zero_share > 0) and _far_from_zero(others, zero_share)
+        zero = "suspect" if suspect and _AMOUNTS.isdisjoint(name_words(column.name)) else "real"
+        numbers = others if zero == "suspect" else numbers
+    ranks = np.rint(np.linspace(0, len(numbers) - 1, 101)).astype(int)
+    return replace(
+        column,
+        percentiles=tuple(numbers[ranks].tolist()) if len(numbers) else (),
+        integer=bool((numbers == np.floor(numbers)).all()),
+        zero=zero,
+    )
+
+
+def readings(values: pd.Series) -> np.ndarray:
+    """A column's numbers in order, without its gaps."""
+    numbers = np.sort(values.to_numpy())
+    return numbers[: np.searchsorted(numbers, np.nan)]
+
+
+def _far_from_zero(numbers: np.ndarray, zero_share: float) -> bool:
+    """Whether these sorted readings die out well above 0, as glucose does and a count does not."""
+    steps = np.diff(numbers)
+    steps = steps[steps > 0]
+    if len(steps) < _FEWEST_LEVELS - 1:
+        return False
+    strays = len(numbers) // 500
+    tail = max(5, len(numbers) // 10)
+    lowest, reach = numbers[strays], numbers[strays + tail] - numbers[strays]
+    if lowest < np.median(numbers) / 5 and zero_share < 0.05:
+        return False  # a few zeros that close are the end of the tail
+    # How many readings would lie between 0 and the lowest, were they as dense as just above it.
+    absent = tail * lowest / reach if reach else np.inf
+    return bool(lowest >= 3.5 * np.median(steps[:_FEWEST_LEVELS]) and absent >= 6 + 10 * strays)

@@ -1,0 +1,76 @@
+"""Comparing names and labels as people do, and quoting them in messages."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+GAPS = frozenset(
+    {"", "?", "??", "na", "n/a", "n.a.", "n.a", "nan", "<na>", "nat", "null", "\\n", "."}
+    | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+# Gaps among numbers and outcomes. Among categories they are answers in their own right.
+NO_READING = frozenset(
+    {"-", "--", "---", "–", "—", "*", "missing", "unknown", "unk", "pending", "refused", "nd"}
+    | {"n/d", "nk", "not done", "not measured", "not tested", "not recorded", "not available"}
+    | {"not applicable", "not known", "no data"}
+)
+_YES = ("1", "yes", "y", "true", "t", "positive", "pos", "checked")
+_NO = ("0", "no", "n", "false", "f", "negative", "neg", "unchecked")
+FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+_GENOTYPE = re.compile(r"([a-z])\1", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|#")
+
+
+def tidy(text: str) -> str:
+    """The text without stray spaces, and with one spelling of each accent."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def tidy_label(text: str) -> str:
+    """Like `tidy`, and 1.0 is 1."""
+    whole = _WHOLE_NUMBER.fullmatch(text := tidy(text))
+    return whole[1] if whole else text
+
+
+def fold(text: str) -> str:
+    """What the spellings of one name have in common."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def label_key(text: str) -> str:
+    """What the spellings of one category have in common. AA, Aa and aa stay apart."""
+    text = tidy_label(text)
+    return text if _GENOTYPE.fullmatch(text) else fold(text).removesuffix(".")
+
+
+def name_key(name: str) -> str:
+    """Like `fold`, and `blood_pressure` is `Blood Pressure`."""
+    return re.sub(r"[ _]", "", fold(name))
+
+
+def name_words(name: str) -> list[str]:
+    """`PatientID` and `patient_id` both give patient, id."""
+    return [word.casefold() for word in _WORD.findall(name)]
+
+
+def quote(text: object) -> str:
+    shown = str(text)
+    return repr(shown if len(shown) <= 60 else shown[:59] + "…")
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    shown = list(items)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    *others, last = map(str, shown or [""])
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
