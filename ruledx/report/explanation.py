@@ -19,7 +19,7 @@ def explanation_blocks(it: Json) -> Iterator[Block]:
     yield from _rules(it)
     yield from _sum(it)
     if it["model"]:
-        yield from _model(it["model"])
+        yield from _model(it)
     yield Heading("The patient's values")
     yield _listed([[each["column"], reading_text(each), each["meaning"]] for each in it["values"]])
     if it["lightgbm"]:
@@ -93,14 +93,16 @@ def _sum(it: Json) -> Iterator[Block]:
     yield Paragraph(it["change_text"])
 
 
-def _model(model: Json) -> Iterator[Block]:
+def _model(it: Json) -> Iterator[Block]:
+    model = it["model"]
     if model["rejected"]:
         yield Heading("Rejected citations")
         yield Bullets([_rejection(each) for each in model["rejected"]])
     yield Heading("The model's words, which are not checked")
     numbers: dict[tuple[str, str], list[str]] = {}
     for number, vote in enumerate(model["votes"], start=1):
-        numbers.setdefault((vote["outcome"] or "no vote", _words(vote)), []).append(str(number))
+        cast = "no vote" if vote["outcome"] is None else _said(vote["outcome"], it)
+        numbers.setdefault((cast, _words(vote)), []).append(str(number))
     yield _listed([[f"Vote {', '.join(same)}", *said] for said, same in numbers.items()])
 
 

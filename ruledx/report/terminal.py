@@ -115,9 +115,17 @@ def _print(console: Console, block: Block) -> None:
         case Table(_, _, title, note):
             if title:
                 console.print(_text(title, "bold"), soft_wrap=unbroken)
-            console.print(_grid(block, gap=2))
+            _print_trimmed(console, _grid(block, gap=2))
             if note:
                 console.print(_text(note, "dim"), soft_wrap=unbroken)
+
+
+def _print_trimmed(console: Console, grid: tables.Table) -> None:
+    """Without the spaces that pad each line to the table's width."""
+    for segments in console.render_lines(grid, pad=False):
+        line = Text.assemble(*((part.text, part.style or "") for part in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
 
 
 def _grid(table: Table, gap: int) -> tables.Table:

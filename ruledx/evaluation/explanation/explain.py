@@ -117,10 +117,12 @@ class Explanations:
     def _labels(self, column: str) -> Each:
         return Each.of(self.results[column]).map(self.rules.schema.outcome.label)
 
-    def _decided_by(self) -> str:
-        if self.model is None:
-            return NO_MODEL
-        return f"By the votes of {self.model.name}, with the template {self.model.template}."
+    def _decided_by(self) -> Each:
+        who, why_not = NO_MODEL, "No rule holds, or the two sides weigh the same."
+        if self.model is not None:
+            who = f"By the votes of {self.model.name}, with the template {self.model.template}."
+            why_not = "Neither outcome won more than half of the votes."
+        return Each([who, f"{who} {why_not}"], self.results["verdict"].isna().to_numpy(np.uint8))
 
     def _change(self, values: Mapping[str, Mapping[str, Any]]) -> dict[str, Each]:
         changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)
@@ -144,8 +146,8 @@ class Explanations:
         then = f"{show_value(change.value)} {now['unit']}".strip()
         verdict = outcome_text(self.rules.schema.outcome, change.verdict)
         return (
-            f"Smallest change that would turn the rules' verdict: with {change.column} {then} "
-            f"instead of {reading_text(now)}, it would be {verdict}."
+            f"Smallest change that would turn the rules to {verdict}: "
+            f"{change.column} {then} instead of {reading_text(now)}."
         )
 
     def _lightgbm(self) -> dict[str, Any] | None:

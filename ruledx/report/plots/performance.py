@@ -29,7 +29,10 @@ def curve_pictures(metrics: Metrics) -> list[Picture]:
 
 
 def confusion_pictures(metrics: Metrics, outcome: Outcome) -> list[Picture]:
-    return [_confusion(name, each, outcome) for name, each in metrics["models"].items()]
+    return [
+        confusion_picture(f"confusion-{name}", MODEL_NAMES[name], _COLOURS[name], each, outcome)
+        for name, each in metrics["models"].items()
+    ]
 
 
 def _curves(metrics: Metrics, kind: str) -> dict[str, Any]:
@@ -97,7 +100,10 @@ def _decision(metrics: Metrics) -> Picture:
     return picture("decision", caption, draw, **_SQUARE)
 
 
-def _confusion(name: str, model: Metrics, outcome: Outcome) -> Picture:
+def confusion_picture(
+    name: str, title: str, colour: str, model: Metrics, outcome: Outcome
+) -> Picture:
+    """`model` is what `metrics.score` returns."""
     cells = model["confusion"]
     counts = [
         [cells["true_positive"], cells["false_negative"], cells["undecided_positive"]],
@@ -110,7 +116,7 @@ def _confusion(name: str, model: Metrics, outcome: Outcome) -> Picture:
         axes.set(xlim=(0, len(calls)), ylim=(2, 0), xticks=(), yticks=())
         axes.set_axis_off()
         centred: dict[str, Any] = {"ha": "center", "va": "center"}
-        axes.text(len(calls) / 2, -0.5, f"Verdict: {MODEL_NAMES[name]}", weight="bold", **centred)
+        axes.text(len(calls) / 2, -0.5, f"Verdict: {title}", weight="bold", **centred)
         axes.text(
             -(0.13 + 0.029 * max(map(len, labels))) * len(calls),
             1,
@@ -125,17 +131,14 @@ def _confusion(name: str, model: Metrics, outcome: Outcome) -> Picture:
             axes.text(-0.06, y + 0.5, labels[y], color=MUTED, ha="right", va="center")
             for x, count in enumerate(line[: len(calls)]):
                 depth = 0.05 + 0.5 * count / max(sum(line), 1)
-                xs, ys = (x + 0.02, x + 0.98), (y + 0.03, y + 0.97)
-                corners = [xs[0], xs[1], xs[1], xs[0]], [ys[0], ys[0], ys[1], ys[1]]
-                axes.fill(*corners, color=_COLOURS[name], alpha=depth, linewidth=0)
+                xs, ys = (x, x + 1, x + 1, x), (y, y, y + 1, y + 1)
+                axes.fill(xs, ys, facecolor=(colour, depth), edgecolor="white", linewidth=3)
                 axes.text(x + 0.5, y + 0.5, f"{count:,}", color=INK, size=12, **centred)
 
     (caught, missed, _), (alarms, cleared, _) = counts
     caption = (
-        f"{MODEL_NAMES[name]}: {caught:,} true and {alarms:,} false positives, {cleared:,} true "
+        f"{title}: {caught:,} true and {alarms:,} false positives, {cleared:,} true "
         f"and {missed:,} false negatives"
         + (f", {model['undecided']:,} undecided." if model["undecided"] else ".")
     )
-    return picture(
-        f"confusion-{name}", caption, draw, size=(3.7, 1.8), margins=(1.15, 0.03, 0.2, 0.45)
-    )
+    return picture(name, caption, draw, size=(3.7, 1.8), margins=(1.15, 0.03, 0.2, 0.45))

@@ -61,12 +61,11 @@ function verdictCard(it) {
 }
 
 function sumLine({ sum, base_rate, threshold }) {
-  const term = (number, name) => el("div", el("b.number", signed(number)), el("span.note", name));
+  const term = (number, name, before = "") => el("div", el("b.number", before + signed(number)), el("span.note", name));
   return el("div.sum",
     term(sum.base, `base rate ${percent(base_rate)}`),
     term(sum.for_positive + sum.for_negative, "the weights above"),
-    el("b", "="),
-    term(sum.total, "log-odds in all"),
+    term(sum.total, "log-odds in all", "= "),
     term(sum.threshold, `threshold ${percent(threshold)}`));
 }
 
@@ -86,7 +85,7 @@ function ruleRow(rule, { outcome, model }) {
 
 function valuesCard({ values }) {
   const line = (entry) => el("tr",
-    el("th", { scope: "row" }, entry.column, entry.meaning && el("div.note", entry.meaning)),
+    el("th", { scope: "row" }, entry.column, entry.meaning !== entry.column && el("div.note", entry.meaning)),
     el(entry.measured ? "td" : "td.note", valueText(entry)));
   return card("The patient's values", el("table.plain", el("tbody", values.map(line))));
 }
