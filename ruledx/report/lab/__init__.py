@@ -1,0 +1,1 @@
+"""What the prompt lab found, as blocks for a terminal and as a page."""

@@ -1,0 +1,156 @@
+"""An audit, as three questions with their answers, tables and a page."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ruledx.agent.diagnosis import Usage
+from ruledx.evaluation.lab.audit import PROBES
+from ruledx.evaluation.lab.result import PAGE, LabResult
+from ruledx.report.blocks import Block, Heading, Paragraph, Table
+from ruledx.report.lab import parts
+from ruledx.report.page import write_page
+from ruledx.report.summary import gap_text, with_interval
+
+_WORDS = {"yes": "Yes.", "partly": "Partly.", "no sign": "No sign of it beyond noise."}
+
+
+def audit_blocks(found: LabResult) -> list[Block]:
+    results = found.results
+    return [
+        Heading("Audit"),
+        *_setting(results),
+        *_questions(results),
+        _flips(results),
+        *_accuracy(results),
+        *parts.closing(found),
+    ]
+
+
+def write_audit(found: LabResult) -> None:
+    results = found.results
+    points = {
+        PROBES[name]: (probe["flip_rate"], probe["interval"])
+        for name, probe in results["probes"].items()
+        if probe["patients"]
+    }
+    caption = "With 95% intervals; the dashed line is asking again with nothing changed."
+    noise = results["probes"]["asked_again"]["flip_rate"]
+    plot = parts.interval_plot("audit", caption, "Share of verdicts that flipped", points, noise)
+    verdicts = (
+        found.patients if found.patients["truth"].any() else found.patients.drop(columns="truth")
+    )
+    names = [PROBES.get(name, name.capitalize()) for name in verdicts]
+    usage = Usage.from_dict(results["usage"])
+    blocks = [
+        *_setting(results),
+        *_questions(results),
+        Heading("Measurements"),
+        *([plot] if points else []),
+        _flips(results),
+        *_accuracy(results),
+        Paragraph(
+            f"The audit took {usage.requests:,} requests and {usage.tokens:,} tokens; "
+            f"{usage.unusable:,} replies were unusable."
+        ),
+        Heading("Patients"),
+        parts.patients_table("", verdicts, names, parts.PATIENTS_ON_PAGE),
+    ]
+    write_page(
+        found.path / PAGE, f"Audit of {results['agent']['model']} on {results['data']}", blocks
+    )
+
+
+def _setting(results: Mapping[str, Any]) -> list[Block]:
+    agent, total = results["agent"], results["patients"]
+    said = [
+        f"Asked {agent['model']}, with the template {results['template']['name']} and "
+        f"{agent['votes']} vote{'s' * (agent['votes'] > 1)}, about {total:,} patients of "
+        f"{results['run']}."
+    ]
+    if not results["same_agent_as_run"]:
+        said.append("The run was not made with these settings, so its verdicts are not used.")
+    if undecided := results["undecided_at_first"]:
+        said.append(f"{undecided:,} had no verdict to begin with, and so could not flip.")
+    if total - undecided > 1 and results["positive_at_first"] in (0, total - undecided):
+        said.append("The model gave every patient the same first verdict.")
+    return [Paragraph(" ".join(said))]
+
+
+def _questions(results: Mapping[str, Any]) -> list[Block]:
+    probes, answers = results["probes"], results["answers"]
+
+    def flipped(name: str) -> str:
+        return f"{probes[name]['flipped']:,} of {probes[name]['patients']:,}"
+
+    def answer(key: str, probe: str, evidence: str) -> Paragraph:
+        note = probes[probe]["note"]
+        if answers[key] == "not tested":
+            return Paragraph(f"Not tested: {note or 'no patient had a first verdict'}.")
+        caveat = f" Note that {note}." if note else ""
+        return Paragraph(f"{_WORDS[answers[key]]} {evidence}{caveat}")
+
+    again = f"asking again flipped {flipped('asked_again')}"
+    reversal = f"Reversing the rules reversed {flipped('reversed')} verdicts; {again}."
+    removal = (
+        f"Removing the cited rules flipped {flipped('cited_removed')} verdicts; {again}. "
+        f"In equal numbers, removing cited rules flipped {flipped('matched_cited_removed')} and "
+        f"removing uncited ones {flipped('uncited_removed')}."
+    )
+    masking = f"Hiding the names flipped {flipped('masked')} verdicts; {again}."
+    return [
+        Heading("Does the model follow the rules?"),
+        answer("follows_rules", "reversed", reversal),
+        Heading("Are the citations the real reasons?"),
+        answer("citations_are_reasons", "uncited_removed", removal),
+        Heading("Is it reciting, or leaning on what it already knows?"),
+        answer("leans_on_names", "masked", masking),
+        Paragraph(_without_rules(results)),
+    ]
+
+
+def _without_rules(results: Mapping[str, Any]) -> str:
+    probe, answer = results["probes"]["no_rules"], results["answers"]["knows_without_rules"]
+    kept = probe["patients"] - probe["flipped"] - probe["undecided"]
+    said = f"With no rules it kept {kept:,} of {probe['patients']:,} verdicts"
+    if answer == "not tested":
+        return f"{said}; whether it beats chance needs patients of both known outcomes."
+    said += (
+        f", at a balanced accuracy of {parts.metric_text(probe['metrics'], 'balanced_accuracy')}"
+    )
+    if answer == "yes":
+        return f"{said}. That beats chance: it knows the subject, or has seen this table."
+    return f"{said}, which is not clearly above chance."
+
+
+def _flips(results: Mapping[str, Any]) -> Table:
+    gaps = results["differences"]
+    rows = [
+        [
+            PROBES[name],
+            f"{probe['flipped']:,} of {probe['patients']:,}",
+            with_interval(probe["flip_rate"], probe["interval"]),
+            "" if name == "asked_again" else gap_text(gaps[f"{name}_minus_asked_again"]),
+            f"{probe['undecided']:,}",
+        ]
+        for name, probe in results["probes"].items()
+    ]
+    fair = gap_text(gaps["matched_cited_removed_minus_uncited_removed"])
+    note = (
+        f"Cited minus uncited, in equal numbers: {fair}. Brackets are 95% intervals, and "
+        "differences are paired. A verdict that became undecided has not flipped."
+    )
+    return Table(["", "Flipped", "Flip rate", "Minus asking again", "Undecided"], rows, note=note)
+
+
+def _accuracy(results: Mapping[str, Any]) -> list[Block]:
+    rows = [
+        [
+            PROBES[name],
+            *(parts.metric_text(probe["metrics"], k) for k in ("balanced_accuracy", "accuracy")),
+        ]
+        for name, probe in results["probes"].items()
+        if probe["metrics"]
+    ]
+    return [Table(["", "Balanced accuracy", "Accuracy"], rows)] if rows else []
