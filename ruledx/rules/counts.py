@@ -72,3 +72,6 @@ class Counts:
 
 def _share(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
+
+
+UNCOUNTED = Counts(0, 0, 0, 0)

@@ -114,6 +114,12 @@ class RuleSet:
                 held = coverage.holds(rule)
                 balance += held * rule.signed_weight
                 any_holds |= held
+        return self.weigh(balance, any_holds)
+
+    def weigh(
+        self, balance: np.ndarray, any_holds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`decide`, from the sum of the signed weights that hold. Elementwise, in any shape."""
         balance = balance.round(9)  # so that 0.1 + 0.2 ties with 0.3, as it does for a reader
         risk = np.where(balance == 0, self.base_rate, expit(logit(self.base_rate) + balance))
         decided = any_holds & ((balance != 0) | (self.threshold != self.base_rate))
@@ -132,7 +138,7 @@ class RuleSet:
         """The rules as NiaARM's, measured on these patients. `truth` is True for a positive."""
         from ruledx.rules.to_niaarm import rule_list
 
-        return rule_list(self, self._typed(features), np.asarray(truth))
+        return rule_list(self, self.schema, self._typed(features), np.asarray(truth))
 
     def save(self, path: str | Path) -> None:
         from ruledx.rules.storage import save

@@ -1,0 +1,58 @@
+"""NiaARM's encoding of a rule as a vector, decoded for many vectors at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from niaarm import Feature
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """Arrays of [vectors, features]. A category is a range from its position to its position."""
+
+    low: np.ndarray
+    high: np.ndarray
+    place: np.ndarray  # among the rule's terms, from 1; 0 for a feature that it does not use
+    concluded: np.ndarray  # on the right of the arrow
+
+
+class Encoding:
+    """Per feature a value, a second value if it is a number, and a threshold that the first must
+    exceed for the feature to be used. Then a gene per feature that orders them, and the cut.
+    """
+
+    def __init__(self, features: list[Feature]) -> None:
+        numeric = np.array([feature.dtype != "cat" for feature in features])
+        widths = 2 + numeric
+        self._first = widths.cumsum() - widths
+        self._second, self._threshold = self._first + numeric, self._first + numeric + 1
+        self.dimension = int(widths.sum()) + len(features) + 1
+        self._whole = np.array([feature.dtype != "float" for feature in features])
+        self._least, most = np.array([_limits(feature) for feature in features], float).T
+        self._span = most - self._least
+
+    def decode(self, vectors: np.ndarray) -> Decoded:
+        count = len(self._first)
+        first, second = vectors[:, self._first], vectors[:, self._second]
+        low, high = self._value(np.minimum(first, second)), self._value(np.maximum(first, second))
+        used = first > vectors[:, self._threshold]
+        order = vectors[:, -count - 1 : -1].argsort(axis=1, kind="stable")
+        order += np.arange(0, order.size, count)[:, None]
+        place, position = np.empty(used.shape, np.int32), np.empty(used.shape, np.int32)
+        place.reshape(-1)[order] = used.take(order).cumsum(axis=1)
+        position.reshape(-1)[order] = np.arange(count)
+        cut = np.maximum((vectors[:, -1] * count).astype(int), 1)
+        cut[cut > count - 1] = count - 2
+        return Decoded(low, high, place * used, used & (position >= cut[:, None]))
+
+    def _value(self, genes: np.ndarray) -> np.ndarray:
+        values = genes * self._span + self._least
+        return np.where(self._whole, values.round(), values)
+
+
+def _limits(feature: Feature) -> tuple[float, float]:
+    if feature.dtype == "cat":
+        return 0, max(len(feature.categories) - 1, 0)
+    return feature.min_val, feature.max_val

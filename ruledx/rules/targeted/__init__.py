@@ -1,0 +1,1 @@
+"""The default miner: a short list of weighted rules that each conclude an outcome."""

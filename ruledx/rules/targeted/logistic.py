@@ -1,0 +1,36 @@
+"""The arithmetic of fitting log-odds to outcomes, or to risks."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import expit
+
+
+def log_loss(scores: np.ndarray, target: np.ndarray) -> float:
+    return float((np.log1p(np.exp(-abs(scores))) + np.maximum(scores, 0) - target * scores).sum())
+
+
+def slopes(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's residual and curvature: the loss's first two derivatives, the first negated."""
+    risk = expit(scores.astype(np.float32, copy=False))
+    return (target - risk).astype(np.float32, copy=False), risk * (1 - risk)
+
+
+def step_length(scores: np.ndarray, shift: np.ndarray, target: np.ndarray) -> float:
+    """Newton's step can overshoot where risks are extreme; halve it until it does not."""
+    length = 1.0
+    if abs(shift).max() > 2:
+        before = log_loss(scores, target)
+        while length > 0.01 and log_loss(scores + length * shift, target) > before + 1:
+            length /= 2
+    return length
+
+
+def minimum_above(hessian: np.ndarray, linear: np.ndarray, floor: float) -> np.ndarray:
+    """The w >= floor that minimises w @ hessian @ w / 2 - linear @ w."""
+    free = np.linalg.solve(hessian, linear)
+    if (free >= floor).all():
+        return free
+    root = np.linalg.cholesky(hessian).T
+    return floor + nnls(root, root @ (free - floor))[0]

@@ -1,0 +1,63 @@
+"""Grow a list in rounds: search for rules that would improve it, exchange them in, refit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ruledx.data.cohort import Cohort
+from ruledx.rules.evolution import is_batched, solve
+from ruledx.rules.options import MiningOptions
+from ruledx.rules.rule import Rule
+from ruledx.rules.rule_set import Search
+from ruledx.rules.targeted import beam
+from ruledx.rules.targeted.exchange import Exchange
+from ruledx.rules.targeted.finish import finish
+from ruledx.rules.targeted.lesson import prepare
+from ruledx.rules.targeted.model import MIN_WEIGHT
+from ruledx.rules.targeted.problem import TargetedProblem
+
+MAX_RULES, POPULATION, GENERATIONS = 20, 8, 2
+_ISLANDS = 6
+_POOL = 150
+_ADDITIONS, _SWAPS, _CLOSING_ROUNDS = 7, 6, 2
+
+
+def mine_targeted(
+    rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
+) -> tuple[list[Rule], Search]:
+    lesson = prepare(rows, real, options.max_conditions, rng)
+    if lesson is None:
+        return [], Search(evaluations=len(rows.schema.columns))
+    max_rules = options.max_rules or MAX_RULES
+    problem = TargetedProblem(lesson, max_rules)
+    additions = max(_ADDITIONS, max_rules // 8)
+    for _ in range(-(-max_rules // additions) + _CLOSING_ROUNDS):
+        _search(problem, options, rng)
+        exchange = Exchange(problem.model, problem.best(_POOL), max_rules)
+        if not exchange.improve(additions, additions + _SWAPS):
+            break
+        model = exchange.model()
+        problem.model = model.keeping(model.weights > MIN_WEIGHT)
+    model = finish(problem.model, max_rules) if len(problem.model) else problem.model
+    order = np.argsort(-model.weights, kind="stable")
+    # Rounded here, so that the weights a reader adds up are the ones applied.
+    weights = model.weights[order].clip(MIN_WEIGHT).round(2)
+    return problem.as_rules(model.rules[order], weights), Search(problem.evaluations)
+
+
+def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Generator) -> None:
+    """Score the beam's rules, then evolve the best, each on an island where its bounds move."""
+    model, grid = problem.model, problem.lesson.grid
+    starts = [problem.lesson.hints, beam.new_rules(grid, *model.slopes)]
+    if len(model):
+        terms = model.terms * model.weights[:, None].astype(np.float32)
+        starts.append(beam.variants(grid, model.rules, terms, *model.slopes))
+    rules = np.vstack(starts)
+    problem.forget()
+    problem.score(rules[grid.firsts(rules)])
+    population, generations = options.population or POPULATION, options.generations or GENERATIONS
+    best = problem.best(_ISLANDS)
+    if len(best):
+        islands = len(best) if is_batched(options) else 1
+        start = problem.around(best, population, rng)
+        solve(problem, options, rng, population, generations, islands=islands, start=start)

@@ -1,0 +1,101 @@
+"""The search for the next rule, as a NiaARM problem."""
+
+from __future__ import annotations
+
+import numpy as np
+from niaarm import Feature
+
+from ruledx.rules.counts import UNCOUNTED
+from ruledx.rules.problem import BatchProblem
+from ruledx.rules.rule import Rule
+from ruledx.rules.targeted.exchange import Exchange
+from ruledx.rules.targeted.lesson import Lesson
+from ruledx.rules.targeted.model import Model
+from ruledx.rules.to_niaarm import rule_list
+
+_HOPELESS = -1e9  # finite, because some of niapy's algorithms do arithmetic on fitness
+
+
+class TargetedProblem(BatchProblem):
+    """A rule's fitness is the most it could gain `model`, added or in place of another rule.
+
+    Each condition has three genes: a column (or none), and two places among its levels.
+    """
+
+    def __init__(self, lesson: Lesson, max_rules: int) -> None:
+        self.lesson, self.max_rules, grid = lesson, max_rules, lesson.grid
+        self.model = Model(lesson, grid.no_rules(), np.zeros(0))
+        super().__init__(3 * grid.depth, lesson.cohort)
+        # The last entry of each stands for no column.
+        self._first = np.append(grid.first, 0)
+        self._ordered = np.array([levels.ordered for levels in grid.columns] + [0])
+        self._widest = np.array([levels.widest for levels in grid.columns] + [0])
+        self._suspect = np.array([c.column.zero == "suspect" for c in grid.columns] + [False])
+
+    def forget(self) -> None:
+        self._rules, self._fitness = [self.lesson.grid.no_rules()], [np.zeros(0)]
+
+    def fitness(self, vectors: np.ndarray) -> np.ndarray:
+        return self.score(self.decode(vectors)).reshape(vectors.shape[:-1])
+
+    def score(self, rules: np.ndarray) -> np.ndarray:
+        gains = Exchange(self.model, rules, self.max_rules).gains()[len(self.model) :]
+        fitness = gains.max(axis=1).clip(_HOPELESS)
+        self.evaluations += len(rules)
+        self._rules.append(rules)
+        self._fitness.append(fitness)
+        return fitness
+
+    def best(self, size: int | None = None) -> np.ndarray:
+        """The fittest distinct rules met."""
+        fitness = np.concatenate(self._fitness)
+        order = np.argsort(-fitness, kind="stable")[: (fitness > _HOPELESS).sum()]
+        rules = np.vstack(self._rules)[order]
+        return rules[self.lesson.grid.firsts(rules)[:size]]
+
+    def found(self) -> list[Rule]:
+        rules = self.best()
+        return self.as_rules(rules, np.zeros(len(rules)))
+
+    def as_rules(self, rules: np.ndarray, weights: np.ndarray) -> list[Rule]:
+        grid, flipped = self.lesson.grid, self.lesson.flipped
+        sides = self.lesson.sides(grid.masks(rules))
+        return [
+            Rule("", grid.conditions(rule), bool(side > 0) != flipped, float(weight), UNCOUNTED)
+            for rule, side, weight in zip(rules, sides, weights, strict=True)
+        ]
+
+    def build_rule(self, vector: np.ndarray) -> list[Feature]:
+        """The antecedent that a vector stands for."""
+        rules, cohort = self.as_rules(self.decode(vector), np.zeros(1)), self.cohort
+        return rule_list(rules, cohort.schema, cohort.features, cohort.outcomes)[0].antecedent
+
+    def decode(self, vectors: np.ndarray) -> np.ndarray:
+        genes = vectors.reshape(-1, self.lesson.grid.depth, 3)
+        column = np.minimum(genes[..., 0] * len(self._first), len(self._first) - 1).astype(int)
+        ordered = self._ordered[column]
+        places = (genes[..., 1:] * (ordered[..., None] + 2)).round().astype(int)
+        start = np.minimum(places.min(axis=2), ordered + 1)
+        stop = np.where(start < ordered, np.minimum(places.max(axis=2), ordered), start + 1)
+        width = stop - start
+        # What no condition could say, or what every reading meets, is no condition.
+        valid = np.where(
+            start < ordered,
+            (width > 0) & (width <= self._widest[column]) & (width < np.maximum(ordered, 2)),
+            (start > ordered) | self._suspect[column],
+        ) & (self._first[column] > 0)
+        runs = np.stack([start, stop], axis=2) + self._first[column][..., None]
+        return self.lesson.grid.tidy(runs * valid[..., None])
+
+    def around(self, rules: np.ndarray, members: int, rng: np.random.Generator) -> np.ndarray:
+        """For each rule `members` vectors: its own, then ones whose closed bounds have moved."""
+        column = self.lesson.grid.column_of[rules[..., 0]] % len(self._first)
+        ordered = self._ordered[column][..., None]
+        places = rules - self._first[column][..., None]
+        closed = (places > 0) & (places < ordered)
+        moves = rng.normal(size=(members, *places.shape)) * closed * (0.4 + 0.08 * ordered)
+        moves[0] = 0
+        genes = np.empty((members, *column.shape, 3))
+        genes[..., 0] = (column + 0.5) / len(self._first)
+        genes[..., 1:] = ((places + moves) / (ordered + 2)).clip(0, 1)
+        return genes.swapaxes(0, 1).reshape(-1, self.dimension)

@@ -1,0 +1,110 @@
+"""A smooth model, whose risks the rules are fitted to instead of the noisy outcomes.
+
+It is a logistic regression on each column's shapes. How far each kind of shape and each column
+is shrunk is learned from the data, by MacKay's evidence updates. Where the data show a step or
+an interaction beyond doubt, that joins the model as a rule.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ruledx.rules.rule_set import logit
+from ruledx.rules.targeted import beam
+from ruledx.rules.targeted.grid import Grid, lengths
+from ruledx.rules.targeted.logistic import slopes, step_length
+from ruledx.rules.targeted.shapes import PRIOR_VARIANCES, RULE, Shapes
+
+_STEPS = 6
+# How many parameters' worth of evidence the priors count for.
+_KIND_PRIOR, _COLUMN_PRIOR = 1.0, 2.0
+_MOST_RULES = 8
+# The chi-square that a rule must reach, well past what the best of so many reaches by chance.
+_BEYOND_DOUBT, _PER_CONDITION = 9.0, 5.0
+
+
+class Teacher:
+    """Fitted to `truth`, which belongs to the first rows of `grid`."""
+
+    def __init__(self, grid: Grid, shapes: list[Shapes], truth: np.ndarray) -> None:
+        self._grid, self._shapes, self._truth = grid, shapes, truth
+        self._all_rows = np.vstack(
+            [np.ones((1, grid.rows), np.float32)]
+            + [
+                shape.table.T.astype(np.float32).take(codes, axis=1)
+                for shape, codes in zip(shapes, grid.codes, strict=True)
+            ]
+        )
+        self._kinds = np.concatenate([shape.kinds for shape in shapes])
+        self._owners = np.repeat(np.arange(len(shapes)), [len(shape.kinds) for shape in shapes])
+        self._weights = np.append(logit(truth.mean()), np.zeros(len(self._kinds)))
+        self.rules = grid.no_rules()
+        self._fit()
+        while len(self.rules) < _MOST_RULES and len(rule := self._overlooked()):
+            self._add(rule)
+
+    def log_odds(self) -> np.ndarray:
+        """For every row of the grid."""
+        return self._weights.astype(np.float32) @ self._all_rows
+
+    def _add(self, rule: np.ndarray) -> None:
+        self.rules = np.vstack([self.rules, rule])
+        self._all_rows = np.vstack([self._all_rows, self._grid.dense(self._grid.masks(rule))])
+        self._kinds = np.append(self._kinds, RULE)
+        self._owners = np.append(self._owners, self._owners.max() + 1)
+        self._weights = np.append(self._weights, 0)
+        self._fit()
+
+    def _fit(self) -> None:
+        design, truth = self._all_rows[:, : len(self._truth)], self._truth
+        by_kind, by_owner = PRIOR_VARIANCES, np.ones(self._owners.max() + 1)
+        scores = self._weights.astype(np.float32) @ design
+        for step in range(_STEPS):
+            precision = 1 / np.append(100, by_kind[self._kinds] * by_owner[self._owners])
+            residual, curvature = slopes(scores, truth)
+            scaled = design * np.sqrt(curvature)
+            self._covariance = np.linalg.inv(scaled @ scaled.T + np.diag(precision))
+            move = self._covariance @ (design @ residual - precision * self._weights)
+            shift = move.astype(np.float32) @ design
+            length = step_length(scores, shift, truth)
+            self._weights, scores = self._weights + length * move, scores + length * shift
+            if step:
+                freedom = (1 - self._covariance.diagonal() * precision)[1:].clip(0, 1)
+                squares = self._weights[1:] ** 2
+                by_kind = _variances(
+                    self._kinds,
+                    squares / by_owner[self._owners],
+                    freedom,
+                    PRIOR_VARIANCES,
+                    _KIND_PRIOR,
+                )
+                by_owner = _variances(
+                    self._owners,
+                    squares / by_kind[self._kinds],
+                    freedom,
+                    np.ones(len(by_owner)),
+                    _COLUMN_PRIOR,
+                )
+
+    def _overlooked(self) -> np.ndarray:
+        """The rule, if any, whose patients the model is plainly wrong about."""
+        grid, known = self._grid, len(self._truth)
+        residual, curvature, marginal = np.zeros((3, grid.rows), np.float32)
+        residual[:known], curvature[:known] = slopes(self.log_odds()[:known], self._truth)
+        marginal[:known] = self._truth - self._truth.mean()
+        rules = beam.interactions(grid, marginal, residual, curvature)
+        held = grid.dense(grid.masks(rules), known)
+        residual, curvature = residual[:known], curvature[:known]
+        shared = held @ (self._all_rows[:, :known] * curvature).T
+        variance = held @ curvature - ((shared @ self._covariance) * shared).sum(axis=1)
+        surprise = (held @ residual) ** 2 / (variance.clip(0) + 1)
+        excess = surprise - _BEYOND_DOUBT - _PER_CONDITION * lengths(rules)
+        return rules[[excess.argmax()]] if (excess > 0).any() else rules[:0]
+
+
+def _variances(
+    groups: np.ndarray, squares: np.ndarray, freedom: np.ndarray, prior: np.ndarray, trust: float
+) -> np.ndarray:
+    """Each group's squared weights per degree of freedom, drawn towards its prior."""
+    total, freed = (np.bincount(groups, values, len(prior)) for values in (squares, freedom))
+    return (total + trust * prior) / (freed + trust)

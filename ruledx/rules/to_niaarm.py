@@ -1,0 +1,73 @@
+"""Our tables and rules as NiaARM's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import niaarm
+import numpy as np
+import pandas as pd
+
+from ruledx.data.schema import Schema
+from ruledx.rules.coverage import Coverage
+from ruledx.rules.notation import consequent
+from ruledx.rules.rule import Condition, Rule
+
+
+def transactions_of(features: pd.DataFrame, truth: np.ndarray, schema: Schema) -> pd.DataFrame:
+    """The features and, last, the outcome as a category: NiaARM has no target column."""
+    outcome = schema.outcome
+    labels = pd.Categorical.from_codes(truth.astype(np.int8), [outcome.negative, outcome.positive])
+    columns = {name: features[name].array for name in schema.names}
+    return pd.DataFrame({**columns, outcome.name: labels}, copy=False)
+
+
+def features_of(transactions: pd.DataFrame) -> list[niaarm.Feature]:
+    """As `niaarm.Dataset` would find them, but a column of whole numbers is "int" despite gaps."""
+    return [_feature(name, values) for name, values in transactions.items()]
+
+
+def _feature(name: str, values: pd.Series) -> niaarm.Feature:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return niaarm.Feature(name, "cat", categories=values.array.categories.tolist())
+    numbers = values.to_numpy()
+    numbers = numbers[~np.isnan(numbers)]
+    low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 0.0)
+    return niaarm.Feature(name, "int" if (numbers == numbers.round()).all() else "float", low, high)
+
+
+def rule_list(
+    rules: Iterable[Rule], schema: Schema, features: pd.DataFrame, truth: np.ndarray
+) -> niaarm.RuleList:
+    """Rules that hold for the same of these patients, with NiaARM's own measures."""
+    transactions = transactions_of(features, truth, schema)
+    whole = {feature.name: feature for feature in features_of(transactions)}
+    converted = niaarm.RuleList()
+    for rule in rules:
+        sides = [
+            [_term(condition, whole[condition.column], transactions) for condition in side]
+            for side in (rule.antecedent, consequent(rule, schema.outcome))
+        ]
+        theirs = niaarm.Rule(*sides, transactions=transactions)
+        theirs.fitness = (theirs.support + theirs.confidence) / 2
+        converted.append(theirs)
+    return converted
+
+
+def _term(
+    condition: Condition, whole: niaarm.Feature, transactions: pd.DataFrame
+) -> niaarm.Feature:
+    name = condition.column
+    if condition.categories:
+        return niaarm.Feature(name, "cat", categories=list(condition.categories))
+    low = whole.min_val if condition.low is None else condition.low
+    high = whole.max_val if condition.high is None else condition.high
+    if condition.skips_zero and low == 0:
+        low = transactions[name].where(transactions[name] > 0).min()
+    if condition.missing or (condition.skips_zero and low <= 0 <= high):
+        # No interval can say this, so it becomes a yes/no column of its own.
+        met = Coverage(transactions).meets(condition)
+        transactions[str(condition)] = pd.Categorical.from_codes(met.astype(np.int8), ["no", "yes"])
+        return niaarm.Feature(str(condition), "cat", categories=["yes"])
+    kind = int if whole.dtype == "int" and low % 1 == high % 1 == 0 else float
+    return niaarm.Feature(name, whole.dtype, kind(low), kind(high))
