@@ -10,6 +10,9 @@ run: .venv/run.stamp
 test: .venv/dev.stamp
 	$(BIN)/pytest -n auto $(ARGS)
 
+test-live: .venv/dev.stamp
+	scripts/with_local_models.sh $(BIN)/pytest -m live tests/live
+
 test-install: .venv/dev.stamp
 	scripts/test_install.sh
 

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
-    from ruledx.api import diagnose, mine, run
+    from ruledx.api import audit, benchmark, compare, diagnose, mine, reproduce, run
     from ruledx.errors import RuledxError
     from ruledx.evaluation.explanation.explain import explain
     from ruledx.evaluation.folder import RunFolder
     from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector
+    from ruledx.prompts.template import load_template
     from ruledx.rules.classifier import RuleClassifier
     from ruledx.rules.rule_set import RuleSet
 
@@ -21,9 +22,14 @@ __all__ = [
     "RuleSet",
     "RuledxError",
     "RunFolder",
+    "audit",
+    "benchmark",
+    "compare",
     "diagnose",
     "explain",
+    "load_template",
     "mine",
+    "reproduce",
     "run",
 ]
 
@@ -36,6 +42,7 @@ _HOMES = {
     "RuledxError": "errors",
     "RunFolder": "evaluation.folder",
     "explain": "evaluation.explanation.explain",
+    "load_template": "prompts.template",
 }
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command("diagnose")
 @click.argument("rules", type=options.PATH)
 @click.argument("patients", type=options.PATH)
-@options.some_table_options("id", "sheet", "subgroup")
+@options.some_table_options("id", "missing", "decimal", "encoding", "sheet", "subgroup")
 @agent_options
 @options.limit_option
 @options.seed_option

@@ -44,6 +44,17 @@ _TABLE: dict[str, Decorator] = {
     "drop": _repeatable("--drop", "COL", "Leave a column out."),
     "keep": _repeatable("--keep", "COL", "Use a column that would be left out."),
     "zero_missing": _repeatable("--zero-missing", "COL", "Read 0 in this column as a gap."),
+    "missing": _repeatable(
+        "--missing", "TEXT", "Read this text or number, such as -999, as a gap."
+    ),
+    "decimal": click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark, where 1.234 could be either.",
+    ),
+    "encoding": click.option(
+        "--encoding", metavar="NAME", help="The text encoding, if not Unicode or Western European."
+    ),
     "sheet": click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     "dictionary": click.option(
         "--dictionary", type=PATH, metavar="FILE", help="Meanings and units of the columns."

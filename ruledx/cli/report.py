@@ -7,12 +7,17 @@ from ruledx.cli.options import PATH
 
 @click.command("report")
 @click.argument("run", type=PATH)
-def command(run: Path) -> None:
+@click.option(
+    "--plots",
+    "formats",
+    multiple=True,
+    type=click.Choice(["pdf", "png", "tiff"]),
+    help="Also save the plots in this format. Repeatable.",
+)
+def command(run: Path, formats: tuple[str, ...]) -> None:
     """Write report.html and the plots from a run folder."""
-    from ruledx.evaluation.folder import REPORT
     from ruledx.report import terminal
     from ruledx.report.blocks import Paragraph
     from ruledx.report.run_report import write_report
 
-    write_report(run)
-    terminal.show([Paragraph(f"Wrote {run / REPORT}")])
+    terminal.show([Paragraph(f"Wrote {write_report(run, formats)}")])

@@ -68,7 +68,7 @@ class Run:
         if self._agent is None:
             return None
         train, test = self._selected()
-        return self._agent.plan(cases(self._mine(train), test.features), self.path / TRANSCRIPT)
+        return self._agent.plan(cases(self._rules(train), test.features), self.path / TRANSCRIPT)
 
     def execute(self, progress: Progress = silent) -> folder.RunFolder:
         self._stage.progress = progress
@@ -76,10 +76,8 @@ class Run:
             self._agent.check(self.path / TRANSCRIPT)
         with claim(self.path, self._job, folder.OUTPUTS) as workspace:
             train, test = self._selected()
-            # Mining again under other library versions could change the prompts already paid for.
-            if not (self.path / folder.RULES).exists():
-                self._mine(train).save(self.path / folder.RULES)
-            rules = RuleSet.load(self.path / folder.RULES)
+            rules = self._rules(train)
+            rules.save(self.path / folder.RULES)
             verdicts = judge(rules, test, self._agent, workspace.transcript, self._stage)
             with self._stage("Training LightGBM"):
                 baseline = fit_baseline(train, self._options.mining, self._options.seed)
@@ -139,7 +137,10 @@ class Run:
             names = select_columns(train, options.select, options.select_threshold)
         return train.select(names), test.select(names)
 
-    def _mine(self, train: Cohort) -> RuleSet:
+    def _rules(self, train: Cohort) -> RuleSet:
+        # Mining again under other library versions could change the prompts already paid for.
+        if self._job.is_in(self.path) and (self.path / folder.RULES).exists():
+            return RuleSet.load(self.path / folder.RULES)
         with self._stage("Mining rules"):
             return mine(train, self._options.mining, self._options.seed)
 
