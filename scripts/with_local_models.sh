@@ -6,6 +6,7 @@
 #
 # The command gets OLLAMA_URL and LLAMA_CPP_URL. Ollama serves `smollm2` (8,192 tokens of context)
 # and `smollm2-short` (768, to show a cut prompt); llama.cpp has 4,096 and takes any model name.
+# Ports are free ones; to resume a run, fix them with OLLAMA_PORT and LLAMA_CPP_PORT.
 #
 # Needs micromamba, and `hf` from huggingface_hub. The servers and the model, about 3 GB, are kept
 # in RULEDX_MODEL_CACHE (default .cache/live). SMOLLM2_SIZE is 135M, 360M (default) or 1.7B.
@@ -83,7 +84,7 @@ install ollama ollama 'ollama=0.24.0=cpu*'
 install llama llama-server 'llama.cpp=9222=cpu*'
 
 mkdir -p "$store"
-address=127.0.0.1:$(free_port)
+address=127.0.0.1:${OLLAMA_PORT:-$(free_port)}
 # Without OLLAMA_NO_CLOUD the server calls out when it starts.
 ollama=(env HOME="$store" OLLAMA_MODELS="$store/models" OLLAMA_HOST="$address" OLLAMA_NO_CLOUD=1
   "$cache/ollama/bin/ollama")
@@ -95,7 +96,7 @@ create smollm2 smollm2-q8 8192
 create smollm2-short smollm2-q8 768
 export OLLAMA_URL=http://$address/v1
 
-port=$(free_port)
+port=${LLAMA_CPP_PORT:-$(free_port)}
 gguf=$("${ollama[@]}" show --modelfile smollm2-q8 | sed -n 's/^FROM //p')
 "$cache/llama/bin/llama-server" --model "$gguf" --host 127.0.0.1 --port "$port" --offline \
   --ctx-size 4096 --parallel 1 --threads "$threads" --chat-template chatml >"$logs/llama.cpp" 2>&1 &

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from importlib import import_module
@@ -87,6 +88,11 @@ class Agent:
             json_schema,
             {**(params or {}), **{name: x for name, x in named.items() if x is not None}},
         )
+        stored = json.dumps(self._settings.params)
+        if isinstance(self._source, Endpoint) and self._source.hide(stored) != stored:
+            raise RuledxError(
+                "A parameter holds a key, and would be stored with the run. Remove it."
+            )
 
     @classmethod
     def replaying(cls, identity: Mapping[str, Any], template: Template) -> Agent:

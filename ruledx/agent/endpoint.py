@@ -14,8 +14,8 @@ from ruledx.errors import RuledxError
 
 OPENAI_URL = "https://api.openai.com/v1"
 _HIDDEN = "[hidden]"
-# OpenAI's errors quote both ends of a wrong key.
-_QUOTED_KEY = re.compile(r"\bsk-[\w*.-]{6,}")
+# Errors often quote both ends of a wrong key, with stars between.
+_QUOTED_KEY = re.compile(r"\bsk-[\w*.-]{6,}|[\w-]{2,20}\*{3,}[\w-]{0,20}")
 # A shorter key, such as "none", is a placeholder, and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 8
 

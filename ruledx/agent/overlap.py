@@ -32,6 +32,17 @@ def overlap(terms: Mapping[str, Term], conditions: Iterable[Condition], schema: 
     return rounded * altered if altered >= ALTERED and rounded * altered >= ROUNDED else 0.0
 
 
+def distance(terms: Mapping[str, Term], conditions: Iterable[Condition]) -> float:
+    """How far cited bounds lie from a rule's: tells apart rules that cover the same patients."""
+    return sum(
+        abs(bound.value - real)
+        for condition in conditions
+        for term in [terms[condition.column]]
+        for bound, real in ((term.low, condition.low), (term.high, condition.high))
+        if real is not None
+    )
+
+
 def says_exactly(term: Term, condition: Condition) -> bool:
     if condition.missing or term.missing:
         return condition.missing and term.missing

@@ -17,7 +17,7 @@ from ruledx.agent.diagnosis import Usage
 from ruledx.errors import RuledxError
 from ruledx.files import FORMAT
 
-_START = b'{"format":'
+_START = f'{{"format": {FORMAT}, "key": "'.encode()
 
 
 @dataclass(frozen=True)
@@ -117,13 +117,15 @@ class Transcript:
         self._whole += len(line)
 
     def _index(self, lines: BinaryIO) -> None:
+        first = lines.read(len(_START))
+        lines.seek(0)
         for line in lines:
-            if not self._whole and not _START.startswith(line[: len(_START)].rstrip(b"\0\n")):
-                raise RuledxError(f"{self._path} is not a ruledx transcript. Choose another path.")
             if line.endswith(b"\n"):
                 if entry := _parse(line, self._path):
                     self._positions.setdefault(entry.key, []).append(self._whole)
                 self._whole += len(line)
+        if not self._positions and not _START.startswith(first):
+            raise RuledxError(f"{self._path} is not a ruledx transcript. Choose another path.")
 
 
 def holds_replies(path: Path | None) -> bool:

@@ -80,7 +80,7 @@ OPTIONS: dict[str, Decorator] = {
         "--max-requests", "Stop after N requests; the same command carries on.", least=0
     ),
 }
-_dry_run_option = click.option(
+dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show the first request, and the number and cost; send nothing."
 )
 
@@ -91,17 +91,17 @@ def build_agent(model: str | None = None, **settings: Any) -> Agent | None:
     if not model:
         if settings.get("base_url") is not None:
             raise click.UsageError("--base-url needs --model, the model's name on that server.")
-        if _was_given("template"):
+        if was_given("template"):
             raise click.UsageError("--template needs --model: with no model, there is no prompt.")
         return None
     from ruledx.agent.agent import Agent
 
     # Some models refuse a seed, so the default one is not sent.
-    seed = click.get_current_context().params["seed"] if _was_given("seed") else None
+    seed = click.get_current_context().params["seed"] if was_given("seed") else None
     return Agent(model, **{"seed": seed, **settings})
 
 
-def _was_given(name: str) -> bool:
+def was_given(name: str) -> bool:
     source = click.get_current_context().get_parameter_source(name)
     return source not in (None, ParameterSource.DEFAULT)
 
@@ -112,7 +112,7 @@ def agent_options_without(*left_out: str) -> Decorator:
     with_agent = bundle("agent", build_agent, **options)
 
     def decorate(command: Command) -> Command:
-        return with_agent(command if "dry_run" in left_out else _dry_run_option(command))
+        return with_agent(command if "dry_run" in left_out else dry_run_option(command))
 
     return decorate
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ruledx.cli import options
-from ruledx.cli.agent_options import OPTIONS, _dry_run_option, _was_given, build_agent
+from ruledx.cli.agent_options import OPTIONS, build_agent, dry_run_option, was_given
 from ruledx.evaluation.lab import AUDIT_SAMPLE
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("audit")
 @click.argument("run", type=options.PATH)
 @options.bundle("settings", dict, **OPTIONS)
-@_dry_run_option
+@dry_run_option
 @click.option(
     "--limit",
     type=click.IntRange(min=1),
@@ -63,7 +63,7 @@ def _agent(run: RunFolder, settings: dict[str, Any], seed: int) -> Agent:
         if agent := build_agent(**settings):
             return agent
         raise click.UsageError(f"{run.path} used no language model. Name one with --model.")
-    given = {name: value for name, value in {**settings, "seed": seed}.items() if _was_given(name)}
+    given = {name: value for name, value in {**settings, "seed": seed}.items() if was_given(name)}
     if named := os.environ.get("RULEDX_MODEL", "").strip():
         given.setdefault("model", named)
     template = load_template(given.pop("template", run.template))

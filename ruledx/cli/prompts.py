@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ruledx.cli import options
-from ruledx.cli.agent_options import OPTIONS, _dry_run_option, build_agent
+from ruledx.cli.agent_options import OPTIONS, build_agent, dry_run_option
 from ruledx.cli.mining_options import mining_options
 from ruledx.data.options import TableOptions
 from ruledx.rules.options import MiningOptions
@@ -122,7 +122,7 @@ _REPEATABLE = {
 @command.command()
 @options.data_argument
 @options.bundle("agents", _agents, **(OPTIONS | _REPEATABLE))
-@_dry_run_option
+@dry_run_option
 @click.option(
     "--on",
     type=click.Choice(["validation", "test"]),

@@ -7,21 +7,23 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ruledx.agent.reading.terms import Term, read_term
-from ruledx.agent.reading.words import ARROW, RULE_ID, Vocabulary, labels
+from ruledx.agent.reading.words import ARROW, RULE_ID, Vocabulary, compiled, labels
 from ruledx.data.schema import Column, Schema
 
 MAX_CITATION_LENGTH = 4000
-_ARROW = re.compile(ARROW, re.IGNORECASE)
-_ID = re.compile(RULE_ID, re.IGNORECASE)
-_NUMBERED = re.compile(r"\W{0,4}(?:rule\s?#?(\d{1,6})\b|(\d{1,6})\W{0,4}$)", re.IGNORECASE)
-_MEASURE = re.compile(
-    r"(?i)\b(?:weight|support|confidence|lift|fitness|risk|rule)\W{0,4}[\d.]{1,20}"
+_ARROW, _ID = compiled(ARROW), compiled(RULE_ID)
+_NUMBERED = compiled(r"\W{0,4}(?:rule\s?#?(\d{1,6})\b|(\d{1,6})\W{0,4}$)")
+_MEASURE = compiled(
+    r"\b(?:weight|support|confidence|lift|fitness|rule)\b\W{0,4}[\d.]{1,20}%?"
+    r"|\brule\d{1,6}|\b[\d,]{1,12} of [\d,]{1,12}"
 )
-# Left between the terms, these change what the rule says: a negation, or an unknown feature.
-_CHANGES_MEANING = re.compile(
-    r"(?i)\b(?:not|or|unless|except|without|never)\b|n['’]t\b|[<>≤≥=≠¬]|\w ?\(\[?[-\d]|\w\(\w"
+# Left between the terms, these change what the rule says: a negation, or an unknown condition.
+_CHANGES_MEANING = compiled(
+    r"\b(?:not|or|unless|except|without|never)\b|n['’]t\b|[<>≤≥=≠¬]|(?<![\w^])\d|\w\(\[?\w"
 )
-_FURTHER_CONDITION = re.compile(r"(?i)(?:\band\b|[,&])[^\w,&]{0,4}[^\W\d]")
+_FURTHER_CONDITION = compiled(r"(?:\band\b|[,&])[^\w,&]{0,4}(?!if\b|the\b)[^\W\d]")
+# Any other word just before a name may be part of another name, as in "urine glucose".
+_QUALIFIES = compiled(r"\b(?!(?:if|and|then|implies|when|where|with|the|an?|s|has) \Z)\w+[ -]\Z")
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Cited:
     then: dict[str, Term] | None = None
     # Features that it names without a value.
     mentioned: set[str] = field(default_factory=set)
+    # Outcomes that it names in passing, as in "R3 (no diabetes)".
+    outcomes: set[bool | None] = field(default_factory=set)
     # Whether it says more than could be read, so that it cannot be vouched for.
     unread: bool = False
 
@@ -51,18 +55,16 @@ class CitationParser:
         taken = {name.casefold() for name in names}
         variants = {v: to for n, to in names.items() for v in _inflections(n) if v not in taken}
         self._names = Vocabulary(variants | names)
-        self._name = re.compile(rf"(?<![^\W_])(?<!\w_){self._names.pattern}", re.IGNORECASE)
-        self._conclusion = re.compile(
-            rf"""(?:{ARROW}|\b(?:points? to|towards?|supports?|suggests?|favou?rs?|indicates?"""
-            rf"""|predicts?|for)\b)[\s\["'*]{{0,6}}?(?P<label>{self._labels.pattern})(?! of \d)""",
-            re.IGNORECASE,
-        )
+        self._name = compiled(rf"(?<![^\W_])(?<!\w_){self._names.pattern}")
+        label = rf"(?P<label>{self._labels.pattern})"
+        self._conclusion = compiled(rf"""{ARROW}[\s\["'*]{{0,6}}?{label}""")
+        self._label = compiled(rf"(?:^|(?<=[\s(\[\"'*:])){label}")
 
     def parse(self, text: str) -> Cited:
         cited = Cited(unread=len(text) > MAX_CITATION_LENGTH)
         text = text[:MAX_CITATION_LENGTH]
         if numbered := _NUMBERED.match(text):
-            cited.number = f"R{int(numbered[1] or numbered[2])}"
+            cited.number, text = f"R{int(numbered[1] or numbered[2])}", text[numbered.end() :]
         position = 0
         for name in self._name.finditer(text):
             column = self._columns.get(self._names.get(name[0]) or "")
@@ -82,24 +84,27 @@ class CitationParser:
         # With its arrow lost, a rule still ends in its outcome.
         if cited.then is None and list(cited.when)[-1:] == [name]:
             cited.then = {name: cited.when.pop(name)}
+        cited.unread |= cited.then == {}
         return cited
 
     def _between(self, cited: Cited, text: str, *, last: bool) -> None:
         """Read what lies around the terms: an id, an arrow, a bare label, or something unknown."""
         if not cited.when and cited.id is None and (found := _ID.search(text)):
             cited.id, text = f"R{int(found[0][1:])}", text[found.end() :]
-        conditions, *rest = _ARROW.split(text, maxsplit=1)
-        if cited.then is None and cited.id is None and (cited.when or not last):
-            cited.unread |= bool(_FURTHER_CONDITION.search(_plain(conditions)) and not last)
-        conclusions = list(self._conclusion.finditer(text))
-        if cited.then is None and (rest or conclusions):
+        text = _MEASURE.sub(" ", text)
+        conditions, *after_arrow = _ARROW.split(text, maxsplit=1)
+        if cited.id is None:
+            adds = cited.then is None and cited.when and _FURTHER_CONDITION.search(conditions)
+            cited.unread |= bool(adds or (not last and _QUALIFIES.search(text[-60:])))
+        if cited.then is None and after_arrow:
             cited.then = {}
-        for conclusion in conclusions:
+        for conclusion in self._conclusion.finditer(text):
             outcome = self._labels.get(conclusion["label"])
             label = frozenset(() if outcome is None else [self._label_of(outcome)])
             self._add(cited, self._outcome.name, Term(categories=label))
-        left = _ARROW.sub(" ", self._conclusion.sub(" ", text))
-        cited.unread |= bool(_CHANGES_MEANING.search(_plain(left)))
+        text = _ARROW.sub(" ", self._conclusion.sub(" ", text))
+        cited.outcomes |= {self._labels.get(found["label"]) for found in self._label.finditer(text)}
+        cited.unread |= bool(_CHANGES_MEANING.search(self._label.sub(" ", text)))
 
     @staticmethod
     def _add(cited: Cited, column: str, term: Term) -> None:
@@ -110,10 +115,6 @@ class CitationParser:
 @lru_cache(maxsize=8)
 def citation_parser(schema: Schema) -> CitationParser:
     return CitationParser(schema)
-
-
-def _plain(text: str) -> str:
-    return _MEASURE.sub(" ", text)
 
 
 def _inflections(name: str) -> list[str]:

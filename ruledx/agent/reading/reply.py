@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ruledx.agent.reading.lists import cited_in_prose, split_citations
+from ruledx.agent.reading.lists import MAX_CITATIONS, cited_in_prose, split_citations
 from ruledx.agent.reading.objects import Fields, Found, find_objects
-from ruledx.agent.reading.statements import ANSWER_NAMES, Statement, prose_reader
-from ruledx.agent.reading.words import labels
+from ruledx.agent.reading.statements import Statement, prose_reader
+from ruledx.agent.reading.words import ANSWER_NAMES, labels
 from ruledx.data.schema import Outcome, Schema
 
-MAX_CITATIONS = 500
 _TAG = r"(?:think(?:ing)?|thought|reasoning|scratchpad)"
 _THINKING = re.compile(
     rf"(?P<end></{_TAG}>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
@@ -34,7 +33,7 @@ class Reading:
 
 
 def read_reply(text: str, schema: Schema) -> Reading:
-    answer = _without_thinking(text)
+    answer = text if _is_one_object(text.strip()) else _without_thinking(text)
     if not answer.strip():
         return Reading(None, problem="no answer after the reasoning" if text.strip() else "empty")
     objects = list(find_objects(answer))
@@ -58,6 +57,12 @@ def read_reply(text: str, schema: Schema) -> Reading:
     return Reading(final.outcome, tuple(dict.fromkeys(cited))[:MAX_CITATIONS], reason.strip())
 
 
+def _is_one_object(text: str) -> bool:
+    """Then any reasoning tag in it is only text in one of its strings."""
+    found = next(find_objects(text), None) if _THINKING.search(text) else None
+    return found is not None and found.fields is not None and found.end - found.start == len(text)
+
+
 def _without_thinking(text: str) -> str:
     kept: list[str] = []
     position, thinking = 0, False
@@ -77,11 +82,19 @@ def _json_answers(objects: list[Found], outcome: Outcome) -> Iterator[tuple[Stat
             # It may hold a later answer, so an earlier one cannot be trusted.
             yield Statement(found.start, found.end, None), Fields()
             continue
-        if len(fields) == 1 and isinstance(fields[0][1], Fields):
-            fields = fields[0][1]
+        wrapped = _values(fields, (*names, "result", "response"))
+        if len(fields) == 1 and wrapped and isinstance(wrapped[0], Fields):
+            fields = wrapped[0]
         if values := _values(fields, names):
-            said = {labels(outcome).get(str(value).strip(" *\"'`")) for value in values}
+            said = {_label(value, outcome) for value in values}
             yield Statement(found.start, found.end, said.pop() if len(said) == 1 else None), fields
+
+
+def _label(value: Any, outcome: Outcome) -> bool | None:
+    if not isinstance(value, str | bool):
+        return None
+    as_written = labels(outcome).get(str(value))
+    return labels(outcome).get(str(value).strip(" *\"'`.")) if as_written is None else as_written
 
 
 def _values(fields: Fields, names: tuple[str, ...]) -> list[Any]:

@@ -4,49 +4,37 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
 
-from ruledx.agent.reading.words import ARROW, RULE_ID, any_of, labels
+from ruledx.agent.reading.context import CORRECTS, Force, force_after
+from ruledx.agent.reading.words import ANSWER_NAMES, ARROW, any_of, compiled, labels
 from ruledx.data.schema import Outcome
 
-ANSWER_NAMES = ("outcome", "diagnosis", "verdict", "answer", "prediction", "conclusion")
-_NEARBY = 160
+_NEARBY = 200
 _MARKS = r"""[ \t*_`"'“”‘’$]"""
-
-
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
-_SENTENCE_BREAK = _compiled(r"[.!?]\W{0,3}\s|\n")
-_CLAUSE_BREAK = _compiled(r"[,;—–]|\s-\s|\b(?:so|therefore|thus|hence|but|however)\b")
-_OPENS_ANSWER = _compiled(
-    r"(?:\W|\d+[.)]|\b(?:the|my|our|is|it|s|a|most|likely|final|predicted|correct|corrected|right"
-    rf"|correction|actually|wait|no|sorry|overall|patient|response|{'|'.join(ANSWER_NAMES)})\b|_)*+"
+_LINK = (
+    r"(?:={1,2}|[:：]|\b(?:is|(?:should|must|will|would) be)\b:?)"
+    r"(?: (?:most likely|likely|probably|therefore|thus|actually|predicted (?:to be|as)))?"
 )
-_SUPPOSED = _compiled(r"\b(?:if|whether|unless|otherwise|either|format|example|e\.g|suppose)\b")
-_DENIED = _compiled(
-    r"(?:\b(?:not|never|cannot|unlikely|against|than|instead of|said|wrote|thought|initial(?:ly)?"
-    r"|earlier|previous(?:ly)?|first|probability|chance|risk of|likelihood|rules? out)\b|n['’]t\b)"
-)
-_ABOUT_A_RULE = _compiled(
-    rf"{ARROW}|{RULE_ID}|\brule\s?#?\d|\b(?:one|another|this|that|some|other) rules?\b"
-)
-_IN_A_RULE = _compiled(rf"[\s*`\])]{{0,6}}(?:{ARROW})")
-_ENDS_ANSWER = _compiled(
-    rf"{_MARKS}{{0,8}}+(?:$|[\r\n.,;:!()\[\]{{}}<—–]|-\s|[^\x00-\x7f\w]|(?:because|since|as|based"
+_SUBJECT = r"(?: (?:value|label|class))?(?: for th(?:is|e) (?:patient|(?:test )?sample))?"
+# Lazy, since a label may itself begin with one of the marks.
+_OPENING = rf"(?:{_MARKS}|[\r\n\[(<{{]|\\boxed|\\text){{0,12}}?"
+
+_BEFORE_ARROW = compiled(rf"[\s*`\])]{{0,6}}(?!then){ARROW}")
+_ENDS_ANSWER = compiled(
+    rf"{_MARKS}{{0,8}}+(?:$|[\r\n.,;!()\[\]{{}}<—–]|-\s|[^\x00-\x7f\w]|(?:because|since|as|based"
     r"|with|given|due|for|per|according|and|rules?\W{0,3}[=:]|reason|instead|here|after all)(?!\w))"
 )
-_CORRECTS = _compiled(
-    r"\b(?:wait|correction|corrected|actually|i meant?|sorry|oops|apolog\w+|mistake|wrong|revis\w+"
-    r"|scratch that|second thoughts?|reflection|reconsider\w*|re-?check\w*|final(?:ly)?|instead"
-    r"|should (?:be|read)|chang\w+ my)\b"
+_HEDGED = compiled(
+    rf"{_MARKS}{{0,8}}[,(] ?(?:unlikely|uncertain|unsure|not sure|too\b|I (?:cannot|can['’]t|am not))"
 )
-_WITHDRAWS = _compiled(
-    r"(?:^|[.!,;\n—–])[\s*(]{0,6}(?:wait(?: ?[,.!—–:-]| no\b)|correction\b|scratch that|oops"
-    r"|on second thought)|\b(?:that|this)(?: is| was|['’]s) (?:wrong|incorrect|not right)"
+_OFFERS_ANOTHER = compiled(r"\b(?:alternatively|other hand|equally|also|possible|or)\W{0,8}$")
+_SAYS_MORE = compiled(r"\b(?!(?:or|and|json)\b)[^\W\d]{2}")
+_WITHDRAWS = compiled(
+    r"(?:^|[.!,;\n—–])[ *(]{0,6}(?:wait(?: ?[,.!—–:-]| no\b)|correction\b|scratch that|oops"
+    r"|on second thought|actually,? (?:no|it is not|it['’]s not|it isn['’]t)\b)"
+    r"|\b(?:that|this)(?: is| was|['’]s) (?:wrong|incorrect|not right)"
     r"|\bI (?:was wrong|take that back|(?:cannot|can['’]t|am unable to) (?:determine|decide|tell))"
 )
 
@@ -57,8 +45,11 @@ class Statement:
     end: int
     # None: it names both outcomes, or something that is neither.
     outcome: bool | None
-    # "answer": stands alone; "passing": inside a sentence; "quoted": what some rule says.
-    force: Literal["answer", "passing", "quoted"] = "answer"
+    force: Force = Force.ANSWER
+
+    @property
+    def claims(self) -> bool:
+        return self.force not in (Force.NO_CLAIM, Force.IN_A_RULE)
 
 
 class Prose:
@@ -66,79 +57,78 @@ class Prose:
         self._labels = labels(outcome)
         label = rf"(?P<label>{self._labels.pattern})"
         name = any_of({*ANSWER_NAMES, outcome.name})
-        link = (
-            r"(?:={1,2}(?!>)|[:：]|\b(?:is|(?:should|must|will|would) be)\b:?)"
-            r"(?: (?:most likely|likely|probably|therefore|thus|actually|predicted (?:to be|as)))?"
+        self._stated = compiled(
+            rf"(?<![^\W_])(?P<name>{name}){_MARKS}{{0,4}}?{_SUBJECT}{_MARKS}{{0,8}}(?P<link>{_LINK})"
+            rf"(?P<gap>{_OPENING})(?:{label}|unknown|uncertain|unclear|undetermined|inconclusive)"
         )
-        subject = r"(?: (?:value|label|class))?(?: for th(?:is|e) (?:patient|(?:test )?sample))?"
-        # Lazy, since a label may itself begin with one of the marks.
-        opening = rf"(?:{_MARKS}|[\r\n\[(<{{]|\\boxed|\\text){{0,12}}?"
-        self._stated = _compiled(
-            rf"(?<![^\W_])(?P<name>{name}){_MARKS}{{0,4}}?{subject}{_MARKS}{{0,8}}{link}"
-            rf"(?P<gap>{opening}){label}"
+        self._alternative = compiled(
+            rf"{_MARKS}{{0,8}}(?:\([^()\n]{{0,40}}\))?[ ,(]{{0,3}}(?:(?P<word>"
+            r"(?:(?:or|and|vs\.?|versus|maybe|perhaps|possibly)\b ?|[/|] ?){1,3}?)|[,(-] ?|to )"
+            rf"(?:{name}{_MARKS}{{0,4}}{_LINK})?{_OPENING}{label}"
         )
-        self._unknown = _compiled(
-            rf"(?<![^\W_]){name}{_MARKS}{{0,8}}{link}{opening}"
-            r"(?:unknown|uncertain|unclear|undetermined|indeterminate|inconclusive)\b"
-        )
-        self._alternative = _compiled(
-            rf"{_MARKS}{{0,8}}(?:\([^()\n]{{0,40}}\))?[ ,(]{{0,3}}"
-            r"(?:(?:or|and|vs\.?|versus|to|maybe|perhaps|possibly)\b ?|[/|,(-] ?){1,3}"
-            rf"(?:{name}{_MARKS}{{0,4}}{link})?{opening}{label}"
-        )
-        self._amended = _compiled(
+        self._amended = compiled(
             r"\b(?:wait|correction|actually|i meant?|sorry|should be|make that|scratch that)\b"
-            r"(?:\W{1,4}(?:no|it|that|s|is|should|be|actually|make)\b){0,6}\W{1,6}?"
+            r"(?:\W{1,4}(?:no(?=,)|it|that|s|is|should|be|actually|make)\b){0,6}\W{1,6}?"
             rf"{label}{_MARKS}{{0,4}}(?:[.!]?\s*+$|[.!]\s)"
         )
-        self._alone = _compiled(rf"{opening}{label}(?:{_MARKS}|[.!\])}}\r]){{0,8}}")
-        self._column = _compiled(rf"(?<!\w){any_of(columns)}\Z")
+        self._alone = compiled(rf"(?m)^{_OPENING}{label}(?:{_MARKS}|[.!\])}}\r]){{0,8}}$")
+        self._column = compiled(rf"(?<!\w){any_of(columns)}\Z")
+        self._longest_column = max(map(len, columns), default=0)
 
     def statements(self, text: str) -> list[Statement]:
-        found = [*self._named(text)]
-        found += [Statement(*m.span(), None, "passing") for m in self._unknown.finditer(text)]
-        if not found:
-            return [*self._bare(text)]
-        return sorted(found, key=lambda statement: statement.start)
+        """Each `Outcome = x`; if there is none, each label that has a line to itself."""
+        return [*self._named(text)] or [
+            Statement(*alone.span(), self._labels.get(alone["label"]))
+            for alone in self._alone.finditer(text)
+        ]
 
     def final(self, statements: Sequence[Statement], text: str) -> Statement | None:
         """The statement that stands at the end. Its outcome is None if that is in doubt."""
         standing: Statement | None = None
-        for statement in statements:
-            if statement.force != "quoted":
-                standing = _after(standing, statement, text)
+        position, corrected = 0, False
+        for new in statements:
+            between, position = text[position : new.start], new.end
+            if standing is None:
+                standing = new if new.claims else None
+                continue
+            corrected = corrected or bool(CORRECTS.search(between + text[new.start : new.end]))
+            if (settled := _after(standing, new, between, corrected)) is not standing:
+                standing, corrected = settled, False
         if standing is None:
             return None
         for amended in self._amended.finditer(text, standing.end):
-            standing = Statement(*amended.span(), self._labels.get(amended["label"]))
+            # "Actually, no." takes an answer back, whatever the labels are.
+            outcome = self._labels.get(amended["label"])
+            unsure = amended["label"].lower() == "no" and outcome == standing.outcome
+            standing = Statement(*amended.span(), None if unsure else outcome)
         withdrawn = _WITHDRAWS.search(text[standing.end :])
-        return Statement(standing.start, standing.end, None) if withdrawn else standing
+        return replace(standing, outcome=None) if withdrawn else standing
 
     def _named(self, text: str) -> Iterator[Statement]:
         position = 0
         while stated := self._stated.search(text, position):
             start, position = stated.span()
-            before = text[max(0, start - _NEARBY) : start]
-            if self._column.search(before + stated["name"]):
-                continue
-            outcome, force = self._labels.get(stated["label"]), _force(before)
-            other = self._alternative.match(text, position)
-            if other and self._labels.get(other["label"]) != outcome and _ends(text, other.end()):
-                outcome, position = None, other.end()
-            elif _IN_A_RULE.match(text, position) or _numbers_a_list(stated, text):
-                force = "quoted"
-            elif not _ends(text, position):
-                # "Outcome = 1 is unlikely", "Outcome: No rule holds"
-                outcome, force = None, "quoted"
-            yield Statement(start, position, outcome, force)
+            name_end = stated.end("name")
+            if not self._column.search(text, max(0, name_end - self._longest_column), name_end):
+                statement = self._read(stated, force_after(text[max(0, start - _NEARBY) : start]))
+                position = statement.end
+                yield statement
 
-    def _bare(self, text: str) -> Iterator[Statement]:
-        """A label with a line to itself."""
-        start = 0
-        for line in text.split("\n"):
-            if alone := self._alone.fullmatch(line):
-                yield Statement(start, start + len(line), self._labels.get(alone["label"]))
-            start += len(line) + 1
+    def _read(self, stated: re.Match[str], force: Force) -> Statement:
+        text, (start, end) = stated.string, stated.span()
+        outcome = self._labels.get(stated["label"] or "")
+        if force is Force.IN_A_RULE or _BEFORE_ARROW.match(text, end) or _is_no_label(stated):
+            return Statement(start, end, outcome, Force.IN_A_RULE)
+        other = self._alternative.match(text, end)
+        differs = other is not None and self._labels.get(other["label"]) != outcome
+        if other and differs and (other["word"] or _ENDS_ANSWER.match(text, other.end())):
+            return Statement(start, other.end(), None, force)
+        if not _ENDS_ANSWER.match(text, end):
+            # "Outcome = 1 is unlikely", "Outcome: No rule holds"
+            return Statement(start, end, None, Force.NO_CLAIM)
+        statement = Statement(start, end, None if _HEDGED.match(text, end) else outcome, force)
+        tentative = statement.claims and "would" in stated["link"].lower()
+        return replace(statement, force=Force.TENTATIVE) if tentative else statement
 
 
 @lru_cache(maxsize=32)
@@ -146,37 +136,22 @@ def prose_reader(outcome: Outcome, columns: tuple[str, ...]) -> Prose:
     return Prose(outcome, columns)
 
 
-def _ends(text: str, position: int) -> bool:
-    return bool(_ENDS_ANSWER.match(text, position))
+def _is_no_label(stated: re.Match[str]) -> bool:
+    """A figure that numbers a list, as in "Answer: 1. Glucose is high. 2. So is BMI"."""
+    following = stated.string[stated.end() : stated.end() + _NEARBY]
+    if stated["label"] != "1" or ":" not in stated["link"] or not re.match(r"[.)] \S", following):
+        return False
+    return "\n" in stated["gap"] or bool(re.search(r"(?<=[.;\n])\s?2[.)] ", following))
 
 
-def _numbers_a_list(stated: re.Match[str], text: str) -> bool:
-    """As in "Answer:", and on the next line "1. Glucose is high"."""
-    following = text[stated.end() : stated.end() + 3]
-    return "\n" in stated["gap"] and bool(re.match(r"[.):] \S", following))
-
-
-def _force(before: str) -> Literal["answer", "passing", "quoted"]:
-    sentence = _SENTENCE_BREAK.split(before)[-1]
-    clause = _CLAUSE_BREAK.split(sentence)[-1]
-    # A closed list of rules is over; an open bracket means that this is still inside a rule.
-    if "]" in clause and clause.rfind("]") > clause.rfind("["):
-        clause = clause.rpartition("]")[2]
-    inside_brackets = sentence.rfind("[") > sentence.rfind("]") and _ABOUT_A_RULE.search(sentence)
-    if (
-        inside_brackets
-        or _SUPPOSED.search(re.split(r"(?i)\b(?:so|therefore|thus|hence|but)\b", sentence)[-1])
-        or _DENIED.search(clause)
-        or _ABOUT_A_RULE.search(clause)
-    ):
-        return "quoted"
-    return "answer" if _OPENS_ANSWER.fullmatch(clause) else "passing"
-
-
-def _after(standing: Statement | None, new: Statement, text: str) -> Statement:
-    if standing is None or standing.outcome == new.outcome:
+def _after(standing: Statement, new: Statement, between: str, corrected: bool) -> Statement:
+    """What stands once `new` has been said. `corrected`: the model has signalled a correction."""
+    if new.force is Force.IN_A_RULE or (new.outcome == standing.outcome and not new.claims):
+        return standing
+    if new.outcome == standing.outcome or (corrected and new.claims):
         return new
-    between = text[standing.end : new.start]
-    says_more = re.search(r"[^\W\d]{2}", re.sub(r"(?i)\b(?:or|and|json)\b", "", between))
-    settles = new.force == "answer" and (says_more or standing.outcome is None)
-    return new if settles or _CORRECTS.search(between) else Statement(new.start, new.end, None)
+    if not new.claims or new.force is Force.TENTATIVE:
+        return replace(new, outcome=None) if corrected else standing
+    thought_on = _SAYS_MORE.search(between) or standing.outcome is None
+    settles = new.force is Force.ANSWER and thought_on and not _OFFERS_ANOTHER.search(between)
+    return new if settles else replace(new, outcome=None)

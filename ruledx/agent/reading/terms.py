@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from ruledx.agent.reading.words import Vocabulary
+from ruledx.agent.reading.words import Vocabulary, compiled
 from ruledx.data.schema import Column, Value
 
 _NUMBER = r"[-+−]?(?:(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,3})?(?!\.?\d)|inf\b|∞)"
@@ -25,23 +25,19 @@ _AFTER_NAME = r"""["'`*]{0,2} {0,2}"""
 _OPEN, _CLOSE = r"[(\[{][ (\[]{0,3}", r"(?: ?[\]}]{0,2} ?\)| ?[\]}])?"
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
-_RANGE = _compiled(
+_RANGE = compiled(
     rf"{_AFTER_NAME}(?:(?:{_SIGNS['=']}) ?)?(?:(?:between|from) |{_OPEN})?"
     rf"(?P<low>{_NUMBER}) ?(?:[,–-]|\.\.|to|(?P<and>and)) {{0,2}}(?P<high>{_NUMBER})"
     rf"(?! ?[<>≤≥]){_CLOSE}"
 )
-_POINT = _compiled(rf"{_AFTER_NAME}{_OPEN}(?P<value>{_NUMBER}) ?\]?\)")
-_BOUND = _compiled(
+_POINT = compiled(rf"{_AFTER_NAME}{_OPEN}(?P<value>{_NUMBER}) ?\]?\)")
+_BOUND = compiled(
     rf"{_AFTER_NAME}\(?(?P<sign>{_SIGN}) {{0,2}}(?P<value>{_NUMBER})"
     r"(?: or (?:(?P<up>more|above|over|higher|older)|(?P<down>less|below|under|lower|younger)))?"
 )
-_AND_BOUND = _compiled(rf" ?(?:and|&|,) ?(?P<sign>[<>]=?|[≤≥]) ?(?P<value>{_NUMBER})")
-_BOUND_BEFORE = _compiled(rf"""(?<![\w.])(?P<value>{_NUMBER}) ?(?P<sign>[<>]=?|[≤≥]) ?["']?\Z""")
-_MISSING = _compiled(rf"{_AFTER_NAME}(?:is |= ?|\(\[?)missing\b\]?\)?")
+_AND_BOUND = compiled(rf" ?(?:and|&|,) ?(?P<sign>[<>]=?|[≤≥]) ?(?P<value>{_NUMBER})")
+_BOUND_BEFORE = compiled(rf"""(?<![\w.])(?P<value>{_NUMBER}) ?(?P<sign>[<>]=?|[≤≥]) ?["']?\Z""")
+_MISSING = compiled(rf"{_AFTER_NAME}(?:is |= ?|\(\[?)missing\b\]?\)?")
 
 
 @dataclass(frozen=True)
@@ -152,12 +148,12 @@ class _Categories:
         self._names = Vocabulary({category: category for category in categories})
         one = rf"""["'*]{{0,2}}?(?P<name>{self._names.pattern})["'*]{{0,2}}"""
         sign = rf"(?:(?P<not>{_SIGNS['!=']})|{_SIGNS['=']}) {{0,2}}"
-        self._first = _compiled(
+        self._first = compiled(
             rf"{_AFTER_NAME}(?P<sign>{sign})?(?:(?P<open>{_OPEN})|(?(sign)|(?!))){one}"
         )
-        self._listed = _compiled(rf" ?(?:,|\||or\b) ?{one}")
-        self._or = _compiled(rf" ?(?:\||or\b) ?{one}")
-        self._close = _compiled(r" ?\]?\)| ?[\]}]|(?= ?(?:$|[=⇒→-]))")
+        self._listed = compiled(rf" ?(?:,|\||or\b) ?{one}")
+        self._or = compiled(rf" ?(?:\||or\b) ?{one}")
+        self._close = compiled(r" ?\]?\)| ?[\]}]|(?= ?(?:$|[=⇒→-]))")
 
     def read(self, text: str, position: int) -> tuple[Term, int] | None:
         if not (first := self._first.match(text, position)):

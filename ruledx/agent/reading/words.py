@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Generic, TypeVar
 
 from ruledx.data.schema import Outcome
+from ruledx.rules.rule import quoted
 
 T = TypeVar("T")
 
+ANSWER_NAMES = ("outcome", "diagnosis", "verdict", "answer", "prediction", "conclusion")
 ARROW = r"(?:={1,2}>|-{1,2}>|[⇒→⟹⟶]|\\(?:long)?rightarrow|\bthen\b|\bimplies\b)"
 RULE_ID = r"(?<![\w.])R\d{1,6}(?!\w)"
 _JOINER = r"[\s_-]{0,3}"
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])|(?<=[a-z])(?=[A-Z][a-z])")
+_BETWEEN_WORDS = re.compile(
+    r"(?<=[^\W_])[\s_-]+(?=[^\W_])|(?<=[a-z])(?=[A-Z][a-z])|(?<=^no[nt])(?=[a-z]{3})"
+)
 _WHOLE_NUMBER = re.compile(r"-?\d+")
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
 
 
 class Vocabulary(Generic[T]):
@@ -24,9 +31,10 @@ class Vocabulary(Generic[T]):
 
     def __init__(self, meanings: Mapping[str, T]) -> None:
         self._exact = dict(meanings)
-        # A name that is not plain appears JSON-escaped in a prompt.
+        # Such a name appears with JSON escapes in a prompt.
         for name, meaning in meanings.items():
-            self._exact.setdefault(json.dumps(name, ensure_ascii=False)[1:-1], meaning)
+            if not name.isprintable() or '"' in name or "\\" in name:
+                self._exact.setdefault(quoted(name)[1:-1], meaning)
         self._loose: dict[str, set[T]] = {}
         for name, meaning in self._exact.items():
             self._loose.setdefault(_loosely(name), set()).add(meaning)
