@@ -56,7 +56,7 @@ def roc_cutoff(values: np.ndarray, truth: np.ndarray) -> float:
 
 
 def leaning(column: pd.Series, outcome: np.ndarray) -> np.ndarray:
-    """The rows whose category, or side of the ROC cut-off, makes `outcome` likelier. No gap does."""
+    """Rows whose category, or side of the ROC cut-off, makes `outcome` likelier; never a gap."""
     known = column.notna().to_numpy()
     if not known.any():
         return known

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from ruledx.errors import RuledxError
 from ruledx.evaluation.association import leaning, outcome_rules
-from ruledx.evaluation.metrics import wilson
+from ruledx.rules.counts import wilson
 
 if TYPE_CHECKING:
     from ruledx.data.cohort import Cohort

@@ -1,0 +1,1 @@
+"""Models and feature selectors, compared on the same repeated splits."""

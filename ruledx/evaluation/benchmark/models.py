@@ -1,0 +1,127 @@
+"""The scikit-learn models: their settings, their input, and where their verdicts turn."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, LinearSVC
+
+from ruledx.data.balance import oversample
+from ruledx.data.cohort import Cohort
+from ruledx.data.split import folds, sample
+from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.selection import readings
+from ruledx.rules.options import MiningOptions
+from ruledx.rules.threshold import operating_point
+
+# These models' time or memory grows faster than their rows, so they learn from a sample.
+MOST_ROWS = {"svm-poly": 5_000, "svm-rbf": 5_000, "knn": 20_000, "mlp": 30_000, "forest": 30_000}
+_MOST_CATEGORIES = 30
+_MOST_DEVIATIONS = 5
+_INNER_FOLDS = 3
+
+
+def estimator(name: str, rows: int, seed: int) -> Any:
+    """A margin has no base rate to be compared with, so the SVMs weigh both classes alike."""
+    match name:
+        case "logistic":
+            return LogisticRegression(max_iter=1000)
+        case "knn":
+            return KNeighborsClassifier(min(math.isqrt(rows), 25), weights="distance")
+        case "svm-linear":
+            return LinearSVC(class_weight="balanced", dual=False)
+        case "svm-poly":
+            return SVC(kernel="poly", coef0=1, class_weight="balanced")
+        case "svm-rbf":
+            return SVC(class_weight="balanced")
+        case "mlp":
+            return network(16, decay=0.5, seed=seed)
+        case "forest":
+            from sklearn.ensemble import RandomForestClassifier
+
+            return RandomForestClassifier(random_state=seed)
+    raise KeyError(name)
+
+
+def network(neurons: int, decay: float, seed: int) -> MLPClassifier:
+    """One sigmoid layer. `decay` times the squared weights is added to the summed log loss."""
+    return MLPClassifier(
+        (neurons,), "logistic", solver="lbfgs", alpha=2 * decay, max_iter=200, random_state=seed
+    )
+
+
+def predict(model: Any, matrix: np.ndarray, threshold: float = 0.5) -> Predictions:
+    """A fitted model's risks cut at `threshold`, or its margins cut at zero."""
+    if hasattr(model, "predict_proba"):
+        return Predictions.at_threshold(model.predict_proba(matrix)[:, 1], threshold)
+    return Predictions.at_threshold(model.decision_function(matrix), 0)
+
+
+class Encoder:
+    """Z-scores and one-hot categories, learned from training rows. A gap is a median and a flag."""
+
+    def __init__(self, train: Cohort) -> None:
+        kinds = np.array([train.schema[name].kind for name in train.features])
+        numbers = make_pipeline(
+            SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+            StandardScaler(),
+            # One mistyped reading would otherwise swamp a kernel, and can stall its solver.
+            FunctionTransformer(lambda z: z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)),
+        )
+        categories = OneHotEncoder(
+            handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
+        )
+        self._steps = ColumnTransformer(
+            [("numbers", numbers, kinds == "number"), ("categories", categories, kinds != "number")]
+        ).fit(readings(train))
+
+    def __call__(self, rows: Cohort) -> np.ndarray:
+        return self._steps.transform(readings(rows))
+
+
+class Learners:
+    """Fits the models on one split. Those that see the same rows share one encoding."""
+
+    def __init__(self, train: Cohort, test: Cohort, mining: MiningOptions, seed: int) -> None:
+        self._train, self._test, self._mining, self._seed = train, test, mining, seed
+        self._encoded: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+
+    def predict(self, name: str) -> Predictions:
+        said = self._at_base_rate(name)
+        if self._mining.threshold is None and self._mining.min_sensitivity is None:
+            return said
+        return self._at_operating_point(name, said.score)
+
+    def _at_base_rate(self, name: str) -> Predictions:
+        size = min(len(self._train), MOST_ROWS.get(name, len(self._train)))
+        if size not in self._encoded:
+            rows = sample(self._train, size, self._seed)
+            encode = Encoder(rows)
+            if self._mining.balance == "smote":
+                rows = oversample(rows, self._seed)
+            self._encoded[size] = encode(rows), rows.outcomes, encode(self._test)
+        matrix, truth, unseen = self._encoded[size]
+        return predict(estimator(name, size, self._seed).fit(matrix, truth), unseen, truth.mean())
+
+    def _at_operating_point(self, name: str, scores: np.ndarray) -> Predictions:
+        """From inner folds, since a forest's or KNN's scores on its own rows are near perfect."""
+        parts = list(folds(self._train, _INNER_FOLDS, self._seed))
+        inner = np.concatenate(
+            [Learners(*part, self._mining, self._seed)._at_base_rate(name).score for part in parts]
+        )
+        truth = np.concatenate([held.outcomes for _, held in parts])
+        risk = scores
+        if name.startswith("svm") and self._mining.threshold is not None:
+            platt = LogisticRegression().fit(inner[:, None], truth)
+            risk = platt.predict_proba(scores[:, None])[:, 1]
+        threshold = operating_point(inner, truth, float(truth.mean()), self._mining)
+        return Predictions(scores, risk >= threshold, np.ones(len(scores), dtype=bool))

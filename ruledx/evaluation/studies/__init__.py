@@ -1,0 +1,1 @@
+"""Four published studies, each a recipe over the benchmark's parts."""

@@ -1,0 +1,219 @@
+"""Gain-ratio selection before an SVM, on Kaggle's filled-in Pima table."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC
+
+from ruledx.data.cohort import Cohort
+from ruledx.evaluation.benchmark.models import predict
+from ruledx.evaluation.benchmark.options import BenchmarkOptions
+from ruledx.evaluation.benchmark.splits import splits
+from ruledx.evaluation.benchmark.workers import side_by_side
+from ruledx.evaluation.metrics import score
+from ruledx.evaluation.selection import GainRatioSelector
+from ruledx.evaluation.studies.published import GainRatio as Published
+from ruledx.evaluation.studies.recipe import (
+    CELLS,
+    Bench,
+    Figure,
+    Reproduced,
+    Section,
+    figure,
+    papers_split,
+)
+from ruledx.files import write_csv
+
+KERNELS = {"linear": "Linear", "rbf": "RBF", "poly": "Polynomial"}
+_RATIOS = {"70:30": 0.3, "80:20": 0.2, "90:10": 0.1}
+_COSTS = (100, 10, 1)
+# The slowest come first, so that the workers finish together.
+_GRID: list[dict[str, Any]] = [
+    *({"kernel": "poly", "C": c, "degree": degree} for degree in (3, 2, 1) for c in _COSTS),
+    *({"kernel": "rbf", "C": c, "gamma": gamma} for gamma in ("scale", 3, 2, 1) for c in _COSTS),
+    *({"kernel": "linear", "C": c} for c in _COSTS),
+]
+_FIXED: dict[str, dict[str, Any]] = {
+    "linear": {"kernel": "linear", "C": 1},
+    "rbf": {"kernel": "rbf", "C": 100, "gamma": "scale"},
+    "poly": {"kernel": "poly", "C": 1, "degree": 3},
+}
+_SPLIT_SEED, _SPLITS = 42, 10
+_PROTOCOLS = (
+    "Min-max scaling and gain ratio use all rows, with each distinct value as a category. The "
+    f"test rows are an unstratified split with seed {_SPLIT_SEED}. RBF and polynomial SVMs are "
+    "fitted on all rows, the test rows among them, and linear SVMs on the training rows: the "
+    "paper does not say so, but on its file this is what gives its figures. Each cell is the "
+    "best of the grid on the test rows; grid.csv has every setting.",
+    f"The mean of {_SPLITS} stratified splits at the same ratio. Scaling, ranking and SVM see "
+    "training rows alone, and the same number of top-ranked features is kept. No setting is "
+    "chosen on test rows: RBF has C 100 and gamma scale, linear C 1, polynomial C 1 and degree 3. "
+    "No split can undo a leak that is in the file itself; see the data checks.",
+)
+_NONE_UNDECIDED = {"undecided_positive": 0, "undecided_negative": 0}
+Kept = dict[float | None, int]
+
+
+def reproduce(bench: Bench) -> Reproduced:
+    cohort = bench.cohort
+    gains = _gains(cohort)
+    kept: Kept = {None: len(gains), **{at: int((gains > at).sum()) for at, _ in Published.KEPT}}
+    matrix = _scaled(cohort, cohort, list(gains.index))
+    tasks = [
+        (cohort, matrix[:, : kept[at]], at, each) for each, at in product(_GRID, kept) if kept[at]
+    ]
+    with bench.progress("Searching the grid", total=len(tasks)) as advance:
+        grid = _table(side_by_side(_grid_point, tasks, bench.jobs, advance, threads=True))
+    held_tasks = [
+        (train, test, ratio, kept)
+        for ratio, share in _RATIOS.items()
+        for train, test, _ in splits(
+            cohort, BenchmarkOptions(splits=_SPLITS, test_share=share), bench.seed
+        )
+    ]
+    with bench.progress("Holding rows out", total=len(held_tasks)) as advance:
+        held = _table(side_by_side(_held_out, held_tasks, bench.jobs, advance, threads=True))
+    write_csv(bench.folder / "grid.csv", grid)
+    sections = [
+        Section(
+            "Best model: RBF, C 100, gamma scale, 80:20", _best(cohort, matrix, kept, grid, held)
+        ),
+        Section("Gain ratio", _ranking(gains, kept)),
+        *(
+            Section(f"{title} kernel", _cells(kernel, grid, held))
+            for kernel, title in KERNELS.items()
+        ),
+    ]
+    confusions = {
+        _arm(threshold): {"confusion": {**row, **_NONE_UNDECIDED}, "undecided": 0}
+        for threshold, *_ in Published.HEADLINE
+        for row in _headline(grid, threshold).to_dict("records")
+    }
+    exhibits = {"gains": gains, "scores": confusions, "outcome": cohort.schema.outcome}
+    return Reproduced(_PROTOCOLS, sections, exhibits)
+
+
+def _gains(rows: Cohort) -> pd.Series:
+    scores = GainRatioSelector(bins=None).fit(rows.features, rows.outcomes).scores_
+    return pd.Series(scores, rows.features.columns).sort_values(ascending=False, kind="stable")
+
+
+def _scaled(rows: Cohort, like: Cohort, ranking: list[str]) -> np.ndarray:
+    """The study's file has no gap; in another, a gap takes the median."""
+    known = like.features[ranking]
+    filled = rows.features[ranking].fillna(known.median()).to_numpy()
+    return MinMaxScaler().fit(known.to_numpy()).transform(filled)
+
+
+def _scores(model: SVC, matrix: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
+    scored = score(truth, predict(model, matrix))
+    rates = {name: scored[name] for name in ("accuracy", "precision", "sensitivity", "f1")}
+    return {**rates, **{cell: scored["confusion"][cell] for cell in CELLS}}
+
+
+def _grid_point(
+    cohort: Cohort, matrix: np.ndarray, threshold: float | None, setting: dict[str, Any]
+) -> list[dict[str, Any]]:
+    truth, rows = cohort.outcomes, []
+    on_all = None if setting["kernel"] == "linear" else SVC(**setting).fit(matrix, truth)
+    for ratio, share in _RATIOS.items():
+        train, test = papers_split(cohort, share, _SPLIT_SEED, stratified=False)
+        model = on_all or SVC(**setting).fit(matrix[train], truth[train])
+        facts = {"arm": _arm(threshold), "ratio": ratio, "gamma": None, "degree": None, **setting}
+        rows.append({**facts, **_scores(model, matrix[test], truth[test])})
+    return rows
+
+
+def _held_out(train: Cohort, test: Cohort, ratio: str, kept: Kept) -> list[dict[str, Any]]:
+    ranking = list(_gains(train).index)
+    known, unseen = (_scaled(rows, train, ranking) for rows in (train, test))
+    rows = []
+    for (threshold, count), setting in product(kept.items(), _FIXED.values()):
+        if count:
+            model = SVC(**setting).fit(known[:, :count], train.outcomes)
+            facts = {"arm": _arm(threshold), "ratio": ratio, **setting}
+            rows.append({**facts, **_scores(model, unseen[:, :count], test.outcomes)})
+    return rows
+
+
+def _table(batches: list[list[dict[str, Any]]]) -> pd.DataFrame:
+    return pd.DataFrame([row for batch in batches for row in batch])
+
+
+def _arm(threshold: float | None) -> str:
+    return "all features" if threshold is None else f"threshold {threshold}"
+
+
+def _where(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
+    return table[np.logical_and.reduce([table[name] == value for name, value in wanted.items()])]
+
+
+def _headline(table: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
+    return _where(table, arm=_arm(threshold), ratio="80:20", **_FIXED["rbf"])
+
+
+def _best(
+    cohort: Cohort, matrix: np.ndarray, kept: Kept, grid: pd.DataFrame, held: pd.DataFrame
+) -> list[Figure]:
+    train, test = papers_split(cohort, _RATIOS["80:20"], _SPLIT_SEED, stratified=False)
+    figures = []
+    for threshold, accuracy, cells in Published.HEADLINE:
+        if not (count := kept[threshold]):
+            continue
+        ours = [_headline(table, threshold) for table in (grid, held)]
+        name = f"Best model, {_arm(threshold)}"
+        model = SVC(**_FIXED["rbf"]).fit(matrix[train, :count], cohort.outcomes[train])
+        apart = model.score(matrix[test, :count], cohort.outcomes[test])
+        figures += [
+            figure(f"{name}: accuracy", accuracy, *(t["accuracy"] for t in ours), headline=True),
+            figure(
+                f"{name}: accuracy on that split when fitted without its test rows", None, apart
+            ),
+            *(
+                figure(f"{name}: {title}", None, *(t[key] for t in ours))
+                for key, title in (
+                    ("precision", "precision"),
+                    ("sensitivity", "recall"),
+                    ("f1", "F1"),
+                )
+            ),
+            *(
+                figure(f"{name}: {title}", printed, *(t[key] for t in ours), headline=True)
+                for (key, title), printed in zip(CELLS.items(), cells, strict=True)
+            ),
+        ]
+    return figures
+
+
+def _ranking(gains: pd.Series, kept: Kept) -> list[Figure]:
+    ranks = {name: rank for rank, name in enumerate(Published.RANKING, 1)}
+    return [
+        *(
+            figure(f"Features kept at threshold {at}", n, kept[at], headline=True)
+            for at, n in Published.KEPT
+        ),
+        *(
+            figure(f"Rank of {name}", ranks.get(name), rank)
+            for rank, name in enumerate(gains.index, 1)
+        ),
+        *(figure(f"Gain ratio of {name}", None, gain) for name, gain in gains.items()),
+    ]
+
+
+def _cells(kernel: str, grid: pd.DataFrame, held: pd.DataFrame) -> list[Figure]:
+    return [
+        figure(
+            f"{KERNELS[kernel]} accuracy, {_arm(threshold)}, {ratio}",
+            printed,
+            _where(grid, kernel=kernel, arm=_arm(threshold), ratio=ratio)["accuracy"].max(),
+            _where(held, kernel=kernel, arm=_arm(threshold), ratio=ratio)["accuracy"],
+        )
+        for name, threshold, *accuracies in Published.ACCURACY
+        if name == kernel
+        for ratio, printed in zip(_RATIOS, accuracies, strict=True)
+    ]
