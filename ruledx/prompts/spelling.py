@@ -22,7 +22,7 @@ _JINJA_ATTRIBUTES = {
     "list",
 }
 _PATIENT_METHODS = ("items", "keys", "values")
-_MOST_LISTED = 20
+_MOST_LISTED = 50
 
 
 def check_names(tree: nodes.Template) -> None:
@@ -30,19 +30,11 @@ def check_names(tree: nodes.Template) -> None:
         raise TemplateSyntaxError(
             "a template cannot read another file; paste its text in", other_file.lineno
         )
-    sandbox = environment()
-    for used in tree.find_all((nodes.Filter, nodes.Test)):
-        kind, known = (
-            ("filter", sandbox.filters)
-            if isinstance(used, nodes.Filter)
-            else ("test", sandbox.tests)
-        )
-        _expect(
-            kind,
-            used.name,
-            [name for name in known if name.isidentifier() or name == used.name],
-            used.lineno,
-        )  # type: ignore[attr-defined]
+    filters = [name for name in environment().filters if name.isidentifier()]
+    for applied in tree.find_all(nodes.Filter):
+        _expect("filter", applied.name, filters, applied.lineno)
+    for test in tree.find_all(nodes.Test):
+        _expect("test", test.name, environment().tests, test.lineno)
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
     unknown = meta.find_undeclared_variables(tree)
     for name in tree.find_all(nodes.Name):
@@ -81,9 +73,9 @@ def _expect(kind: str, name: str, known: Collection[str], line: int) -> None:
     if close := get_close_matches(name, list(known), n=1):
         remedy = f"did you mean {close[0]!r}?"
     elif len(known) <= _MOST_LISTED:
-        remedy = f"use one of: {', '.join(known)}"
+        remedy = f"use one of: {', '.join(sorted(known))}"
     else:
-        remedy = "see the comments that `ruledx prompts new` writes"
+        remedy = f"use one such as: {', '.join(sorted(known)[:_MOST_LISTED])}"
     raise TemplateSyntaxError(f"there is no {kind} {name!r}; {remedy}", line)
 
 

@@ -13,7 +13,7 @@ from jinja2 import TemplateSyntaxError
 
 from ruledx.data.schema import Value
 from ruledx.errors import RuledxError
-from ruledx.prompts import sandbox, spelling
+from ruledx.prompts import budget, sandbox, spelling
 from ruledx.prompts.tags import OUTBOX, Message, check_placement, read_settings
 from ruledx.prompts.trial import trial_patients
 from ruledx.prompts.variables import Variables
@@ -81,8 +81,8 @@ class Template:
             variables = self._latest = Variables(rules, self._settings)
         outbox: list[Message] = []
         given = {**variables(values), OUTBOX: outbox}
-        with self._reporting():
-            rest = sandbox.run(self._compiled, given).strip()
+        with self._reporting(), budget.fresh():
+            rest = self._compiled.render(given).strip()
         messages = tuple(each for each in outbox or [Message("user", rest)] if each.content)
         if not any(message.role == "user" for message in messages):
             raise RuledxError(f"Template {self._file} gives no user message. Put some text in one.")

@@ -86,6 +86,17 @@ def cell(column: Column, value: Value) -> Cell:
     return Number(value)
 
 
+class Lines(tuple[Any, ...]):
+    """Prints one item a line, and so does a slice of it."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self)) or "(none)"
+
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return Lines(found) if isinstance(place, slice) else found
+
+
 def to_json(value: Any) -> str:
     """The `tojson` filter. Unlike Jinja's, it keeps the order of columns and leaves `<` alone."""
     return _printable(json.dumps(_plain(value), ensure_ascii=False, default=str))

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from ruledx.data.schema import Column, Outcome, Value
 from ruledx.prompts.tags import Settings
-from ruledx.prompts.values import Cell, Label, NoReading, cell, one_line
+from ruledx.prompts.values import Cell, Label, Lines, NoReading, cell, one_line
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.rule import Rule, quoted
 
@@ -74,8 +74,13 @@ class Patient:
     def __contains__(self, name: object) -> bool:
         return name in self._fields
 
-    def __getitem__(self, name: str) -> Cell:
-        return self._fields[name].value
+    def __reversed__(self) -> Iterator[FieldView]:
+        return reversed(self._fields.values())
+
+    def __getitem__(self, name: str | FieldView) -> Cell:
+        if isinstance(name, FieldView):
+            return name.value
+        return self._fields[name].value if name in self._fields else dict(self.items())[name]
 
     def items(self) -> list[tuple[str, Cell]]:
         return [(field.name, field.value) for field in self]
@@ -168,13 +173,6 @@ class RuleView:
         conditions = self._facts.rule.conditions
         gaps = (c.column for c in conditions if c.judge(self._values.get(c.column)) is None)
         return [quoted(name) for name in dict.fromkeys(gaps)]
-
-
-class Lines(tuple[Any, ...]):
-    """Prints one item a line."""
-
-    def __repr__(self) -> str:
-        return "\n".join(map(repr, self)) or "(none)"
 
 
 class Unjudged(tuple[RuleView, ...]):

@@ -1,0 +1,112 @@
+import re
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from ruledx.data.cohort import patient_values
+from ruledx.data.columns import conform
+from ruledx.data.load import load_cohort
+from ruledx.data.options import TableOptions
+from ruledx.data.split import split
+from ruledx.prompts.template import BUILT_IN, load_template
+from ruledx.rules.mine import mine
+from tests.prompts.examples import PATIENT, RULES, SCHEMA, text
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in(name):
+    template = load_template(name)
+    template.check(RULES)
+    template.check(replace(RULES, rules=()))
+    assert not re.search("(?i)diabet|glucose|insulin", template.source)
+    one, other = (template.render(RULES, PATIENT | {"lactate": x}) for x in (1.0, 7.0))
+    assert one[:-1] == other[:-1], "what all patients share comes first"
+    assert one[-1] != other[-1]
+    assert re.search(
+        r'platelets"?: "?recorded as 0, which may mean not measured', text(template, platelets=0.0)
+    )
+
+
+@pytest.mark.parametrize("name", ["evidence", "stepwise"])
+def test_only_rules_that_hold_are_shown_with_weights_and_counts(name):
+    prompt = text(load_template(name))
+    assert re.findall(r"^R\d+", prompt, re.M) == ["R1", "R3"]
+    assert "weight 1.25; right for 111 of 163" in prompt
+    assert "has sepsis" in prompt
+    assert "lactate: serum lactate (mmol/L)" in prompt
+    assert "could not be judged" not in prompt
+
+
+@pytest.mark.parametrize("name", ["evidence", "stepwise"])
+def test_rules_that_could_not_be_judged_are_named(name):
+    prompt = text(load_template(name), lactate=None, platelets=0.0)
+    assert re.search(
+        r"could not be judged.*R1 \(lactate\), R2 \(platelets\), R4 \(lactate\)", prompt
+    )
+
+
+def test_the_default_prompt_does_not_give_the_verdict_away():
+    """Apart from the values and the rule lines, it is the same whichever side weighs more."""
+    template = load_template("evidence")
+    positive, negative = (
+        re.sub(
+            r"(?m)^(R\d+: .*|lactate: \d.*)\n?", "", text(template, lactate=x, platelets=50.0)
+        ).strip()
+        for x in (5.0, 1.0)
+    )
+    assert positive == negative
+
+
+@pytest.mark.parametrize("threshold", [0.05, 0.2, 0.29, 0.31, 0.5, 0.8, 1.0, "a patient's risk"])
+@pytest.mark.parametrize("name", ["evidence", "stepwise"])
+def test_following_the_prompt_gives_the_rules_verdict_at_any_threshold(name, threshold):
+    grid = [(a, b, c) for a in (1, 2, 5) for b in (50, 250) for c in ("east", "west")]
+    features = conform(pd.DataFrame(grid, columns=SCHEMA.names), SCHEMA.columns)
+    if isinstance(threshold, str):
+        threshold = float(RULES.risk(features)[0])
+    rules, template = replace(RULES, threshold=threshold), load_template(name)
+    _, verdicts, decided = rules.decide(features)
+    for (_, values), verdict in zip(
+        patient_values(features[decided]), verdicts[decided], strict=True
+    ):
+        prompt = text(template, rules, **values)
+        assert "weigh more" not in prompt
+        label, how, margin = re.search(
+            r'Answer "(\w+)" only if .* by (at least|more than) ([\d.]+\d)', prompt
+        ).groups()
+        weights = re.findall(r"= (\w+) \(weight ([\d.]+)", prompt)
+        lead = round(sum(float(w) if side == label else -float(w) for side, w in weights), 2)
+        wins = lead >= float(margin) if how == "at least" else lead > float(margin)
+        assert (wins == (label == "septic")) == verdict
+
+
+def test_paper_has_three_messages_and_the_whole_list():
+    template = load_template("paper")
+    _, rules, question = template.render(RULES, PATIENT)
+    assert rules.content.count("=>") == len(RULES)
+    assert "[lactate([4, inf])] => [status(septic)]" in rules.content
+    assert "Outcome = x" in question.content
+    assert "Rules = [" in question.content
+    assert template.reply_schema(RULES) is None
+
+
+def test_stepwise_reasons_before_it_decides():
+    assert list(load_template("stepwise").reply_schema(RULES)["properties"]) == [
+        "reason",
+        "rules",
+        "outcome",
+    ]
+
+
+def test_no_rules_learns_nothing_from_the_list():
+    template, other = load_template("no-rules"), replace(RULES, rules=(), base_rate=0.9)
+    assert text(template) == text(template, other)
+    assert template.reply_schema(RULES) == template.reply_schema(other)
+
+
+def test_the_default_prompt_on_pima_is_short(real_table):
+    train, test = split(load_cohort(real_table("pima.csv"), TableOptions("Outcome")), seed=0)
+    rules, template = mine(train), load_template("evidence")
+    prompts = [template.render(rules, values) for _, values in patient_values(test.features)]
+    assert sum(len(m.content) for prompt in prompts for m in prompt) / len(prompts) <= 2400
