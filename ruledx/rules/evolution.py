@@ -81,6 +81,11 @@ def is_batched(options: MiningOptions) -> bool:
     return options.algorithm in (DEFAULT_ALGORITHM, "DE")
 
 
+def check_algorithm(options: MiningOptions) -> None:
+    if not is_batched(options):
+        _stock_algorithm(options.algorithm, {})
+
+
 def solve(
     problem: BatchProblem,
     options: MiningOptions,

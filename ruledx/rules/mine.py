@@ -28,7 +28,7 @@ def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> Ru
         raise RuledxError(
             f"The training rows have only one class of {outcome.name!r}. Rules need both."
         )
-    miner, searched = _miner(options.miner), _balanced(train, options, seed)
+    miner, searched = _miner(options), _balanced(train, options, seed)
     start = time.perf_counter()
     found, search = miner(searched, len(train), options, np.random.default_rng(seed))
     search = replace(search, seconds=time.perf_counter() - start, algorithm=options.algorithm)
@@ -41,12 +41,14 @@ def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> Ru
     return replace(rules, threshold=_threshold(rules, train, options))
 
 
-def _miner(name: str) -> Miner:
+def _miner(options: MiningOptions) -> Miner:
     # NiaARM and niapy take seconds to import, so they wait until there is something to mine.
+    from ruledx.rules.evolution import check_algorithm
     from ruledx.rules.paper.miner import mine_paper
     from ruledx.rules.targeted.miner import mine_targeted
 
-    return mine_paper if name == "paper" else mine_targeted
+    check_algorithm(options)
+    return mine_paper if options.miner == "paper" else mine_targeted
 
 
 def _balanced(train: Cohort, options: MiningOptions, seed: int) -> Cohort:

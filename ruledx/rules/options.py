@@ -10,9 +10,11 @@ from ruledx.errors import RuledxError
 MINERS = ("targeted", "paper")
 BALANCES = ("none", "smote")
 DEFAULT_ALGORITHM = "DifferentialEvolution"
+MAX_EVALUATIONS = 1_000_000  # in one search, which remembers every rule that it meets
 
 _WHOLE_NUMBERS = {
     "max_rules": (2, 10_000),
+    "shorten": (2, 10_000),
     "max_conditions": (1, 10),
     "population": (4, 10_000),
     "generations": (1, 100_000),
@@ -47,7 +49,7 @@ class MiningOptions:
     differential_weight: float = 0.5
     crossover_probability: float = 0.9
     # The paper's miner only.
-    restarts: int = 20_000
+    restarts: int = 5_000
     min_outcome_share: float = 0.1
     min_class_share: float = 0.3
     min_mean: float = 0.7
@@ -57,7 +59,7 @@ class MiningOptions:
         for name, choices in (("miner", MINERS), ("balance", BALANCES)):
             self._require(name, getattr(self, name) in choices, " or ".join(choices))
         self._require("algorithm", isinstance(self.algorithm, str), "a niapy algorithm's name")
-        for name, (low, high) in {**_WHOLE_NUMBERS, "shorten": _WHOLE_NUMBERS["max_rules"]}.items():
+        for name, (low, high) in _WHOLE_NUMBERS.items():
             value = getattr(self, name)
             valid = isinstance(value, Integral) and low <= int(value) <= high
             self._require(name, valid, f"a whole number from {low} to {high:,}")
@@ -66,6 +68,10 @@ class MiningOptions:
         if self.threshold is not None and self.min_sensitivity is not None:
             raise RuledxError(
                 "--threshold and --min-sensitivity both set the operating point. Give only one."
+            )
+        if (self.population or 10) * (self.generations or 50) > MAX_EVALUATIONS:
+            raise RuledxError(
+                f"--population times --generations must be at most {MAX_EVALUATIONS:,}. Lower one."
             )
         if self.shorten is not None and self.miner != "paper":
             raise RuledxError("--shorten cuts a list of --miner paper. Use --max-rules instead.")

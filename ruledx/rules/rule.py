@@ -14,6 +14,7 @@ from ruledx.data.schema import Column, Value, show_value
 from ruledx.rules.counts import Counts
 
 _PLAIN = re.compile(r"\w[\w./%+'-]*(?: \w[\w./%+'-]*)*")
+_NUMBER = re.compile(r"\d[\d.]*(?:e[+-]?\d+)?")
 _KEYWORDS = {"and", "if", "in", "is", "missing", "then"}
 
 
@@ -68,7 +69,7 @@ class Condition:
         return above if self.high is None else above & (numbers <= self.high)
 
     def __str__(self) -> str:
-        name = quoted(self.column)
+        name = f'"{self.column}"' if _NUMBER.fullmatch(self.column) else quoted(self.column)
         if self.missing:
             return f"{name} is missing"
         if len(self.categories) == 1:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ruledx.data.schema import Schema
+from ruledx.data.schema import Column, Schema
 from ruledx.rules.counts import Counts
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import plain_text
@@ -158,7 +158,13 @@ class RuleSet:
         return [rule.id, rule.when, label, rule.weight, *measures, *rule.counts.interval]
 
     def _typed(self, features: pd.DataFrame) -> pd.DataFrame:
-        return features
+        """A table straight from pandas is read by the training columns' types."""
+        dtypes = {name: dtype.name for name, dtype in features.dtypes.items()}
+        if all(_is_typed(features, column, dtypes) for column in self.schema.columns):
+            return features
+        from ruledx.data.columns import conform
+
+        return conform(features, self.schema.columns)
 
     def _coverage(self, features: pd.DataFrame) -> Coverage:
         return Coverage(self._typed(features))
@@ -171,3 +177,12 @@ class RuleSet:
         for answer, rule in zip(answers, self, strict=True):
             answer[:] = judge(coverage, rule)
         return answers.T
+
+
+def _is_typed(features: pd.DataFrame, column: Column, dtypes: dict[str, str]) -> bool:
+    if dtypes.get(column.name) != ("float64" if column.kind == "number" else "category"):
+        return False
+    values = features[column.name].array
+    if column.kind == "category":
+        return set(values.categories) <= set(column.categories)
+    return column.zero != "missing" or not (values.to_numpy() == 0).any()

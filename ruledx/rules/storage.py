@@ -134,7 +134,7 @@ def _fault(error: Exception) -> str:
         return str(error)[:300]
     first = error.errors()[0]
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in first["loc"])
-    return f"{place.removeprefix('.')[:100] or 'its text'}: {first['msg']}"
+    return f"{ascii(place.removeprefix('.')[:100])[1:-1] or 'its text'}: {first['msg']}"
 
 
 def _check(valid: object, fault: str) -> None:
@@ -154,6 +154,8 @@ def _rule_set(file: _File) -> RuleSet:
     _check_unique([rule.id for rule in file.rules], "rule id")
     for column in file.columns:
         _check_unique(list(column.categories), f"category of {column.name!r}")
+        foreign = column.categories if column.kind == "number" else column.percentiles
+        _check(not foreign, f"the column {column.name!r} mixes numbers and categories")
         in_order = list(column.percentiles) == sorted(column.percentiles)
         _check(in_order, f"the percentiles of {column.name!r} are out of order")
     schema = Schema(file.columns, file.outcome)

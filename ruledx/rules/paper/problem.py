@@ -48,7 +48,7 @@ class PaperProblem(BatchProblem):
 
     def forget(self) -> None:
         self._finds = [np.empty(0, FIND)]
-        self._vectors = [np.empty((0, self.dimension))]
+        self._vectors = [np.empty((0, self._encoding.dimension))]
 
     def fitness(self, vectors: np.ndarray) -> np.ndarray:
         islands, members, _ = vectors.shape

@@ -19,12 +19,12 @@ from ruledx.rules.targeted.teacher import Teacher
 
 MAX_ROWS = 24_000  # more would not change a list this short
 _FEW_COLUMNS, _MAX_COLUMNS = 20, 40
-_FALSE_DISCOVERIES, _SIGNIFICANT = 0.1, 0.05
+_FALSE_DISCOVERIES, _SIGNIFICANT = 0.05, 0.05
 # A short table is filled up with blends of its patients, for the teacher to label. They show
 # the rules what the teacher thinks between the patients, where the next ones will be.
 _ENOUGH_ROWS, _MOST_BLENDS_EACH, _BLENDED_SHARE = 1500, 3, 0.25
 _OWN_OUTCOME = 0.1
-_RIDGE = 0.7
+_RIDGE = 1.5
 _CONDITION_COST = 0.1
 _MIN_PATIENTS, _MAX_COVERAGE = 5, 0.95
 
@@ -41,10 +41,7 @@ class Lesson:
     hints: np.ndarray  # the teacher's own rules
     least_gain: float  # in log-likelihood per real patient's row
     least_z: float
-
-    @property
-    def ridge(self) -> float:
-        return _RIDGE * self.grid.repeats
+    ridge: float
 
     def costs(self, rules: np.ndarray) -> np.ndarray:
         """The gain that each rule must bring to earn its place, and more for each condition."""
@@ -87,9 +84,10 @@ def prepare(rows: Cohort, real: int, depth: int, rng: np.random.Generator) -> Le
     known += _OWN_OUTCOME * (truth - known)
     # A teacher who knows little may be fitting noise; one who knows much needs no small change.
     least_gain = 1.5 / max(learnt, 1.5) + learnt / 3000
-    return Lesson(
-        rows, flipped, grid, target, offset, teacher.rules, least_gain, 4 if sampled else 1
-    )
+    # Where risks are extreme, a firm ridge would split one large weight over look-alike rules.
+    ridge = _RIDGE * grid.repeats / (1 + float(scores.var()))
+    least_z = 4 if sampled else 1
+    return Lesson(rows, flipped, grid, target, offset, teacher.rules, least_gain, least_z, ridge)
 
 
 def _sample(rare: np.ndarray, real: int, rng: np.random.Generator) -> np.ndarray:

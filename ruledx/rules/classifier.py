@@ -1,0 +1,190 @@
+"""The rule list as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ruledx.data.cohort import Cohort
+from ruledx.data.columns import conform, infer_columns
+from ruledx.data.schema import Outcome, Schema, show_value
+from ruledx.data.words import FLAGS, label_key
+from ruledx.errors import RuledxError
+from ruledx.rules.mine import mine
+from ruledx.rules.options import MiningOptions
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator):
+    """A short list of weighted rules for a binary outcome.
+
+    It takes a DataFrame as it is, with text columns and gaps, and matches columns by name. After
+    `fit`, `rules_` is the RuleSet. `positive` is the label that means the condition; by default
+    the one that reads as yes, or else `classes_[1]`. The other settings are those of
+    MiningOptions.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_rules: int | None = None,
+        max_conditions: int = MiningOptions.max_conditions,
+        positive: Any = None,
+        threshold: float | None = None,
+        min_sensitivity: float | None = None,
+        balance: str = MiningOptions.balance,
+        miner: str = MiningOptions.miner,
+        algorithm: str = MiningOptions.algorithm,
+        population: int | None = None,
+        generations: int | None = None,
+        differential_weight: float = MiningOptions.differential_weight,
+        crossover_probability: float = MiningOptions.crossover_probability,
+        restarts: int = MiningOptions.restarts,
+        min_outcome_share: float = MiningOptions.min_outcome_share,
+        min_class_share: float = MiningOptions.min_class_share,
+        min_mean: float = MiningOptions.min_mean,
+        shorten: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.positive = positive
+        self.threshold = threshold
+        self.min_sensitivity = min_sensitivity
+        self.balance = balance
+        self.miner = miner
+        self.algorithm = algorithm
+        self.population = population
+        self.generations = generations
+        self.differential_weight = differential_weight
+        self.crossover_probability = crossover_probability
+        self.restarts = restarts
+        self.min_outcome_share = min_outcome_share
+        self.min_class_share = min_class_share
+        self.min_mean = min_mean
+        self.shorten = shorten
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> RuleClassifier:
+        options = MiningOptions(**{name: getattr(self, name) for name in vars(MiningOptions())})
+        table = self._table(X, reset=True)
+        labels = _labels(y)
+        check_consistent_length(table, labels)
+        self.classes_ = _two_classes(labels)
+        self._positive = self._positive_position()
+        features, columns = infer_columns(table)
+        texts = [_text(label) for label in self.classes_]
+        name = _outcome_name(y, table)
+        outcome = Outcome(name, texts[self._positive], texts[1 - self._positive])
+        truth = labels == self.classes_[self._positive]
+        cohort = Cohort(features, truth, Schema(columns, outcome), np.arange(len(truth)))
+        self.rules_ = mine(cohort, options, self._seed())
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        risk = self._decide(X)[0]
+        return np.column_stack([1 - risk, risk] if self._positive else [risk, 1 - risk])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The rules' verdict. scikit-learn has no "undecided", so a patient that `rules_.decide`
+        leaves undecided gets the likelier class, or is judged by a threshold that was set.
+        """
+        risk, verdict, decided = self._decide(X)
+        threshold = self.rules_.threshold
+        fallback = risk > 0.5 if threshold == self.rules_.base_rate else risk >= threshold
+        positive = np.where(decided, verdict, fallback)
+        return self.classes_[np.where(positive, self._positive, 1 - self._positive)]
+
+    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        return self.rules_.decide(conform(self._table(X, reset=False), self.rules_.schema.columns))
+
+    def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            checks = {"dtype": _kind_of(X), "ensure_all_finite": "allow-nan"}
+            X = pd.DataFrame(validate_data(self, X, reset=reset, **checks))
+        elif not reset and hasattr(self, "feature_names_in_"):
+            return X  # its columns are found by name, in any order
+        else:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
+        return X.set_axis(names, axis=1, copy=False)
+
+    def _positive_position(self) -> int:
+        labels = self.classes_.tolist()
+        if self.positive is not None:
+            if self.positive not in labels:
+                raise RuledxError(f"positive must be one of {labels}; got {self.positive!r}.")
+            return labels.index(self.positive)
+        answers = [FLAGS.get(label_key(_text(label))) for label in labels]
+        if set(answers) == {True, False}:
+            return answers.index(True)
+        if self.threshold is not None or self.min_sensitivity is not None:
+            raise RuledxError(
+                f"threshold and min_sensitivity need to know which of {labels} means the "
+                "condition. Name it with positive=."
+            )
+        return 1
+
+    def _seed(self) -> int:
+        generator = check_random_state(self.random_state)
+        fixed = isinstance(self.random_state, Integral)
+        return int(self.random_state if fixed else generator.randint(2**31 - 1))  # type: ignore[arg-type]
+
+
+def _kind_of(X: Any) -> type | str | None:
+    """The dtype to read an array as: numbers, unless it holds text."""
+    cells = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
+    has_text = cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat)
+    return object if has_text else "numeric"
+
+
+def _labels(y: Any) -> np.ndarray:
+    if y is None:
+        raise RuledxError("RuleClassifier requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    if pd.isna(labels).any():
+        raise RuledxError("y has gaps (NaN). Leave out the rows that have no outcome.")
+    check_classification_targets(check_array(labels, ensure_2d=False, dtype=None, input_name="y"))
+    return labels
+
+
+def _two_classes(labels: np.ndarray) -> np.ndarray:
+    classes = np.sort(pd.unique(labels)).astype(labels.dtype)
+    if len(classes) == 1:
+        raise RuledxError(f"y has only one class, {classes.tolist()[0]!r}. Rules need two.")
+    if len(classes) > 2:
+        raise RuledxError(
+            f"Only binary classification is supported. y has {len(classes)} classes; "
+            "join them into two, for example with y.isin([...])."
+        )
+    return classes
+
+
+def _text(label: Any) -> str:
+    return show_value(float(label)) if isinstance(label, float | np.floating) else str(label)
+
+
+def _outcome_name(y: Any, table: pd.DataFrame) -> str:
+    name = getattr(y, "name", None)
+    if not isinstance(name, str) or not name.strip():
+        name = "outcome"
+    elif name in table and np.array_equal(table[name], y):
+        raise RuledxError(f"X holds the outcome column {name!r}. Drop it from X.")
+    taken = {str(column).strip() for column in table}
+    while name in taken:
+        name += "_"
+    return name
