@@ -17,19 +17,25 @@ import numpy as np
 
 from ruledx.evaluation.explanation.batch import Each, Some
 
+Json = dict[str, Any]
 _CHUNK = 250
+# Replies may take this many bytes in all, up to this many patients, and more in proportion.
+_REPLY_BYTES, _REPLY_PATIENTS = 20_000_000, 14_000
+_LEAST_KEPT = 40
+_CUT = "\n[Cut to keep this report small. `ruledx explain --json` gives the whole text.]\n"
 # Prompts repeat each other line by line, and can be longer than gzip looks back.
 _PIECE = re.compile(r"[^\n;]*[\n;]|[^\n;]+")
 
 
-def pack(shape: dict[str, Any], models: Iterable[dict[str, Any]]) -> dict[str, str]:
+def pack(shape: Json, patients: int, models: Iterable[Json]) -> dict[str, str]:
     """The text of each element, by its id. `models` are the language model's parts, in order."""
     arrays = _Arrays()
     outline = {"shape": arrays.outline(shape), "leaves": arrays.leaves, "chunk_size": _CHUNK}
+    chunks = _chunks(iter(models), _REPLY_BYTES / min(max(patients, 1), _REPLY_PATIENTS))
     return {
         "shape": _json(outline),
         "arrays": _squeezed(arrays.buffer, level=2),
-        **{f"model-{place}": _json(chunk) for place, chunk in enumerate(_chunks(iter(models)))},
+        **{f"model-{place}": chunk for place, chunk in enumerate(chunks)},
     }
 
 
@@ -77,13 +83,28 @@ class _Arrays:
         return start
 
 
-def _chunks(models: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _chunks(models: Iterator[Json], share: float) -> Iterator[str]:
+    """`share` is the bytes that one patient may take."""
     while chunk := list(islice(models, _CHUNK)):
         pieces: dict[str, int] = {}
         for message in (message for model in chunk for message in model["prompt"]):
             found = _PIECE.findall(message["content"])
             message["content"] = [pieces.setdefault(piece, len(pieces)) for piece in found]
-        yield {"models": chunk, "pieces": list(pieces)}
+        yield _within({"models": chunk, "pieces": list(pieces)}, share * _CHUNK)
+
+
+def _within(chunk: Json, size: float) -> str:
+    """Only if a model is too wordy for `size`, its longest texts lose their middles."""
+    votes = [vote for model in chunk["models"] for vote in model["votes"]]
+    texts = [(vote, "reason", vote["reason"]) for vote in votes]
+    texts += [(reply, "text", reply["text"]) for vote in votes for reply in vote["replies"]]
+    kept = max((len(text) for _, _, text in texts), default=0) // 2
+    while len(packed := _json(chunk)) > size and kept > _LEAST_KEPT:
+        kept = max(_LEAST_KEPT, int(kept * min(0.8, size / len(packed))))
+        for holder, key, text in texts:
+            if len(text) > 2 * kept + len(_CUT):
+                holder[key] = text[:kept] + _CUT + text[-kept:]
+    return packed
 
 
 def _json(content: Any) -> str:

@@ -53,7 +53,7 @@ def write_report(folder: Path | str | RunFolder, formats: Sequence[str] = ()) ->
         rules=rule_table(run, evidence),
         filters=offered,
         sections={name: blocks for name, blocks in sections.items() if blocks},
-        packed=pack(patients, explanations.model_parts()),
+        packed=pack(patients, len(run.patients), explanations.model_parts()),
     )
     blocks = (block for part in (summary, *sections.values()) for block in part)
     save_pictures(

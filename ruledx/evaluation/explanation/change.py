@@ -15,7 +15,7 @@ from ruledx.data.schema import Column, Value
 from ruledx.evaluation.explanation.values import decimals, is_measured, spread
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.rule import Condition
-from ruledx.rules.rule_set import RuleSet, expit, logit
+from ruledx.rules.rule_set import RuleSet
 
 # A number's change is sized against its column's spread, and another category counts as all of it.
 _CATEGORY = 1.0
@@ -55,7 +55,7 @@ class _Search:
         self._coverage = Coverage(features)
         self._weights = np.array([0.0 if rule.given else rule.signed_weight for rule in rules])
         self._balance, self._held = self._totals(np.flatnonzero(self._weights))
-        _, self._verdict, self._decided = _weigh(rules, self._balance, self._held > 0)
+        _, self._verdict, self._decided = rules.weigh(self._balance, self._held > 0)
 
     def nearest(self, column: Column, values: list[Value]) -> tuple[np.ndarray, np.ndarray]:
         """Each patient's smallest turning change: its size, and 2 * its value's place + verdict."""
@@ -75,8 +75,7 @@ class _Search:
         size, choice = np.empty(len(ready)), np.empty(len(ready), int)
         step = max(1, _CELLS_AT_A_TIME // len(values))
         for rows in (slice(start, start + step) for start in range(0, len(ready), step)):
-            _, verdict, decided = _weigh(
-                self._rules,
+            _, verdict, decided = self._rules.weigh(
                 balance[rows, None] + (ready[rows] * self._weights[touched]) @ allowed,
                 held[rows, None] + ready[rows] @ allowed > 0,
             )
@@ -117,7 +116,8 @@ def _worth_trying(column: Column, rules: RuleSet) -> list[Value]:
     low, middle, high = (column.percentiles[rank] for rank in (0, 50, -1))
     places = decimals(column)
     bounds = {bound for each in conditions for bound in (each.low, each.high) if bound is not None}
-    near = {round(bound + k * 10.0**-places, places) for bound in bounds for k in (-1, 0, 1)}
+    steps = {round(bound * 10**places) + k for bound in bounds for k in (-1, 0, 1)}
+    near = {step / 10**places for step in steps}
     found = near | {low, high, round(middle, places)} | (set() if column.integer else bounds)
     real = (value for value in found if value or column.zero == "real")
     return [value + 0.0 for value in sorted(real) if low <= value <= high]
@@ -129,10 +129,3 @@ def _sizes(recorded: pd.Series, column: Column, values: list[Value]) -> np.ndarr
         return np.where(measured, _CATEGORY, _GAP + _CATEGORY)
     start = np.where(measured, recorded.to_numpy()[:, None], column.percentiles[50])
     return np.abs(np.array(values) - start) / spread(column) + _GAP * ~measured
-
-
-def _weigh(rules: RuleSet, balance: np.ndarray, any_holds: np.ndarray) -> tuple[np.ndarray, ...]:
-    balance = balance.round(9)
-    risk = np.where(balance == 0, rules.base_rate, expit(logit(rules.base_rate) + balance))
-    decided = any_holds & ((balance != 0) | (rules.threshold != rules.base_rate))
-    return risk, decided & (risk >= rules.threshold), decided

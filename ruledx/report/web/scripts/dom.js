@@ -4,7 +4,7 @@
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
-  node.classList.add(...classes.filter(Boolean));
+  if (classes.length) node.className = classes.join(" ");
   if (children[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(children.shift())) node.setAttribute(name, value);
   }

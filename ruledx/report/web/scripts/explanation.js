@@ -3,6 +3,7 @@
 
 const SHAP_SHOWN = 12;
 const RULES_SHOWN = 10;
+const UNJUDGED_SHOWN = 3;
 
 function side(label, outcome) {
   if (label === null) return "undecided";
@@ -19,7 +20,7 @@ function valueText({ value, unit, note, measured }) {
 function renderExplanation(it, { withValues = true } = {}) {
   const rules = (group) => it[group].length > 0 &&
     el(`div.rules.${group}`, el("h3", it.titles[group]),
-      folded(it[group].map((rule) => ruleRow(rule, it)), RULES_SHOWN));
+      folded(it[group].map((rule) => ruleRow(rule, it)), group === "unjudged" ? UNJUDGED_SHOWN : RULES_SHOWN));
   return el("div.explanation",
     verdictCard(it),
     card("Evidence for and against", evidenceBars(it), sumLine(it), el("p.change", it.change_text)),
@@ -85,7 +86,7 @@ function ruleRow(rule, { outcome, model }) {
 
 function valuesCard({ values }) {
   const line = (entry) => el("tr",
-    el("th", { scope: "row" }, entry.column, entry.meaning !== entry.column && el("div.note", entry.meaning)),
+    el("th", { scope: "row" }, entry.column, entry.meaning !== "" && entry.meaning !== entry.column && el("div.note", entry.meaning)),
     el(entry.measured ? "td" : "td.note", valueText(entry)));
   return card("The patient's values", el("table.plain", el("tbody", values.map(line))));
 }

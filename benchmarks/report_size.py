@@ -1,0 +1,101 @@
+"""The size of report.html, the time to write it, and the time that Chromium takes to use it.
+
+Patients are drawn with replacement from the demo cohort, and their measurements jittered. They
+are diagnosed with the demo's rules and LightGBM, as a separate test file. The language model is a
+script, which follows the rules and gives a reason of random words; these compress worse than
+prose does. Times are of one attempt. "Filter" is from a click until the next frame is drawn.
+
+    python benchmarks/report_size.py [--words 40] [--keep DIR]
+"""
+
+import argparse
+import json
+import random
+import re
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from ruledx.agent.agent import Agent
+from ruledx.data.load import load_cohort
+from ruledx.data.options import TableOptions
+from ruledx.evaluation.run import Run, RunOptions
+from ruledx.report.run_report import write_report
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))
+
+from tests.mock_server import follow_rules  # noqa: E402
+from tests.report.browser import launch  # noqa: E402
+
+SIZES = ((1_000, False), (14_000, False), (14_000, True), (140_000, False))
+CLICK = """() => new Promise((done) => {
+    const start = performance.now();
+    addEventListener("hashchange", () => requestAnimationFrame(() =>
+        setTimeout(() => done(performance.now() - start))));
+    document.querySelector("#filters [value=wrong]").click();
+})"""
+
+
+def patients(count):
+    cohort, generator = load_cohort(None, TableOptions()), np.random.default_rng(0)
+    drawn = cohort.take(generator.integers(len(cohort), size=count))
+    table = drawn.features.reset_index(drop=True)
+    for name in table.select_dtypes("number"):
+        table[name] = (table[name] * generator.normal(1, 0.02, count)).round(1)
+    outcome = cohort.schema.outcome
+    return table.assign(**{outcome.name: [outcome.label(each) for each in drawn.truth]})
+
+
+def scripted(words):
+    vocabulary, generator = re.findall(r"[a-z]+", (ROOT / "LICENSE").read_text()), random.Random(0)
+    vocabulary += re.findall(r"[a-z]+", random.__doc__ + json.__doc__ + re.__doc__)
+
+    def answer(request):
+        reason = " ".join(generator.choices(vocabulary, k=words))
+        return json.dumps({**json.loads(follow_rules(request.body)), "reason": reason})
+
+    return answer
+
+
+def browse(browser, report):
+    page = browser.new_page()
+    start = time.perf_counter()
+    page.goto(f"{report.as_uri()}#patients")
+    page.wait_for_selector("#patient .verdict")
+    opened, filtered = time.perf_counter() - start, page.evaluate(CLICK)
+    page.close()
+    return f"{opened:.2f} s | {filtered:.0f} ms"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--words", type=int, default=40, help="in each scripted reason")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs, to use them again")
+    options = parser.parse_args()
+    if not shutil.which("chromium"):
+        sys.exit("Put chromium on PATH.")
+    print(
+        "| Test patients | Votes each | Size | Write | Open | Filter |\n|---|---|---|---|---|---|"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        for count, asked in SIZES:
+            agent = Agent(scripted(options.words)) if asked else None
+            out = (options.keep or Path(scratch)).resolve() / f"{count}-{asked}"
+            if not (out / "report.html").exists():
+                Run(None, RunOptions(), test=patients(count), agent=agent, out=out).execute()
+            start = time.perf_counter()
+            report = write_report(out)
+            written = f"{report.stat().st_size / 1e6:.1f} MB | {time.perf_counter() - start:.1f} s"
+            with sync_playwright() as playwright:
+                used = browse(launch(playwright), report)
+            print(f"| {count:,} | {5 * asked} | {written} | {used} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

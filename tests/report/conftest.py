@@ -1,0 +1,109 @@
+import shutil
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ruledx
+from ruledx.agent.agent import Agent
+from ruledx.report.run_report import write_report
+from ruledx.report.serve.server import HOST, listen
+from tests.mock_server import follow_rules
+from tests.report import clinic
+from tests.report.browser import launch
+
+
+@pytest.fixture(scope="session")
+def plain_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("plain")
+    return ruledx.run(clinic.table(), target="ill", id="code", subgroup=clinic.WARD, out=out)
+
+
+@pytest.fixture(scope="session")
+def agent_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("agent")
+    agent = Agent(clinic.erratic)
+    return ruledx.run(clinic.table(), target="ill", id="code", agent=agent, limit=60, out=out)
+
+
+@pytest.fixture(scope="session")
+def paper_run(tmp_path_factory):
+    table = clinic.table().drop(columns=["code", clinic.WARD]).dropna()
+    table.columns = ["sugar", "age", "weight", "Outcome"]
+    return ruledx.run(
+        table,
+        target="Outcome",
+        miner="paper",
+        min_mean=0.3,
+        agent=Agent(lambda request: follow_rules(request.body), template="paper", votes=1),
+        limit=20,
+        out=tmp_path_factory.mktemp("paper"),
+    )
+
+
+@pytest.fixture(scope="session")
+def ruleless_run(tmp_path_factory):
+    table = pd.DataFrame({"noise": np.arange(120) // 2 * 1.5, "ill": [0, 1] * 60})
+    run = ruledx.run(table, target="ill", keep="noise", out=tmp_path_factory.mktemp("ruleless"))
+    assert not len(run.rules)
+    return run
+
+
+@pytest.fixture(scope="session")
+def diagnosed(plain_run, tmp_path_factory):
+    patients = clinic.table(30).drop(columns="ill")
+    patients.loc[0, ["weight", clinic.WARD]] = [400, "north"]
+    run = ruledx.diagnose(plain_run.rules, patients, out=tmp_path_factory.mktemp("diagnosed"))
+    write_report(run)
+    return run
+
+
+@pytest.fixture(params=["plain_run", "agent_run", "paper_run", "ruleless_run", "diagnosed"])
+def any_run(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test on a console error, an outside request, or a script from the data."""
+    page, faults = browser.new_page(), []
+    own = ("file:", "data:", f"http://{HOST}:")
+
+    def note(message):
+        # Chromium logs each refusal by the API, which the page expects and shows.
+        if message.type in ("error", "warning") and "/api/" not in message.location["url"]:
+            faults.append(message.text)
+
+    page.on("console", note)
+    page.on("pageerror", faults.append)
+    page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+    yield page
+    assert page.evaluate("window.ran") is None
+    page.close()
+    assert not faults
+
+
+@pytest.fixture(scope="session")
+def serving():
+    @contextmanager
+    def serve(app):
+        server = listen(app, 0)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://{HOST}:{server.port}"
+        finally:
+            server.shutdown()
+
+    return serve

@@ -1,0 +1,184 @@
+"""Both pages in a real browser. The `page` fixture fails on a console error or outside request."""
+
+import json
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from ruledx.agent.agent import Agent
+from ruledx.evaluation.explanation.explain import explain
+from ruledx.evaluation.explanation.new_patient import explain_values
+from ruledx.report.serve.app import create_app
+from tests.report import clinic
+
+pytestmark = pytest.mark.browser
+PHONE = {"width": 390, "height": 800}
+
+
+def visit(page, run, place=""):
+    page.goto(f"{(run.path / 'report.html').as_uri()}#{place}")
+
+
+def open_patient(page, run, patient):
+    visit(page, run, f"patients?{urlencode({'id': patient})}")
+    expect(page.locator("#patient h2")).to_have_text(f"Patient {patient}")
+
+
+def expect_listed(page, patients):
+    expect(page.locator("#list .patient > b")).to_have_text(list(map(str, patients[:50])))
+    expect(page.locator("#showing")).to_contain_text(f"of {len(patients)}")
+
+
+def fits_the_width(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_every_section_opens_and_fits_a_phone(page, any_run):
+    page.set_viewport_size(PHONE)
+    visit(page, any_run)
+    for tab in page.locator("nav a").all():
+        tab.click()
+        expect(page.locator(".view:visible")).to_have_attribute(
+            "data-name", tab.inner_text().lower()
+        )
+        assert fits_the_width(page), tab.inner_text()
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+    open_patient(page, any_run, any_run.patients.index[-1])
+    assert fits_the_width(page)
+    page.get_by_text("← All patients").click()
+    expect(page.locator("#list")).to_be_visible()
+
+
+def test_the_page_holds_exactly_what_explain_gives(page, any_run):
+    visit(page, any_run)
+    script = page.locator("script[type=module]").text_content().split("const showPatients")[0]
+    for position in (0, 9, len(any_run.patients) - 1):
+        stored = page.evaluate(
+            f"async () => {{ {script}; return JSON.stringify(await (await openStore()).explanation({position})) }}"
+        )
+        assert json.loads(stored) == explain(any_run, any_run.patients.index[position])
+
+
+def test_each_filter_lists_its_patients(page, agent_run):
+    results = agent_run.results
+    marks = {
+        "Wrong": results["verdict"] != results["truth"],
+        "Undecided": results["verdict"].isna(),
+        "Flagged for review": results["review"] != "",
+        "Disagreeing with LightGBM": results["verdict"] != results["lightgbm_verdict"],
+    }
+    visit(page, agent_run, "patients")
+    for title, marked in marks.items():
+        assert marked.any()
+        page.get_by_role("button", name=title).click()
+        expect_listed(page, results.index[marked.fillna(False)])
+
+
+def test_search_paging_and_keys(page, plain_run):
+    labels = plain_run.patients.index
+    visit(page, plain_run, "patients")
+    page.get_by_label("Next page").click()
+    expect(page.locator("#list .patient > b").first).to_have_text(labels[50])
+    page.locator("#list .patient").first.click()
+    expect(page.locator("#patient h2")).to_have_text(f"Patient {labels[50]}")
+    for key, position in ("ArrowDown", 51), ("k", 50), ("ArrowUp", 49):
+        page.keyboard.press(key)
+        expect(page.locator("#patient h2")).to_have_text(f"Patient {labels[position]}")
+    page.keyboard.press("/")
+    page.keyboard.type("=2 1")
+    expect_listed(page, labels[labels.str.contains("=2 1")])
+    page.keyboard.type("nobody")
+    expect(page.get_by_text("No patient matches.")).to_be_visible()
+
+
+def test_rules_sort_and_lead_to_their_patients(page, plain_run):
+    visit(page, plain_run, "rules")
+    page.get_by_role("button", name="Held").first.click()
+    held = page.locator(".sortable tbody th").all_inner_texts()
+    assert held == [rule.id for rule in sorted(plain_run.rules, key=lambda r: -r.counts.held)]
+    page.get_by_role("link", name="R2", exact=True).click()
+    meets = plain_run.rules.holds(plain_run.patients)[:, 1]
+    expect_listed(page, plain_run.patients.index[meets])
+
+
+def test_a_patients_link_shows_reasons_votes_and_prompt(page, agent_run):
+    diagnosis = next(each for each in agent_run.diagnoses if each.verified)
+    it = explain(agent_run, diagnosis.patient)
+    open_patient(page, agent_run, diagnosis.patient)
+    page.get_by_text("Link to this patient").click()
+    page.reload()
+    expect(page.locator(".verdict")).to_have_text(f"ill = {it['verdict']}")
+    expect(page.locator(".reasons .rule > .tag")).to_have_text([r["id"] for r in it["reasons"]])
+    expect(page.locator(".change")).to_have_text(it["change_text"])
+    expect(page.locator(".shap")).to_have_count(4)
+    page.get_by_text("Vote 2").click()
+    expect(page.locator("pre:visible").first).to_have_text(clinic.UNUSABLE)
+    page.get_by_text("The exact prompt").click()
+    sent = [message["content"] for message in it["model"]["prompt"]]
+    assert page.locator(".prompt pre").all_text_contents() == sent
+    assert "</script><script>" in page.locator(".vote summary").first.text_content()
+    expect(page.locator("#patient :is(img, script)")).to_have_count(0)
+
+
+def test_an_unknown_patient_is_named(page, plain_run):
+    visit(page, plain_run, "patients?id=nobody&rule=R999&show=nothing")
+    expect(page.locator("#patient")).to_contain_text("This run has no patient nobody.")
+
+
+def test_printing_gives_all_sections_or_the_open_patient(page, plain_run):
+    page.emulate_media(media="print")
+    visit(page, plain_run)
+    sections = page.locator(".view:visible h1").all_inner_texts()
+    assert sections[1:] == ["Rules", "Citations", "Baseline", "Methods"]
+    open_patient(page, plain_run, plain_run.patients.index[3])
+    expect(page.locator(".view:visible")).to_have_count(1)
+    expect(page.locator(".verdict")).to_be_visible()
+    expect(page.get_by_text("Holds patient data")).to_be_visible()
+
+
+def test_the_verdict_follows_the_form(page, plain_run, serving):
+    rules = plain_run.rules
+    with serving(create_app(rules, "run")) as address:
+        page.set_viewport_size(PHONE)
+        page.goto(address)
+        expect(page.locator("#ask")).to_have_count(0)
+        page.get_by_label(clinic.WARD).select_option(clinic.MARKUP)
+        for sugar, verdict in (170, "yes"), (85, "no"):
+            page.get_by_label(clinic.SUGAR).fill(str(sugar))
+            it = explain_values(rules, {clinic.SUGAR: sugar, clinic.WARD: clinic.MARKUP})
+            expect(page.locator(".risk")).to_have_text(f"{it['risk']:.1%}")
+            expect(page.locator(".verdict")).to_have_text(f"ill = {verdict}")
+            expect(page.locator(".reasons .tag")).to_have_text([r["id"] for r in it["reasons"]])
+        assert fits_the_width(page)
+        page.get_by_label("weight").fill("heavy")
+        expect(page.locator(".field", has_text="weight").locator(".problem")).to_contain_text(
+            "heavy"
+        )
+        expect(page.locator(".verdict")).to_have_count(0)
+        page.get_by_role("button", name="Use median values").click()
+        expect(page.locator(".verdict")).to_be_visible()
+        expect(page.locator(".problem:not(:empty)")).to_have_count(0)
+
+
+def test_a_suspect_zero_is_not_placed_on_a_range(page, plain_run, serving):
+    with serving(create_app(plain_run.rules, "run")) as address:
+        page.goto(address)
+        page.get_by_label(clinic.SUGAR).fill("0")
+        shown = page.locator(".condition", has_text="0 (may mean not measured)")
+        expect(shown.first).to_be_visible()
+        expect(shown.locator(".dot")).to_have_count(0)
+
+
+def test_the_button_asks_the_model(page, plain_run, serving):
+    def answer(request):
+        return json.dumps({"outcome": "yes", "rules": ["R999"], "reason": clinic.WORDS})
+
+    with serving(create_app(plain_run.rules, "run", Agent(answer))) as address:
+        page.goto(address)
+        page.get_by_label(clinic.SUGAR).fill("170")
+        page.get_by_role("button", name="Ask the language model").click()
+        expect(page.locator(".verdict-card")).to_contain_text("5 for ill = yes")
+        expect(page.locator(".citation:visible")).to_contain_text("not in the list")
+        page.get_by_label(clinic.SUGAR).fill("171")
+        expect(page.locator(".verdict-card")).to_contain_text("No language model was used")

@@ -1,0 +1,153 @@
+import json
+import socket
+import subprocess
+import sys
+from http.client import HTTPConnection
+
+import pytest
+
+from ruledx.agent.agent import Agent
+from ruledx.data.cohort import patient_values
+from ruledx.evaluation.explanation.explain import explain
+from ruledx.report.serve.app import create_app
+from ruledx.report.serve.server import listen
+from tests.mock_server import MockServer, error
+from tests.report import clinic
+
+VALUES = {clinic.SUGAR: 170, clinic.AGE: "70"}
+
+
+@pytest.fixture
+def client(plain_run):
+    return create_app(plain_run.rules, "run").test_client()
+
+
+@pytest.fixture
+def model():
+    with MockServer() as server:
+        yield server
+
+
+@pytest.fixture
+def asking(plain_run, model):
+    return create_app(plain_run.rules, "run", Agent("mock", base_url=model.url)).test_client()
+
+
+@pytest.mark.parametrize("name", ["plain_run", "ruleless_run", "diagnosed"])
+def test_the_api_gives_what_the_run_gave(name, request):
+    run = request.getfixturevalue(name)
+    client = create_app(run.rules, "run").test_client()
+    for patient, values in patient_values(run.patients.head(12)):
+        answer = client.post("/api/explain", json={"values": values}).json
+        unknown = {"patient": "new", "truth": None, "lightgbm": None}
+        assert answer == {**explain(run, patient), **unknown}
+
+
+def test_the_columns_describe_the_form(client, plain_run):
+    answer = client.get("/api/columns").json
+    assert answer["model"] is None
+    assert [column["name"] for column in answer["columns"]] == plain_run.rules.schema.names
+    assert answer["columns"][0]["range"][0] > 0
+    assert "east" in answer["columns"][2]["categories"]
+
+
+@pytest.mark.parametrize("values", [{}, {"weight": "", clinic.WARD: None, clinic.AGE: "  "}])
+def test_any_value_may_be_blank(client, values):
+    answer = client.post("/api/explain", json={"values": values}).json
+    assert all(each["value"] is None for each in answer["values"])
+    assert answer["unjudged"]
+
+
+@pytest.mark.parametrize("value", ["heavy", "1e999", "inf", "8 0", True, [80], "9" * 2000])
+def test_a_bad_value_is_named_and_costs_nothing(asking, model, value):
+    values = {**VALUES, "weight": value, "height": 1}
+    answer = asking.post("/api/ask", json={"values": values})
+    assert (answer.status_code, set(answer.json["fields"])) == (400, {"weight", "height"})
+    assert not model.requests
+
+
+@pytest.mark.parametrize(
+    "body", ["", "{", "[]", '{"values": 1}', "[" * 100_000, " " * 2_000_000], ids=len
+)
+def test_a_bad_body_gets_a_message(client, body):
+    answer = client.post("/api/explain", data=body, content_type="application/json")
+    assert answer.status_code in (400, 413)
+    assert answer.json["error"]
+
+
+def test_the_model_is_asked_only_by_its_button_and_only_once(asking, model):
+    asking.get("/")
+    assert asking.post("/api/explain", json={"values": VALUES}).json["model"] is None
+    assert not model.requests
+    answers = [asking.post("/api/ask", json={"values": VALUES}).json for _ in range(2)]
+    assert len(model.requests) == 5
+    assert answers[0] == answers[1]
+    assert answers[0]["model"]["prompt"] == model.requests[0]["messages"]
+    assert {rule["votes"] for rule in answers[0]["reasons"]} == {5}
+
+
+def test_with_no_model_nothing_can_be_asked(client):
+    answer = client.post("/api/ask", json={"values": VALUES})
+    assert (answer.status_code, "--model" in answer.json["error"]) == (409, True)
+
+
+def test_a_failing_model_is_reported(asking, model):
+    model.answer = lambda body: error(404, "The model does not exist", code="model_not_found")
+    answer = asking.post("/api/ask", json={"values": VALUES})
+    assert (answer.status_code, "mock" in answer.json["error"]) == (502, True)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "site.example"},
+        {"Host": "localhost.site.example", "Origin": "http://localhost.site.example"},
+        {"Origin": "http://site.example"},
+        {"Origin": "http://localhost:1"},
+        {"Origin": "null"},
+    ],
+)
+def test_another_site_can_neither_read_nor_spend(asking, model, headers):
+    answers = [
+        asking.get("/", headers=headers),
+        asking.get("/api/columns", headers=headers),
+        asking.options("/api/ask", headers=headers),
+        asking.post("/api/ask", json={"values": VALUES}, headers=headers),
+    ]
+    for answer in answers:
+        assert answer.status_code in (400, 403)
+        assert list(answer.json) == ["error"]
+        assert "Access-Control-Allow-Origin" not in answer.headers
+    assert not model.requests
+
+
+def test_a_plain_form_or_a_frame_cannot_spend(asking, model):
+    body = json.dumps({"values": VALUES})
+    assert asking.post("/api/ask", data=body, content_type="text/plain").status_code == 415
+    assert asking.get("/").headers["X-Frame-Options"] == "DENY"
+    assert not model.requests
+
+
+def test_it_listens_on_loopback_only(client):
+    server = listen(client.application, 0)
+    assert server.socket.getsockname()[0] == "127.0.0.1"
+    server.server_close()
+
+
+def test_a_taken_port_gets_a_message(plain_run, ruledx_command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "--port" in ruledx_command("serve", plain_run.path, "--port", port, fails=True)
+
+
+def test_the_command_serves_a_folder_without_its_model(agent_run):
+    code = "from ruledx.cli.main import main; main()"
+    command = [sys.executable, "-c", code, "serve", agent_run.path, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            connection = HTTPConnection(process.stdout.readline().split("http://")[1].split("/")[0])
+            connection.request("GET", "/api/columns")
+            assert json.load(connection.getresponse())["model"] is None
+            connection.close()
+        finally:
+            process.terminate()
