@@ -30,6 +30,7 @@ def _before_a_leap(positive: np.ndarray) -> float:
     """The last reading before a leap to a code such as 999, or to five times as much."""
     upper = positive[len(positive) // 2 :]
     leaps = upper[1:] > 5 * upper[:-1]
+    leaps[: -max(len(positive) // 20, 1)] = False  # so many readings are no slips
     if _is_nines(upper[-1]):
         leaps |= (upper[1:] == upper[-1]) & (upper[1:] > 2 * upper[:-1])
     return float(upper[leaps.argmax()]) if leaps.any() else np.inf

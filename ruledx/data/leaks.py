@@ -85,7 +85,8 @@ def _finding(
 def _describe(tally: _Tally, levels: list[int], outcome: Outcome) -> str:
     return listing(
         (
-            f"all {tally.counts[at].sum():,} training patients with {show_value(tally.levels[at])} "
+            f"all {tally.counts[at].sum():,} training patients with "
+            f"{show_value(tally.levels[at])} "
             f"have {outcome.name} = {outcome.label(bool(tally.counts[at, 1]))}"
             for at in levels
         ),
@@ -94,7 +95,7 @@ def _describe(tally: _Tally, levels: list[int], outcome: Outcome) -> str:
 
 
 def _balanced_accuracy(tally: _Tally) -> float:
-    """Of the best use of this column alone: one cut, or a verdict for each value. A gap is a value."""
+    """Of this column alone, by one cut or by a verdict for each value. A gap is a value."""
     shares = tally.counts / tally.counts.sum(axis=0)
     lean = shares[:, 1] - shares[:, 0]
     # A rare value would be right by chance.

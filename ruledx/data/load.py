@@ -84,16 +84,21 @@ def load_patients(
     typer = Typer(table, options.decimal)
     columns = [replace(c, gap_codes=(*c.gap_codes, *options.missing)) for c in schema.columns]
     features = pd.DataFrame(typer.conform(columns), index=index, copy=False)
+    notes = [*table.notes, *typer.notes, *_unfamiliar(table.name, features, schema)]
+    known = outcomes[rows] >= 0
+    if known.any() and not known.all():
+        message = f"Only {known.sum():,} of the {len(rows):,} patients have a known outcome"
+        notes.append(Finding("unlabelled", f"{message}, so the verdicts are not scored."))
     return Cohort(
         features=features,
-        truth=outcomes[rows] == 1 if (outcomes[rows] >= 0).all() else None,
+        truth=outcomes[rows] == 1 if known.all() else None,
         schema=schema,
         groups=joined(patients, copies(features)) if need_truth else patients,
         subgroups=_subgroups(table, options, index),
         name=table.name,
         sha256=table.sha256,
         unlabelled=len(outcomes) - len(rows),
-        notes=(*table.notes, *typer.notes, *_unfamiliar(table.name, features, schema)),
+        notes=tuple(notes),
     )
 
 
@@ -179,7 +184,8 @@ def _known_outcomes(
         raise RuledxError(
             f"{table.name} has an outcome that the training rows do not, "
             f"{quote(cell_text(cells, unknown[0]))} at {table.where(unknown[:1])}. "
-            f"Write it as {quote(outcome.positive)} or {quote(outcome.negative)}, or leave it empty."
+            f"Write it as {quote(outcome.positive)} or {quote(outcome.negative)}, "
+            "or leave it empty."
         )
     if needed and (outcomes < 0).all():
         raise RuledxError(

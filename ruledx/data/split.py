@@ -64,7 +64,8 @@ def _class_sizes(cohort: Cohort, fewest: int, purpose: str) -> tuple[np.ndarray,
             raise RuledxError(
                 f"Too few {'positive' if positive else 'negative'} patients for {purpose}: "
                 f"{cohort.name} has {patients}{repeats} with {outcome.name} = "
-                f"{outcome.label(positive)}, and {fewest} are needed. Add patients, or check --positive."
+                f"{outcome.label(positive)}, and {fewest} are needed. "
+                "Add patients, or check --positive."
             )
     return groups, sizes
 

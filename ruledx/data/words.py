@@ -21,7 +21,8 @@ _NO = ("0", "no", "n", "false", "f", "negative", "neg", "unchecked")
 FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_EXPONENT_FORM = re.compile(r"-?\d(\.\d+)?[eE]\+0\d")
 _GENOTYPE = re.compile(r"([a-z])\1", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|#")
 
@@ -33,7 +34,9 @@ def tidy(text: str) -> str:
 
 def tidy_label(text: str) -> str:
     """Like `tidy`, and 1.0 is 1."""
-    whole = _WHOLE_NUMBER.fullmatch(text := tidy(text))
+    if _EXPONENT_FORM.fullmatch(text := tidy(text)):
+        text = str(float(text))
+    whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 
 

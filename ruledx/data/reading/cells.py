@@ -86,4 +86,6 @@ def as_text(cell: object) -> str:
         text = repr(float(cell)).removesuffix(".0")
         # A true 1.234 must not be taken for a thousand and more.
         return f"{text}0" if text[-4:-3] == "." else text
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
     return "" if cell is None else str(cell)

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ruledx.data.limits import check_shape
-from ruledx.data.reading.header import HEAD_ROWS, Row, count_known, filled, find_header, is_number
+from ruledx.data.reading.header import HEAD_ROWS, Row, count_known, filled, find_header, is_sentence
 from ruledx.data.reading.layout import SEPARATORS, Grid
 from ruledx.data.reading.table import places
 from ruledx.errors import RuledxError
@@ -143,7 +143,7 @@ def _evened(name: str, records: Iterable[Record], header: Row) -> Iterator[Recor
                 f"{name} is damaged at line {line}: a quotation mark opens a cell that takes in "
                 "the rows after it. Remove that mark, or close the cell."
             )
-        if len(row) < named and len(row) <= 2 and not is_number(row[0]):
+        if len(row) < named and _could_be_note(row):
             notes.append((line, row))
         elif len(row) < named or (len(row) > width and filled(row[width:])):
             damaged.append(line)
@@ -152,10 +152,9 @@ def _evened(name: str, records: Iterable[Record], header: Row) -> Iterator[Recor
                 damaged += [line for line, _ in notes]
                 notes.clear()
             yield line, row if len(row) == width else (row + [""] * width)[:width]
-    damaged += [line for line, row in notes if not _reads_as_note(row)]
     if damaged:
         raise RuledxError(
-            f"{name} is damaged at {places('line', sorted(damaged))}: the header has {named} "
+            f"{name} is damaged at {places('line', damaged)}: the header has {named} "
             "columns, but a row there has more or fewer values. Look for a lost value, or for a "
             "separator or decimal comma that needs quotes."
         )
@@ -163,17 +162,18 @@ def _evened(name: str, records: Iterable[Record], header: Row) -> Iterator[Recor
         yield line, [f"* {' '.join(row)}", *[""] * (width - 1)]
 
 
-def _reads_as_note(row: Row) -> bool:
+def _could_be_note(row: Row) -> bool:
     """Not so the start of a row that was cut off, such as `P017,54`."""
-    return len(row) == 1 or bool(re.search("[ :]", row[0].strip()))
+    return is_sentence(row[0]) or (len(row) == 1 and not any(map(str.isdigit, row[0])))
 
 
 def _has_swallowed_rows(row: Row, width: int) -> bool:
-    for cell in row:
-        if breaks := len(cell.strip().splitlines()) - 1:
-            if max(map(cell.count, SEPARATORS)) >= max(width - 1, 1) * breaks > 0:
-                return True
-    return False
+    """Whether a cell has a row's worth of separators for each of its line breaks."""
+    breaks = (len(cell.strip().splitlines()) - 1 for cell in row)
+    return any(
+        max(map(cell.count, SEPARATORS)) >= max(width - 1, 1) * count > 0
+        for cell, count in zip(row, breaks, strict=True)
+    )
 
 
 def _collect(header: Row, records: Iterator[Record], separator: str) -> Grid:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from ruledx.data.words import GAPS, NO_READING, fold, listing, name_key, quote, tidy
+from ruledx.data.words import FLAGS, GAPS, NO_READING, fold, listing, name_key, quote, tidy
 from ruledx.errors import RuledxError
 
 HEAD_ROWS = 100
@@ -32,7 +32,7 @@ def find_header(name: str, head: Sequence[Row], expected: Collection[str]) -> in
     """The position of the header among the first rows of a table."""
     widths = [len(filled(row)) for row in head]
     if not any(widths):
-        raise RuledxError(f"{name} is empty. Export the table again.")
+        raise RuledxError(f"{name} is empty, or starts with many empty rows. Export it again.")
     half = max(widths) / 2
     full = [at for at, width in enumerate(widths) if width > half]
     for at in full:
@@ -75,16 +75,25 @@ def _is_data(head: Sequence[Row], at: int) -> bool:
     return 2 * values >= len(filled(row))
 
 
+def is_sentence(cell: str) -> bool:
+    """Whether a cell reads like a footnote, and not like a value or a patient's name."""
+    text = cell.strip()
+    marked = text.startswith(("*", "#", "(", "†", "©"))
+    return marked or (text[:1].isalpha() and ":" in text) or len(re.findall(r"\w\w+ ", text)) >= 2
+
+
 def is_units_row(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row holds no number, and words on top of columns of numbers."""
-    if any(map(is_number, row)):
-        return False
-    words = numeric = 0
+    """Whether a row holds nothing that a patient would, and words on top of columns of numbers."""
+    if not "".join(row).strip("-–—: "):
+        return bool(filled(row))
+    words = 0
     for i, cell in enumerate(row):
-        column = [other[i] for other in below if i < len(other) and fold(other[i]) not in _NO_VALUE]
-        if column and all(map(is_number, column)):
-            numeric += 1
-            # 12 mg is a reading, but 10^9/L is a unit.
-            reading = re.match(r"(?!10[\^*³⁶⁹E]|1/)\d", tidy(cell))
-            words += fold(cell) not in _NO_VALUE and not reading
-    return words >= 2 or words == numeric == 1
+        if fold(cell) in _NO_VALUE:
+            continue
+        column = [other[i] for other in below if fold(other[i]) not in _NO_VALUE]
+        # 12 mg is a reading, but 10^9/L is a unit.
+        reading = re.match(r"(?!10[\^*³⁶⁹E]|1/)\d", tidy(cell))
+        if reading or is_number(cell) or cell in column or fold(cell) in FLAGS:
+            return False
+        words += bool(column) and all(map(is_number, column))
+    return words > 0

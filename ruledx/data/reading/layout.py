@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,13 @@ import pyarrow.compute as pc
 
 from ruledx.data.finding import Finding
 from ruledx.data.reading.cells import Cells, as_text, trim
-from ruledx.data.reading.header import HEAD_ROWS, Row, filled, is_number, is_units_row
+from ruledx.data.reading.header import HEAD_ROWS, Row, filled, is_sentence, is_units_row
 from ruledx.data.reading.table import Table, column_names, places
 from ruledx.data.words import fold, quote
 from ruledx.errors import RuledxError
 
 SEPARATORS = ",;\t|"
-Array = pa.Array | pa.ChunkedArray
+Array: TypeAlias = pa.Array | pa.ChunkedArray
 
 _FOOTER_ROWS = 20
 _SUMMARY = re.compile(
@@ -112,7 +113,7 @@ def _footer(grid: Grid, patient: np.ndarray) -> list[int]:
     for at, row in reversed(list(enumerate(grid.rows(start, stop), start))):
         if not patient[at]:
             continue
-        sure = _is_summary(grid, row) or _is_note(row)
+        sure = (at > 1 and _is_summary(grid, row)) or _is_note(row)
         if not sure and fold(filled(row)[0] if filled(row) else "") not in _MAYBE_SUMMARY:
             break
         footer.append(at)
@@ -133,12 +134,8 @@ def _is_summary(grid: Grid, row: Row) -> bool:
 
 def _is_note(row: Row) -> bool:
     """A sentence or a `Label: value` pair at the start of a row that is otherwise empty."""
-    first, cells = row[0].strip(), len(filled(row))
-    if not first or is_number(first) or cells == len(row):
-        return False
-    return (cells == 1 and (" " in first or not first[0].isalnum())) or (
-        cells <= 2 and ":" in first and first[0].isalpha()
-    )
+    most = 2 if row[0].strip().endswith(":") else 1
+    return len(row) > most >= len(filled(row)) and is_sentence(row[0])
 
 
 def _refuse_packed_rows(name: str, grid: Grid) -> None:

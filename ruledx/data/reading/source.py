@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import codecs
 import hashlib
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -21,20 +23,14 @@ from ruledx.data.reading.typed import read_frame, read_parquet
 from ruledx.data.words import name_key
 from ruledx.errors import RuledxError
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_OTHER_FORMATS = {
-    (b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd"): "compressed. Unpack it first",
-    (b"%PDF", b"$FL2", b"<stata_dta>", b"HEADER RECORD*", b"SQLite format", b"<?xml", b"<!DOC")
-    + (
-        b"<html",
-        b'{"',
-        b"[{",
-        b"{\n",
-        b"[\n",
-    ): "not CSV, xlsx or Parquet. Export it as one of those",
-}
+_COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
+# PDF, SPSS, Stata, SAS, SQLite, markup and JSON.
+_OTHER_FORMAT = re.compile(
+    rb'%PDF|\$FL2|<stata_dta>|HEADER RECORD\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
+)
 # A table of numbers holds too little text to tell the other code pages from Windows-1252.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
@@ -48,7 +44,7 @@ def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -
     else:
         raise RuledxError(f"Give a file's path or a DataFrame; got {type(source).__name__}.")
     if not len(table):
-        raise RuledxError(f"{table.name} has column names but no rows. Export the table again.")
+        raise RuledxError(f"{table.name} has no rows of patients. Export the table again.")
     return table
 
 
@@ -90,19 +86,22 @@ def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[s
         from ruledx.data.reading.workbook import read_workbook
 
         return to_table(name, read_workbook(name, data, options.sheet, expected))
-    for starts, remedy in _OTHER_FORMATS.items():
-        if data.startswith(starts):
-            raise RuledxError(f"{name} is {remedy}.")
+    if data.startswith(_COMPRESSED):
+        raise RuledxError(f"{name} is compressed. Unpack it first.")
+    if _OTHER_FORMAT.match(data):
+        raise _not_a_table(name)
     check_shape(name, count_lines(data) - 1, 0)
     data, encoding = _to_utf8(name, data, options.encoding)
     table = to_table(name, read_delimited(name, data, expected))
-    if encoding != "cp1252" or options.encoding or data.isascii():
+    if encoding != "cp1252" or options.encoding:
         return table
     note = f"{name} was read as Western European text. If its words look wrong, give --encoding."
     return replace(table, notes=(*table.notes, Finding("encoding", note)))
 
 
 def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if not encoding and data.isascii() and b"\0" not in data:
+        return data, "utf-8"  # as it stands, with no copy made
     import chardet
 
     encoding = (
@@ -110,7 +109,7 @@ def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
         or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     )
     if encoding is None:
-        raise RuledxError(f"{name} is not text, xlsx or Parquet. Export it as one of those.")
+        raise _not_a_table(name)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -119,3 +118,7 @@ def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
             "Save it as UTF-8, or name its encoding with --encoding, such as cp1251."
         ) from error
     return text.encode(), codecs.lookup(encoding).name
+
+
+def _not_a_table(name: str) -> RuledxError:
+    return RuledxError(f"{name} is not CSV, xlsx or Parquet. Export it as one of those.")

@@ -80,4 +80,4 @@ def _cells(name: str, raw: pa.Array | pa.ChunkedArray, categorical: bool) -> Cel
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null())
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())

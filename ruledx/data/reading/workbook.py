@@ -29,7 +29,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collectio
     try:
         if data.startswith(b"PK"):
             _check_size(name, zipfile.ZipFile(io.BytesIO(data)))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         chosen = _named(name, book, sheet) if sheet else _only_table(name, book, expected)
         rows = book.get_sheet_by_name(chosen).to_python(skip_empty_area=False)
     except _UNREADABLE as error:

@@ -30,11 +30,15 @@ _NAME = re.compile(
     rf"({_SUBJECT}|doctor|physician|mother|father)?s?(first|last|full|given|family|middle|sur|fore)?"
     r"name(of\w+)?|initials|vorname|nachname|nom|prénom|nombre|apellidos?|nome|фио|姓名|氏名"
 )
+_REDCAP = re.compile(r"redcap_.*|.*_complete|Complete\?.*|Event Name|Repeat Inst(rument|ance)")
 _NOTES = frozenset({"note", "notes", "comment", "comments", "remark", "remarks", "narrative"})
 _DATE_WORDS = frozenset({"date", "dob", "birthdate", "birthday", "timestamp", "datum", "fecha"})
 _SPANS = frozenset({"age", "days", "weeks", "months", "years", "since", "to"})
 
-_MONTH = r"(jan|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|jun|jui?l|juin|aug|ago|aoû|sep|o[ck]t|nov|d[eéi][cz]|ene)[^\W\d]{0,6}\.?"
+_MONTH = (
+    r"(jan|ene|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nl]|jui|aug|ago|aoû|sep|o[ck]t|nov|d[eéi][cz])"
+    r"[^\W\d]{0,6}\.?"
+)
 _YEAR = r"(19|20)\d\d"
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d:?(\d\d)?)?"
 _DAY = "|".join(
@@ -57,19 +61,16 @@ def names_a_code(name: str) -> bool:
     return bool(words) and words[-1] in ("id", "code")
 
 
-def by_name(name: str, is_redcap: bool) -> str | None:
-    """Why a column is no feature, whatever it holds."""
+def by_name(cells: Cells, is_redcap: bool) -> str | None:
+    """Why a column is no feature, be it numbers or text."""
+    name = cells.name
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):
         return "no name"
-    if is_redcap and re.fullmatch(
-        r"redcap_.*|.*_complete|Complete\?.*|Event Name|Repeat Inst.*", name
-    ):
+    if is_redcap and _REDCAP.fullmatch(name):
         return "REDCap bookkeeping"
-    return (
-        "identifier"
-        if _CONTACT.intersection(name_words(name)[-2:]) and not _is_usage(name)
-        else None
-    )
+    is_contact = _CONTACT.intersection(name_words(name)[-2:]) and not _is_usage(name)
+    # With two values, an address is urban or rural, and a phone is there or not.
+    return "identifier" if is_contact and len(cells.sample()) > 2 else None
 
 
 def _is_usage(name: str) -> bool:
@@ -116,7 +117,7 @@ def of_text(cells: Cells) -> str | None:
     if sum(len(text) < 60 and bool(_DATE.fullmatch(text)) for text in sample) > 0.7 * len(sample):
         return "date"
     if distinct == 1:
-        ticked = FLAGS.get(*keys, False) or keys <= {"x", "✓"}
+        ticked = all(FLAGS.get(key, key in ("x", "✓")) for key in keys)
         return None if ticked and _is_tick_box(rows, len(cells)) else "constant"
     if keys <= FLAGS.keys():
         return None
@@ -161,5 +162,8 @@ def _is_serial(numbers: np.ndarray, low: float, high: float) -> bool:
     if rows >= (10 if low in (0, 1) else 100) and (np.diff(numbers) == 1).mean() > 0.9:
         return True
     counts_rows = low in (0, 1) and high - low + 1 == rows
-    long_codes = low >= 1e7 and high < 10 * low and (numbers % 100 != 0).mean() > 0.9
+    # A platelet count has six digits too, but does not run from 100000 to 999999.
+    wide = low >= 1e7 or (low >= 1e5 and high > 8 * low and np.median(numbers) > 0.4 * high)
+    one_length = len(f"{low:.0f}") == len(f"{high:.0f}")
+    long_codes = wide and one_length and (numbers % 100 != 0).mean() > 0.9
     return rows >= 30 and (counts_rows or long_codes) and len(pd.unique(numbers)) > 0.9 * rows

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from ruledx.data.reading.cells import Cells, matches
 from ruledx.data.reading.table import Table
-from ruledx.data.words import NO_READING, fold, quote
+from ruledx.data.schema import Column
+from ruledx.data.words import NO_READING, fold, quote, tidy
 from ruledx.errors import RuledxError
 
 _SPACES = " '’\xa0\u202f\u2009"
@@ -42,8 +43,6 @@ class Numbers:
     """A column read as numbers, with the rows that held something else."""
 
     values: np.ndarray
-    # The unit that every cell carried.
-    unit: str = ""
     # Cells such as <5, read at their limit.
     censored: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     # Cells such as "not done", read as gaps.
@@ -60,12 +59,13 @@ class NumberReader:
     table: Table
     decimal: str | None = None
 
-    def read(self, cells: Cells, unit: str = "", gap_codes: Collection[str] = ()) -> Numbers:
+    def read(self, cells: Cells, column: Column) -> Numbers:
+        """`column` gives the unit that a cell may carry, and the user's codes for a gap."""
         values = _stored_numbers(cells)
         if values is None and self.decimal != "comma":
             values = _plain_numbers(cells)
-        numbers = self._spelt(cells, unit, gap_codes) if values is None else Numbers(values)
-        if codes := _numeric_codes(gap_codes):
+        numbers = self._spelt(cells, column) if values is None else Numbers(values)
+        if codes := _numeric_codes(column.gap_codes):
             numbers.values[np.isin(numbers.values, codes)] = np.nan
         return numbers
 
@@ -78,30 +78,27 @@ class NumberReader:
                 "Say which mark is the decimal one, with --decimal point or --decimal comma."
             )
 
-    def _spelt(self, cells: Cells, unit: str, gap_codes: Collection[str]) -> Numbers:
+    def _spelt(self, cells: Cells, column: Column) -> Numbers:
         texts = cells.texts
         plain = matches(texts, "|".join([_WHOLE, *_STYLES.values()]))
-        odd = np.flatnonzero(~plain & np.asarray(texts.is_valid()) & (cells.counts > 0))
-        censored, worded, coded = np.zeros((3, len(texts)), dtype=bool)
-        found = ""
-        if 0 < len(odd) <= _MOST_ODD:
-            words = [fold(text).replace("−", "-") for text in texts.take(odd).to_pylist()]
+        odd = ~plain & np.asarray(texts.is_valid())
+        censored, worded = np.zeros((2, len(texts)), dtype=bool)
+        codes = pa.array([code.lower() for code in column.gap_codes], pa.string())
+        coded = np.asarray(pc.is_in(pc.utf8_lower(texts), codes))
+        if 0 < odd.sum() <= _MOST_ODD:
+            words = [fold(text).replace("−", "-") for text in texts.filter(odd).to_pylist()]
             # "None" is Python's gap among measurements, but an answer among 1, 2 and 3.
-            no_reading = NO_READING | {"none"} if plain.sum() > 10 else NO_READING
-            codes = set(map(fold, gap_codes))
-            coded[odd] = [word in codes for word in words]
+            measured = plain.sum() > 10 or column.percentiles
+            no_reading = NO_READING | {"none"} if measured else NO_READING
             worded[odd] = [word in no_reading for word in words]
-            bare, censored[odd], found = _undecorated(words, cells.name, unit, plain.any())
-            mask = np.zeros(len(texts), dtype=bool)
-            mask[odd] = True
-            texts = pc.replace_with_mask(texts, mask, pa.array(bare, pa.string()))
-            found = found and _as_written(found, cells.sample())
+            bare, censored[odd] = _undecorated(words, column)
+            texts = pc.replace_with_mask(texts, odd, pa.array(bare, pa.string()))
         values, ambiguous = self._parse(texts)
         values[coded] = np.nan
         unreadable = np.isnan(values) & np.asarray(cells.texts.is_valid()) & ~(worded | coded)
-        kinds = (censored & ~unreadable & ~coded, worded & ~coded, unreadable, ambiguous)
+        kinds = (censored & ~unreadable & ~coded, worded & ~coded, unreadable, ambiguous & ~coded)
         rows = (np.flatnonzero(kind[cells.codes] if kind.any() else []) for kind in kinds)
-        return Numbers(values[cells.codes], found, *rows)
+        return Numbers(values[cells.codes], *rows)
 
     def _parse(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """The value of each text, or NaN; and which of them are guesses."""
@@ -147,9 +144,21 @@ def cell_text(cells: Cells, row: int) -> str:
     return str(cells.texts[cells.codes[row]].as_py())
 
 
-def _as_written(unit: str, texts: list[str]) -> str:
-    """A folded unit as the table writes it: mg/dL for mg/dl."""
-    return next((text[-len(unit) :] for text in texts if fold(text[-len(unit) :]) == unit), unit)
+def usual_unit(cells: Cells) -> str:
+    """The one unit that most cells of a column carry, if there is one."""
+    if cells.numeric or matches(cells.raw[:_PROBE_ROWS].cast("string"), r"[-+\d.,e\s]*").all():
+        return ""
+    sample = [tidy(text) for text in cells.sample()]
+    units = [_unit(part) for part in map(_DECORATED.fullmatch, sample) if part and _unit(part)]
+    if len(set(map(fold, units))) != 1 or 2 * len(units) <= len(sample):
+        return ""
+    # A few words such as 20s and 30s are categories.
+    is_word = units[0].isalpha() and len(sample) <= 10 and " " not in "".join(sample)
+    return "" if is_word else units[0]
+
+
+def _unit(parts: re.Match[str]) -> str:
+    return parts["unit"] or parts["currency"] or ""
 
 
 def _only(styles: Iterable[str]) -> str | None:
@@ -187,23 +196,15 @@ def _plain_numbers(cells: Cells) -> np.ndarray | None:
     return None
 
 
-def _undecorated(
-    words: list[str], name: str, unit: str, has_plain: bool
-) -> tuple[list[str | None], list[bool], str]:
-    """The bare number in each text such as <5 or 12 mg, whether it is a limit, and the unit.
+def _undecorated(words: list[str], column: Column) -> tuple[list[str | None], list[bool]]:
+    """The bare number in each text such as <5 or 12 mg, and whether it is only a limit.
 
     A unit is dropped only if it is known to be the column's, since 5 mmol/L is not 5 mg/dL.
     """
+    known = {"", fold(column.unit), *re.split(r"[ _()\[\],]+", fold(column.name))[1:]}
     parts = [_DECORATED.fullmatch(word) for word in words]
-    units = [(part["unit"] or part["currency"] or "") if part else None for part in parts]
-    known = {"", fold(unit), *re.split(r"[ _()\[\],]+", fold(name))[1:]}
-    seen = {each for each in units if each is not None}
-    shared = next(iter(seen)) if len(seen) == 1 and not has_plain and not unit else ""
-    bare: list[str | None] = [
-        part["number"] if part and (each in known or each == shared) else None
-        for part, each in zip(parts, units, strict=True)
-    ]
-    return bare, [bool(part and (part["limit"] or part["plus"])) for part in parts], shared
+    bare = [part["number"] if part and _unit(part) in known else None for part in parts]
+    return bare, [bool(part and (part["limit"] or part["plus"])) for part in parts]
 
 
 def _numeric_codes(gap_codes: Collection[str]) -> list[float]:

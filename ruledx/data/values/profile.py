@@ -55,7 +55,7 @@ def _far_from_zero(numbers: np.ndarray, zero_share: float) -> bool:
     strays = len(numbers) // 500
     tail = max(5, len(numbers) // 10)
     lowest, reach = numbers[strays], numbers[strays + tail] - numbers[strays]
-    if lowest < np.median(numbers) / 5 and zero_share < 0.05:
+    if lowest < np.median(numbers) / 4 and zero_share < 0.05:
         return False  # a few zeros that close are the end of the tail
     # How many readings would lie between 0 and the lowest, were they as dense as just above it.
     absent = tail * lowest / reach if reach else np.inf

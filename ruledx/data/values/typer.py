@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,17 @@ from ruledx.data.reading.table import Table
 from ruledx.data.schema import Column
 from ruledx.data.values import left_out
 from ruledx.data.values.categories import match_categories, read_categories
-from ruledx.data.values.numbers import NumberReader, Numbers, cell_text
+from ruledx.data.values.numbers import NumberReader, Numbers, cell_text, usual_unit
 from ruledx.data.words import FLAGS, counted, label_key, listing, quote
 from ruledx.errors import RuledxError
 
-Values = np.ndarray | pd.Categorical
+Values: TypeAlias = np.ndarray | pd.Categorical
 
 # Numbers with more distinct values than this are a measurement, whatever stands among them.
 _MOST_LEVELS = 10
+_SCALE_LEVELS = 5
+# A fixed-width export pads measurements too, as in 045 for an age, but not to this length.
+_CODE_DIGITS = 5
 _CLINICAL_CODE = re.compile(r"[A-Za-z]{1,2}\d[\d.]*")
 
 
@@ -50,22 +54,26 @@ class Typer:
     def draft(self, column: Column, kind: str | None = None) -> Draft:
         """`column` gives the name and what the user said of it; `kind`, if they said that too."""
         cells = self._table.columns[column.name]
-        numbers = self._numbers.read(cells, column.unit, column.gap_codes)
+        measured = replace(column, unit=usual_unit(cells) or column.unit)
+        numbers = self._numbers.read(cells, measured)
         is_number = kind == "number" if kind else _holds_numbers(cells, numbers)
-        return Draft(column, cells, numbers, is_number, declared=kind is not None)
+        return Draft(
+            measured if is_number else column, cells, numbers, is_number, declared=kind is not None
+        )
 
     def reason_to_leave_out(self, draft: Draft) -> str | None:
-        name = draft.column.name
-        return left_out.by_name(name, self._is_redcap) or (
-            left_out.of_numbers(name, draft.numbers.values)
-            if draft.is_number
-            else left_out.of_text(draft.cells)
-        )
+        cells = draft.cells
+        reason = left_out.by_name(cells, self._is_redcap)
+        if draft.is_number:
+            reason = reason or left_out.of_numbers(cells.name, draft.numbers.values)
+        if not draft.is_number or _is_padded(cells, _CODE_DIGITS):
+            reason = reason or left_out.of_text(cells)
+        return reason
 
     def finish(self, draft: Draft) -> tuple[Column, Values]:
         column, cells, numbers = draft.column, draft.cells, draft.numbers
         if draft.is_number and (draft.declared or not _are_codes(cells, numbers)):
-            column = replace(column, kind="number", unit=column.unit or numbers.unit)
+            column = replace(column, kind="number")
             return column, self._accept(column, cells, numbers)
         if draft.is_number:
             self._refuse_unreadable(cells, numbers)
@@ -84,15 +92,16 @@ class Typer:
         }
         if absent := [quote(name) for name in found if name not in present]:
             raise RuledxError(
-                f"{self._table.name} lacks the column{'s' * (len(absent) > 1)} {listing(absent, 30)}. "
-                f"Add or rename; a column's cells may be empty. {self._table.name_columns()}"
+                f"{self._table.name} lacks {counted(len(absent), 'column')} that the rules were "
+                f"trained on: {listing(absent, 30)}. "
+                f"Add or rename as needed; cells may be empty. {self._table.name_columns()}"
             )
         return {column.name: self._read(column, present[column.name]) for column in columns}
 
     def _read(self, column: Column, cells: Cells) -> Values:
         if column.kind == "category":
             return match_categories(cells, column.categories, column.gap_codes)
-        return self._accept(column, cells, self._numbers.read(cells, column.unit, column.gap_codes))
+        return self._accept(column, cells, self._numbers.read(cells, column))
 
     def _accept(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
         self._refuse_unreadable(cells, numbers)
@@ -100,7 +109,7 @@ class Typer:
         for rows, how in ((numbers.censored, "the limit that it names"), (numbers.worded, "a gap")):
             if len(rows):
                 message = (
-                    f"{column.name} has {counted(len(rows), 'cell')} with more than a number: "
+                    f"{column.name} has {counted(len(rows), 'cell')} other than a plain number: "
                     f"{self._examples(cells, rows)}. Each was read as {how}."
                 )
                 self.notes.append(Finding("text_in_numbers", message, (column.name,)))
@@ -139,16 +148,19 @@ def _holds_numbers(cells: Cells, numbers: Numbers) -> bool:
     others = np.concatenate([numbers.unreadable, numbers.censored])
     readings = np.delete(numbers.values, others) if len(others) else numbers.values
     plain = int(np.isfinite(readings).sum())
-    if not plain or not len(others):
+    if not plain or not len(others) or cells.numeric:
         return plain > 0
     if _are_flags(cells):
         return False
     strays = cells.texts.take(np.unique(cells.codes[numbers.unreadable]))
     if len(strays) >= 3 and matches(strays, _CLINICAL_CODE.pattern).all():
         return False  # diagnosis codes, such as 250.01 beside V57
+    levels = pd.unique(readings[np.isfinite(readings)])
     few = len(others) <= max(3, 0.05 * plain) and plain > len(others)
-    levels = len(pd.unique(readings[np.isfinite(readings)]))
-    return few or levels > max(_MOST_LEVELS, len(strays))
+    if len(levels) < _SCALE_LEVELS:
+        return few and not len(strays)  # a grade of 1 to 3 loses nothing as categories
+    fractions = (levels != np.floor(levels)).any()
+    return bool(few or ((fractions or len(levels) > _MOST_LEVELS) and len(levels) > len(strays)))
 
 
 def _are_flags(cells: Cells) -> bool:
@@ -160,13 +172,13 @@ def _are_codes(cells: Cells, numbers: Numbers) -> bool:
     values = numbers.values
     if not len(numbers.censored) and ((values == 0) | (values == 1) | np.isnan(values)).all():
         return True
-    head = cells.raw[:1000]
-    padded = not cells.numeric and matches(head.cast("string"), r"\s*0\d+\s*").any()
-    if not (padded or cells.categorical or left_out.names_a_code(cells.name)):
-        return False
-    levels = len(cells.texts) - 1
-    # A fixed-width export pads measurements too: 045 for an age.
-    long_codes = padded and np.nanmax(values) >= 1000
-    return levels <= (
-        left_out.MAX_CATEGORIES if long_codes or cells.categorical else 2 * _MOST_LEVELS
-    )
+    if cells.categorical or _is_padded(cells, _CODE_DIGITS):
+        return len(cells.texts) <= left_out.MAX_CATEGORIES
+    coded = _is_padded(cells, 2) or left_out.names_a_code(cells.name)
+    return coded and len(cells.texts) <= 2 * _MOST_LEVELS
+
+
+def _is_padded(cells: Cells, digits: int) -> bool:
+    """Whether numbers of at least this length are written with leading zeros."""
+    pattern = rf"\s*0\d{{{digits - 1},}}\s*"
+    return not cells.numeric and bool(matches(cells.raw[:1000].cast("string"), pattern).any())

@@ -1,0 +1,115 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from ruledx.data.checks import check
+from ruledx.data.load import load_patients
+from ruledx.data.options import TableOptions
+from tests.data.tables import findings, flagged, load, patients
+
+ROWS = 600
+RANDOM = np.random.default_rng(2)
+ILL = np.arange(ROWS) % 3 == 0
+
+
+def sometimes(share):
+    return RANDOM.random(ROWS) < share
+
+
+def normal(mean, spread):
+    return RANDOM.normal(mean, spread, ROWS).round()
+
+
+def is_flagged(kind, cells, name="x"):
+    return {(): False, (name,): True}[tuple(flagged(load(patients(ROWS, **{name: cells})), kind))]
+
+
+LEAKS = {
+    "the outcome again": np.where(ILL, "case", "control"),
+    "the outcome with slips": ILL ^ sometimes(0.015),
+    "what defines the outcome": np.where(ILL, 6.5, 4.5) + RANDOM.random(ROWS) * 2,
+    "filled in only for the ill": np.where(ILL, normal(50, 9), np.nan),
+    "gaps filled by class": np.where(sometimes(0.3), np.where(ILL, 130.5, 110.5), normal(120, 25)),
+    "a drug for the disease": ILL & sometimes(0.6),
+}
+HONEST = {
+    "a strong measurement": normal(100, 10) + 25 * ILL,
+    "a strong sign": np.where(ILL, sometimes(0.9), sometimes(0.08)),
+    "a rare sign": ILL & sometimes(0.05),
+    "many wards": RANDOM.integers(0, 150, ROWS).astype(str).astype(object) + " ward",
+}
+
+
+@pytest.mark.parametrize("case", [*LEAKS, *HONEST])
+def test_leaks(case):
+    assert is_flagged("leak", (LEAKS | HONEST)[case]) == (case in LEAKS)
+
+
+CODES = {
+    "glucose": np.where(sometimes(0.01), 0, normal(120, 25)),
+    "insulin": np.where(sometimes(0.5), 0, RANDOM.lognormal(4.8, 0.6, ROWS).round()),
+}
+REAL = {
+    "pregnancies": RANDOM.poisson(4, ROWS),
+    "tablets": RANDOM.choice([0, 250, 500, 1000], ROWS),
+    "insulin_dose": np.where(sometimes(0.5), 0, normal(40, 8)),
+    "calcium": np.where(sometimes(0.5), 0, RANDOM.lognormal(4, 1.8, ROWS).round()),
+    "st_depression": np.where(sometimes(0.4), 0, RANDOM.gamma(2, 0.7, ROWS).round(1)),
+    "walking": RANDOM.integers(0, 25, ROWS) * 5,
+    "change": normal(0, 20),
+}
+
+
+@pytest.mark.parametrize("name", [*CODES, *REAL])
+def test_zeros(name):
+    assert is_flagged("suspect_zeros", (CODES | REAL)[name], name) == (name in CODES)
+
+
+def test_a_suspect_zero_is_no_reading_and_can_be_made_a_gap():
+    table = patients(ROWS, **{"blood sugar": CODES["glucose"]})
+    assert load(table).schema["blood sugar"].low > 30
+    assert "--zero-missing 'blood sugar'" in findings(load(table), "suspect_zeros")[0].message
+    cohort = load(table, zero_missing="blood sugar")
+    assert cohort.features["blood sugar"].isna().sum() == (CODES["glucose"] == 0).sum()
+    assert not findings(cohort, "suspect_zeros")
+
+
+@pytest.mark.parametrize(
+    ("cells", "extreme"),
+    [
+        (np.append(normal(125, 15)[1:], 1200), True),
+        (np.append(normal(125, 15)[1:], 12), True),
+        (np.append(normal(125, 15)[1:], -120), True),
+        (np.append(RANDOM.poisson(3, ROWS - 1), 99), True),
+        (np.where(sometimes(0.2), 999, normal(125, 15)), True),
+        (np.where(sometimes(0.2), -999, normal(125, 15)), True),
+        (RANDOM.lognormal(3.5, 1.1, ROWS).round(), False),
+        (normal(10, 8), False),
+        (RANDOM.choice([1, 2, 5, 10, 20], ROWS), False),
+    ],
+)
+def test_extremes(cells, extreme):
+    assert is_flagged("extreme_values", cells) == extreme
+
+
+def test_too_few_positives():
+    assert "only 8 positive" in findings(load(patients()), "few_patients")[0].message
+    assert not findings(load(patients(ROWS)), "few_patients")
+
+
+def overlap(train, test, **options):
+    cohort = load(train, **options)
+    tested = load_patients(test, cohort.schema, TableOptions(**options), need_truth=True)
+    return [finding.message for finding in check(cohort, tested) if finding.kind == "overlap"]
+
+
+def test_patients_in_both_files_are_reported():
+    table = patients(mrn=[f"P{n}" for n in range(120)])
+    assert overlap(table[:80], table[80:], id="mrn") == []
+    assert overlap(table[:80], table[73:])[0].startswith("7 of the 47")
+    assert overlap(table[:80], table[77:].assign(age=1), id="mrn")[0].startswith("3 of the 43")
+
+
+def test_chance_repeats_are_no_overlap():
+    table = pd.DataFrame({"a": sometimes(0.5), "b": sometimes(0.5), "ill": ILL})
+    assert overlap(table[:400], table[400:]) == []
