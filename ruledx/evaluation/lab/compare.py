@@ -25,8 +25,7 @@ from ruledx.evaluation.lab.bench import set_bench
 from ruledx.evaluation.metrics import difference, score
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.progress import Progress, silent
-from ruledx.evaluation.workspace import RECORD, TRANSCRIPT, Job, claim
-from ruledx.files import read_json
+from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule_set import RuleSet
@@ -82,7 +81,7 @@ class Comparison:
 
     def plan(self) -> Plan:
         """The requests that `execute` would send."""
-        lists = self._rule_lists(reuse=self._resumes())
+        lists = self._rule_lists(reuse=self._job.is_in(self.path))
         features, transcript = self._patients.features, self.path / TRANSCRIPT
         plans = (
             c.agent.plan(cases(lists[c.rules], features), transcript) for c in self._contenders
@@ -109,10 +108,6 @@ class Comparison:
             found.save()
             workspace.finish()
         return found
-
-    def _resumes(self) -> bool:
-        record = self.path / RECORD
-        return record.exists() and read_json(record).get("settings") == self._job.stored_settings
 
     def _rule_lists(self, *, reuse: bool) -> dict[str, RuleSet]:
         """Mined lists, with every template checked against its own."""

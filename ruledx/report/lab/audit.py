@@ -37,7 +37,7 @@ def write_audit(found: LabResult) -> None:
     }
     caption = "With 95% intervals; the dashed line is asking again with nothing changed."
     noise = results["probes"]["asked_again"]["flip_rate"]
-    plot = parts.interval_plot("audit", caption, "Share of verdicts that flipped", points, noise)
+    axis = "Share of verdicts that flipped"
     verdicts = (
         found.patients if found.patients["truth"].any() else found.patients.drop(columns="truth")
     )
@@ -47,7 +47,7 @@ def write_audit(found: LabResult) -> None:
         *_setting(results),
         *_questions(results),
         Heading("Measurements"),
-        *([plot] if points else []),
+        *([parts.interval_plot("audit", caption, axis, points, noise)] if points else []),
         _flips(results),
         *_accuracy(results),
         Paragraph(
