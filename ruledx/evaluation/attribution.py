@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,22 +13,68 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample
 from ruledx.evaluation.baseline import Baseline
 from ruledx.evaluation.metrics import auc
+from ruledx.evaluation.patterns import alike_rows
 
+if TYPE_CHECKING:
+    import lightgbm
+
+_ROWS_EXPLAINED_ONE_BY_ONE = 3000
 _PERMUTATIONS = 5
 _IMPORTANCE_ROWS = 1000
 
 
 def shap_values(baseline: Baseline, features: pd.DataFrame) -> tuple[pd.DataFrame, float]:
     """Each feature's contribution in log-odds, and the base value that they add to."""
+    matrix = baseline.encode(features)
+    explain = _explain if len(matrix) <= _ROWS_EXPLAINED_ONE_BY_ONE else _explain_tree_by_tree
+    values, base = explain(baseline.booster, matrix)
+    names = [column.name for column in baseline.columns]
+    return pd.DataFrame(values, index=features.index, columns=names)[features.columns], base
+
+
+def _explain(booster: lightgbm.Booster, matrix: np.ndarray) -> tuple[np.ndarray, float]:
     import shap
 
-    explainer = shap.TreeExplainer(baseline.booster)
+    booster.params.update(objective="binary")  # shap looks here, and a single tree has none
+    explainer = shap.TreeExplainer(booster)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="LightGBM binary classifier")
-        values = explainer.shap_values(baseline.encode(features), check_additivity=False)
-    names = [column.name for column in baseline.columns]
-    table = pd.DataFrame(values, index=features.index, columns=names)[features.columns]
-    return table, float(np.ravel(explainer.expected_value)[-1])
+        values = explainer.shap_values(matrix, check_additivity=False)
+    return values, float(np.ravel(explainer.expected_value)[-1])
+
+
+def _explain_tree_by_tree(
+    booster: lightgbm.Booster, matrix: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The same values, faster: they add over trees, and a tree cannot tell most patients apart."""
+    import lightgbm
+
+    total, base, gaps = np.zeros(matrix.shape, order="F"), 0.0, np.isnan(matrix)
+    for position, tree in enumerate(booster.dump_model()["tree_info"]):
+        splits = list(_splits(tree["tree_structure"]))
+        used = {split["split_feature"] for split in splits}
+        answers = [*(_goes_left(split, matrix) for split in splits), *(gaps[:, i] for i in used)]
+        kind, example = alike_rows(answers, len(matrix))
+        alone = lightgbm.Booster(model_str=booster.model_to_string(1, start_iteration=position))
+        values, tree_base = _explain(alone, matrix[example])
+        base += tree_base
+        for feature in used:
+            total[:, feature] += values[:, feature].take(kind)
+    return total, base
+
+
+def _splits(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if "split_feature" in node:
+        yield node
+        yield from _splits(node["left_child"])
+        yield from _splits(node["right_child"])
+
+
+def _goes_left(split: dict[str, Any], matrix: np.ndarray) -> np.ndarray:
+    values = matrix[:, split["split_feature"]]
+    if split["decision_type"] == "==":
+        return np.isin(values, [int(code) for code in str(split["threshold"]).split("||")])
+    return values <= split["threshold"]
 
 
 def permutation_importance(baseline: Baseline, test: Cohort, seed: int) -> list[dict[str, Any]]:

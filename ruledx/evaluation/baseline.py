@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _FOLDS = 3
 _MAX_ROUNDS = 300
 _PATIENCE = 15
 _TUNING_ROWS = 30_000
+_PATIENTS_A_CLASS_FOR_ONE_FOLD = 3000
 _ROWS_FOR_THREADS = 100_000
 
 
@@ -98,9 +100,11 @@ class _Trainer:
 
     def tune(self, train: Cohort) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
         """The depth and rounds of least held-out log loss, with those held-out risks and truths."""
+        rows = sample(train, _TUNING_ROWS, self.seed)
+        plenty = np.bincount(rows.outcomes).min() >= _PATIENTS_A_CLASS_FOR_ONE_FOLD
         parts = [
             (self.balanced(inner), held_out)
-            for inner, held_out in folds(sample(train, _TUNING_ROWS, self.seed), _FOLDS, self.seed)
+            for inner, held_out in islice(folds(rows, _FOLDS, self.seed), 1 if plenty else None)
         ]
         trials = []
         for depth in _DEPTHS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ruledx.data.checks import outside_range
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Outcome
 from ruledx.evaluation import folder
+from ruledx.evaluation.patterns import alike_rows
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.progress import Progress
 from ruledx.files import write_csv
@@ -120,19 +122,10 @@ def _nullable(predictions: Predictions) -> pd.arrays.BooleanArray:
 
 
 def _joined(marks: np.ndarray, names: Sequence[str], separator: str) -> pd.Categorical:
-    """For each row, the names of its marked columns. Text is built once for each pattern."""
-    pattern = np.zeros(len(marks), dtype=np.int64)
-    texts = np.array([""], dtype=object)
-    # Sixteen columns at a time, so that a pattern so far and the next bits share one integer.
-    for start in range(0, len(names), 16):
-        block = names[start : start + 16]
-        for bit in range(len(block)):
-            pattern = pattern << 1 | marks[:, start + bit]
-        pattern, seen = pd.factorize(pattern)
-        texts = texts[seen >> len(block)]
-        for bit, name in enumerate(block):
-            texts[seen >> (len(block) - 1 - bit) & 1 == 1] += name + separator
-    return pd.Categorical.from_codes(pattern, [text.removesuffix(separator) for text in texts])
+    """For each row, the names of its marked columns."""
+    kind, example = alike_rows(list(marks.T), len(marks))
+    texts = [separator.join(compress(names, marked)) for marked in marks[example].tolist()]
+    return pd.Categorical.from_codes(kind, texts)
 
 
 def _in_users_words(results: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
