@@ -100,8 +100,8 @@ def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
             yield Finding(
                 "extreme_values",
                 f"{column.name} has {counted(len(odd), 'implausibly extreme value')}, such as "
-                f"{ends}; most lie between {low} and {high}. They are used as they are: "
-                "correct them, or name a code for a gap with --missing.",
+                f"{ends}; most lie between {low} and {high}. Nothing was changed. "
+                "Correct any slip, or name a code for a gap with --missing.",
                 (column.name,),
             )
 

@@ -29,6 +29,5 @@ def check_shape(name: str, rows: int, columns: int, max_cells: int = MAX_CELLS) 
     ):
         if count > limit:
             raise RuledxError(
-                f"{name} has {count:,} {what}; the limit is {limit:,}. "
-                "Export fewer rows or columns."
+                f"{name} has more than the limit of {limit:,} {what}. Export fewer rows or columns."
             )

@@ -215,9 +215,9 @@ def test_a_file_past_the_limit_is_refused_unread():
 
 
 def test_too_many_rows_or_columns_are_refused():
-    with pytest.raises(RuledxError, match="5,000,001 rows"):
+    with pytest.raises(RuledxError, match="limit of 5,000,000 rows"):
         load(save("a,ill\n" + "1,0\n" * (limits.MAX_ROWS + 1)))
-    with pytest.raises(RuledxError, match="5,001 columns"):
+    with pytest.raises(RuledxError, match="limit of 5,000 columns"):
         load(save(lines("a," * 5000 + "ill", "1," * 5000 + "0")))
 
 
@@ -233,7 +233,7 @@ def test_one_far_off_cell_does_not_exhaust_the_memory():
     book = openpyxl.Workbook()
     book.active["A1"], book.active["ZZ1000000"] = "ill", 1
     book.save("book.xlsx")
-    with pytest.raises(RuledxError, match="702,000,000 cells"):
+    with pytest.raises(RuledxError, match="limit of 20,000,000 cells"):
         load("book.xlsx")
 
 

@@ -24,7 +24,7 @@ from ruledx.errors import RuledxError
 Record = tuple[int, list[str]]
 
 _HEAD_BYTES = 1_000_000
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 10_000
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 

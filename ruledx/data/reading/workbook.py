@@ -29,9 +29,9 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collectio
     try:
         if data.startswith(b"PK"):
             _check_size(name, zipfile.ZipFile(io.BytesIO(data)))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         chosen = _named(name, book, sheet) if sheet else _only_table(name, book, expected)
-        rows = book.get_sheet_by_name(chosen).to_python(skip_empty_area=False)
+        rows = _rows(book, chosen)
     except _UNREADABLE as error:
         raise RuledxError(
             f"{name} is damaged, or locked with a password ({error}). Save it again as xlsx or CSV."
@@ -87,10 +87,11 @@ def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) ->
         return titles[0]
     merits = {}
     for title in titles:
-        head = _texts(book.get_sheet_by_name(title).to_python(nrows=HEAD_ROWS))
+        head = _texts(_rows(book, title, HEAD_ROWS))
         rows = [row for row in head if len(filled(row)) > 1]
+        widest = max((len(filled(row)) for row in rows), default=0)
         # In a code book a column's name stands in the body, not in the first full row.
-        first = next((row for row in rows if 2 * len(filled(row)) > len(row)), [])
+        first = next((row for row in rows if 2 * len(filled(row)) > widest), [])
         known = max((count_known(row, expected) for row in rows), default=0)
         merits[title] = (known, count_known(first, expected), len(rows) > 1)
     best = [title for title in titles if merits[title] == max(merits.values())]
@@ -100,6 +101,14 @@ def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) ->
             f"{listing(map(quote, best), 30)}. Choose one with --sheet."
         )
     return best[0]
+
+
+def _rows(
+    book: CalamineWorkbook, title: str, most: int | None = None
+) -> Sequence[Sequence[object]]:
+    """From the sheet's first row on, so that rows keep the numbers that Excel shows."""
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, nrows=most)
 
 
 def _texts(rows: Sequence[Sequence[object]]) -> list[Row]:
