@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from rapidfuzz import fuzz, process
 
-from ruledx.agent.overlap import distance, overlap, says_exactly
+from ruledx.agent.overlap import offsets, overlap, says_exactly
 from ruledx.agent.reading.citation import MAX_CITATION_LENGTH, Cited, citation_parser
 from ruledx.agent.reading.terms import Term
 from ruledx.data.schema import show_value
@@ -82,14 +82,16 @@ class Matcher:
     def _best(self, cited: Cited, alike: Sequence[Rule]) -> Rule | None:
         if cited.unread or not cited.when or cited.mentioned - {*cited.when, *(cited.then or ())}:
             return None
-        fitting = [
-            (-share, sum(distance(*side) for side in self._sides(cited, rule)), place, rule)
-            for place, rule in enumerate(alike)
-            if self._has_same_outcome(cited, rule)
-            and (share := min(overlap(*side, self._schema) for side in self._sides(cited, rule)))
-        ]
+        fits: dict[Rule, tuple[float, ...]] = {}
+        for rule in filter(partial(self._has_same_outcome, cited), alike):
+            sides = list(self._sides(cited, rule))
+            if share := min(overlap(*side, self._schema) for side in sides):
+                off = [offset for side in sides for offset in offsets(*side)]
+                # First the rules that round to the citation, closest first; then by patients.
+                rounds_to_it = max(off, default=0) <= 0.5 + 1e-9
+                fits[rule] = (0, sum(off)) if rounds_to_it else (1, -share, sum(off))
         # With no outcome cited, the conditions alone must settle it.
-        return min(fitting)[-1] if len({fit[-1].outcome for fit in fitting}) == 1 else None
+        return min(fits, key=fits.__getitem__) if len({x.outcome for x in fits}) == 1 else None
 
     def _describes(self, cited: Cited, rule: Rule) -> bool:
         """Whether all that is said beside an id is true of that rule. It may say only a part."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ruledx.agent.reading.terms import Bound, Term
 from ruledx.data.schema import Column, Schema
@@ -25,22 +25,20 @@ def overlap(terms: Mapping[str, Term], conditions: Iterable[Condition], schema: 
         if condition.categories or condition.missing or term.categories is not None or term.missing:
             if not says_exactly(term, condition):
                 return 0.0
-        elif _is_rounding(term, condition):
+        elif _is_rounding(term, condition, schema[condition.column]):
             rounded *= _shared(term, condition, schema[condition.column], unseen=1.0)
         else:
             altered *= _shared(term, condition, schema[condition.column], unseen=0.0)
     return rounded * altered if altered >= ALTERED and rounded * altered >= ROUNDED else 0.0
 
 
-def distance(terms: Mapping[str, Term], conditions: Iterable[Condition]) -> float:
-    """How far cited bounds lie from a rule's: tells apart rules that cover the same patients."""
-    return sum(
-        abs(bound.value - real)
-        for condition in conditions
-        for term in [terms[condition.column]]
-        for bound, real in ((term.low, condition.low), (term.high, condition.high))
-        if real is not None
-    )
+def offsets(terms: Mapping[str, Term], conditions: Iterable[Condition]) -> Iterator[float]:
+    """How far each cited bound is from the rule's, in its last digit: up to 0.5 is rounding."""
+    for condition in conditions:
+        term = terms[condition.column]
+        for bound, real in ((term.low, condition.low), (term.high, condition.high)):
+            if real is not None and bound.step and not (condition.skips_zero and real == 0):
+                yield abs(bound.value - real) / bound.step
 
 
 def says_exactly(term: Term, condition: Condition) -> bool:
@@ -63,11 +61,18 @@ def _bounds(condition: Condition) -> tuple[float, float]:
     return -math.inf if low is None else low, math.inf if high is None else high
 
 
-def _is_rounding(term: Term, condition: Condition) -> bool:
+def _is_rounding(term: Term, condition: Condition, column: Column) -> bool:
+    """A bound at or past the edge of the data may be written as that edge, or anything beyond."""
+
     def rounds(cited: Bound, real: float) -> bool:
         return cited.value == real or abs(cited.value - real) < cited.step * (1 - 1e-9)
 
-    return all(map(rounds, (term.low, term.high), _bounds(condition)))
+    low, high = _bounds(condition)
+    least, most = (column.low, column.high) if column.percentiles else (low, high)
+    assert least is not None and most is not None
+    open_below = low <= least and (term.low.value <= least or rounds(term.low, least))
+    open_above = high >= most and (term.high.value >= most or rounds(term.high, most))
+    return (open_below or rounds(term.low, low)) and (open_above or rounds(term.high, high))
 
 
 def _shared(term: Term, condition: Condition, column: Column, *, unseen: float) -> float:

@@ -12,6 +12,14 @@ import pytest
 from tests.agent.examples import RULES, some_cases
 from tests.mock_server import follow_rules, prompt_of
 
+# A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+RULEDX = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from ruledx.cli.main import main
+main()
+"""
+
 
 @pytest.fixture
 def diagnose(tmp_path):
@@ -76,10 +84,8 @@ def test_a_stopped_run_carries_on_and_repeats_only_what_was_in_flight(
             return follow_rules(body)
 
         server.answer = answer_then_stall
-        # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
-        code = "import signal; signal.signal(2, signal.default_int_handler); from ruledx.cli.main import main; main()"
         with subprocess.Popen(
-            [sys.executable, "-c", code, *arguments], stderr=subprocess.PIPE
+            [sys.executable, "-c", RULEDX, *arguments], stderr=subprocess.PIPE
         ) as run:
             in_flight = all(stalled.acquire(timeout=120) for _ in range(4))
             run.send_signal(stop)

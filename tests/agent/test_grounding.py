@@ -231,7 +231,8 @@ def diagnose_from(reply, rules, template="paper"):
 def test_a_list_with_commas_between_its_rules():
     diagnosis = diagnose_from(
         "‘Outcome = 0. Rules = [[Insulin([0, 601]) ⇒ DiabetesPedigreeFunction([1.57, 2.42]), "
-        "Outcome(0)], [BMI([5.33, 60.51]) ⇒ Pregnancy([2, 6])], [Insulin([157, 209]) ⇒ Outcome(1)], "
+        "Outcome(0)], [BMI([5.33, 60.51]) ⇒ Pregnancy([2, 6])], "
+        "[Insulin([157, 209]) ⇒ Outcome(1)], "
         "[Insulin([281, 386]) ⇒ Outcome(0)], [Age([1, 2]) ⇒ Outcome(0)]]’.",
         PAPER_RULES,
     )

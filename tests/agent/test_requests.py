@@ -143,8 +143,8 @@ def test_a_request_that_hangs_is_given_up(server):
 
 def test_a_prompt_that_always_fails_leaves_one_patient_undecided_until_it_works(server, tmp_path):
     cases, agent = some_cases(4), agent_for(server, concurrency=1, votes=1)
-    cursed = str(cases[2].values["BMI"])
-    server.answer = lambda body: error(500) if cursed in prompt_of(body) else follow_rules(body)
+    cursed = agent.plan([cases[2]]).first_request
+    server.answer = lambda body: error(500) if body == cursed else follow_rules(body)
     first = agent.ask(cases, tmp_path / "t")
     assert [each.verdict is None for each in first] == [False, False, True, False]
     assert Agent.replaying(agent.identity(), agent.template).ask(cases, tmp_path / "t") == first

@@ -11,7 +11,8 @@ from ruledx.agent.reading.words import ARROW, RULE_ID
 
 MAX_CITATIONS = 500
 _HEADING = re.compile(
-    r"""(?i)(?<!opposing )(?<!other )\b(?:rules|citations)(?: (?:used|cited|applied))?[ *_`"']{0,4}(?:=(?!>)|:)[\s*]{0,8}"""
+    r"(?i)(?<!opposing )(?<!other )\b(?:rules|citations)(?: (?:used|cited|applied))?"
+    r"""[ *_`"']{0,4}(?:=(?!>)|:)[\s*]{0,8}"""
 )
 _LIST_END = re.compile(
     r"(?i)\b(?:reason|explanation|justification|(?:opposing|other) rules)\W{0,3}[:=]"

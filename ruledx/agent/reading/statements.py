@@ -27,7 +27,8 @@ _ENDS_ANSWER = compiled(
     r"|with|given|due|for|per|according|and|rules?\W{0,3}[=:]|reason|instead|here|after all)(?!\w))"
 )
 _HEDGED = compiled(
-    rf"{_MARKS}{{0,8}}[,(] ?(?:unlikely|uncertain|unsure|not sure|too\b|I (?:cannot|can['’]t|am not))"
+    rf"{_MARKS}{{0,8}}[,(] ?"
+    r"(?:unlikely|uncertain|unsure|not sure|too\b|I (?:cannot|can['’]t|am not))"
 )
 _OFFERS_ANOTHER = compiled(r"\b(?:alternatively|other hand|equally|also|possible|or)\W{0,8}$")
 _SAYS_MORE = compiled(r"\b(?!(?:or|and|json)\b)[^\W\d]{2}")

@@ -1,0 +1,156 @@
+"""How often a cited rule maps to the right mined rule, beside plain `fuzz.ratio`.
+
+Rules come from both miners, on the demo cohort and, if RULEDX_DATA_DIR holds it, on pima.csv.
+Each list gives 500 citations of each kind, of rules drawn at random, in either notation:
+
+- faithful: conditions reordered, a bracket or several lost, either arrow, and bounds rounded to
+  two to four significant digits, though never past the units;
+- flipped: a faithful citation that states the other outcome;
+- stretched: a bound moved until under 70% of the training patients that meet either version
+  meet both.
+
+The paper's miner gives twins: rules that differ only in digits that the rounding removes, so that
+no reader could tell which was cited. Faithful citations are counted both with and without them.
+
+`fuzz.ratio` takes the most similar rule, with spaces removed, as Kopitar et al. 2024 did.
+
+    python benchmarks/grounding.py
+"""
+
+import math
+import os
+import random
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from rapidfuzz import fuzz, process
+
+from ruledx.agent.matching import Matcher
+from ruledx.data.load import load_cohort
+from ruledx.data.options import TableOptions
+from ruledx.data.split import split
+from ruledx.rules.mine import mine
+from ruledx.rules.notation import niaarm_text, plain_text
+from ruledx.rules.options import MiningOptions
+
+EACH = 500
+KINDS = ("faithful", "flipped", "stretched")
+
+
+def rounded(condition, digits):
+    def short(bound):
+        if not bound:
+            return bound
+        return round(bound, max(0, digits - 1 - math.floor(math.log10(abs(bound)))))
+
+    return replace(condition, low=short(condition.low), high=short(condition.high))
+
+
+def reads_as(rule, digits):
+    sides = (
+        frozenset(rounded(each, digits) for each in side) for side in (rule.conditions, rule.also)
+    )
+    return (*sides, rule.outcome, rule.given)
+
+
+def written(rule, schema, notation, digits, draw):
+    def loosely(side):
+        return tuple(rounded(condition, digits) for condition in draw.sample(side, len(side)))
+
+    rule = replace(rule, conditions=loosely(rule.conditions), also=loosely(rule.also))
+    text = notation(rule, schema).replace("=>", draw.choice(["=>", "⇒"]))
+    if draw.random() < 0.5:
+        text = text.replace("([", "(").replace("])", ")")
+    lost = draw.choice([0.1, 0.5])
+    return re.sub(r"[\[\]]", lambda bracket: "" if draw.random() < lost else bracket[0], text)
+
+
+def stretched(rule, rules, features, draw):
+    """The rule with one bound moved, or None if that leaves it on much the same patients."""
+    ranges = [each for each in rule.conditions if each.low is not None or each.high is not None]
+    if not ranges:
+        return None
+    old = draw.choice(ranges)
+    side = draw.choice([side for side in ("low", "high") if getattr(old, side) is not None])
+    new = replace(old, **{side: draw.choice(rules.schema[old.column].percentiles)})
+    moved = replace(rule, conditions=tuple(new if x is old else x for x in rule.conditions))
+    pair = tuple(replace(each, given=None) for each in (rule, moved))
+    held = replace(rules, rules=pair).holds(features)
+    return moved if held.all(axis=1).sum() < 0.7 * held.any(axis=1).sum() else None
+
+
+def citations(kind, rules, features, draw):
+    """Each as the mined rule and the rule that the citation states."""
+    while True:
+        rule = stated = draw.choice(rules.rules)
+        if kind == "flipped":
+            stated = None if rule.outcome is None else replace(rule, outcome=not rule.outcome)
+        elif kind == "stretched":
+            stated = stretched(rule, rules, features, draw)
+        if stated is not None:
+            yield rule, stated
+
+
+def measure(rules, features):
+    draw, matcher, counts = random.Random(0), Matcher(rules), Counter()
+    notations = (niaarm_text, plain_text)
+    spelt = {n: ["".join(n(rule, rules.schema).split()) for rule in rules] for n in notations}
+    for kind in KINDS:
+        source = citations(kind, rules, features, draw)
+        for rule, stated in (next(source) for _ in range(EACH)):
+            notation, digits = draw.choice(notations), draw.randint(2, 4)
+            text = written(stated, rules.schema, notation, digits, draw)
+            nearest = process.extractOne("".join(text.split()), spelt[notation], scorer=fuzz.ratio)
+            found = {"ruledx": matcher.match(text, False).rule, "fuzz": rules[nearest[2]]}
+            for method, match in found.items():
+                twin = match is not None and reads_as(match, digits) == reads_as(rule, digits)
+                counts[method, kind] += twin
+                counts[method, "very rule"] += kind == "faithful" and match is rule
+                outcomes = {stated.outcome, match.outcome if match else None}
+                counts[method, "opposite"] += outcomes == {True, False}
+    return counts
+
+
+def rule_lists():
+    tables = {"Demo": (None, TableOptions())}
+    pima = Path(os.environ.get("RULEDX_DATA_DIR", ""), "pima.csv")
+    if pima.exists():
+        tables["Pima"] = (pima, TableOptions(target="Outcome"))
+    else:
+        print("Pima is skipped: set RULEDX_DATA_DIR to a folder that holds pima.csv.\n")
+    for name, source in tables.items():
+        train, _ = split(load_cohort(*source), seed=0)
+        for miner in ("targeted", "paper"):
+            rules = mine(train, MiningOptions(miner=miner))
+            yield f"{name}, {miner} ({len(rules)} rules)", rules, train.features
+
+
+def show(name, counts, each):
+    cells = [
+        " / ".join(form(counts[method, measure]) for method in ("ruledx", "fuzz"))
+        for measure, form in (
+            ("faithful", lambda count: f"{count / each:.1%}"),
+            ("very rule", lambda count: f"{count / each:.1%}"),
+            ("opposite", "{:,}".format),
+            ("stretched", lambda count: f"{count / each:.1%}"),
+        )
+    ]
+    print(f"| {name} | {each * len(KINDS):,} | {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    print("Each cell is ruledx / fuzz.ratio.\n")
+    print("| Rules | Citations | Faithful: rule or twin | Faithful: the very rule |", end="")
+    print(" Onto the opposite outcome | Stretched: accepted |\n|---|---|---|---|---|---|")
+    total, each = Counter(), 0
+    for name, rules, features in rule_lists():
+        counts = measure(rules, features)
+        show(name, counts, EACH)
+        total, each = total + counts, each + EACH
+    show("All", total, each)
+
+
+if __name__ == "__main__":
+    main()
