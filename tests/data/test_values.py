@@ -93,7 +93,7 @@ def test_a_limit_is_read_as_its_number_and_reported():
 
 
 @pytest.mark.parametrize(
-    "cell", ["12 mg", "about 7", "haemolysed", "inf", "1e999", "03.Mai", "1-2"]
+    "cell", ["12 mg", "about 7", "haemolysed", "inf", "1e999", "03.Mai", "10³", "1-2"]
 )
 def test_other_text_among_numbers_is_refused_until_named(cell):
     with pytest.raises(RuledxError, match=rf"'x'.*{cell}' \(row 2\).*--missing"):

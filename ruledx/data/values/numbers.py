@@ -86,7 +86,7 @@ class NumberReader:
         codes = pa.array([code.lower() for code in column.gap_codes], pa.string())
         coded = np.asarray(pc.is_in(pc.utf8_lower(texts), codes))
         if 0 < odd.sum() <= _MOST_ODD:
-            words = [fold(text).replace("−", "-") for text in texts.filter(odd).to_pylist()]
+            words = [_plain_letters(text) for text in texts.filter(odd).to_pylist()]
             # "None" is Python's gap among measurements, but an answer among 1, 2 and 3.
             measured = plain.sum() > 10 or column.percentiles
             no_reading = NO_READING | {"none"} if measured else NO_READING
@@ -194,6 +194,11 @@ def _plain_numbers(cells: Cells) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
         return _stored_numbers(Cells("", texts.cast(pa.float64() if pointed else pa.int64())))
     return None
+
+
+def _plain_letters(text: str) -> str:
+    """Full-width digits become plain ones, but 10³ must not become 103."""
+    return fold(re.sub(r"(?<=[\d.,])[¹²³⁰⁴-⁹₀-₉]", "^", text)).replace("−", "-")
 
 
 def _undecorated(words: list[str], column: Column) -> tuple[list[str | None], list[bool]]:
