@@ -80,14 +80,14 @@ def command(
     """
     from ruledx.evaluation.benchmark.job import Benchmark
     from ruledx.evaluation.benchmark.workers import dask_cluster
-    from ruledx.report import summary, terminal
+    from ruledx.report import spending, summary, terminal
     from ruledx.report.benchmark import terminal_blocks, write_benchmark
 
     job = Benchmark(data, table, mining, comparison, agent=agent, seed=seed, jobs=jobs, out=out)
     terminal.show(summary.finding_blocks(job.findings))
     with dask_cluster(dask):
         if dry_run:
-            terminal.show(summary.dry_run_blocks(job.plan()))
+            terminal.show(spending.plan_blocks(job.plan()))
             return
         with terminal.progress() as progress:
             result = job.execute(progress)

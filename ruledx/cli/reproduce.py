@@ -63,7 +63,7 @@ def command(
     rules-gpt asks a language model, with the template `paper`.
     """
     from ruledx.evaluation.studies.job import Reproduction
-    from ruledx.report import summary, terminal
+    from ruledx.report import spending, summary, terminal
     from ruledx.report.study import terminal_blocks, write_study
 
     job = Reproduction(
@@ -80,7 +80,7 @@ def command(
     )
     terminal.show(summary.finding_blocks(job.findings))
     if dry_run:
-        terminal.show(summary.dry_run_blocks(job.plan()))
+        terminal.show(spending.plan_blocks(job.plan()))
         return
     with terminal.progress() as progress:
         result = job.execute(progress)

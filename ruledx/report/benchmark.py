@@ -75,20 +75,17 @@ def _by_selector(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _means(result: BenchmarkResult, measures: tuple[str, ...]) -> Iterator[Table]:
-    undecided = result.summary["undecided"].any()
-    for title, rows in _by_selector(result.summary):
+    for title, table in _by_selector(result.summary):
+        rows = table.set_index(table["model"].map(_MODELS))
+        undecided = [f"{name} {share:.1%}" for name, share in rows["undecided"].items() if share]
         yield Table(
-            ["Model", *(MEASURES[name] for name in measures), *["Undecided"] * int(undecided)],
+            ["Model", *(MEASURES[name] for name in measures)],
             [
-                [
-                    _MODELS[row["model"]],
-                    *(_spread(row[name], row[f"{name}_sd"]) for name in measures),
-                    *[f"{row['undecided']:.1%}"] * int(undecided),
-                ]
-                for row in rows.to_dict("records")
+                [model, *(_spread(row[name], row[f"{name}_sd"]) for name in measures)]
+                for model, row in rows.iterrows()
             ],
             f"{title}: mean ± SD over splits",
-            "An undecided patient counts as not right." if rows["undecided"].any() else "",
+            f"Undecided, which counts as not right: {'; '.join(undecided)}." if undecided else "",
         )
 
 

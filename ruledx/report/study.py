@@ -39,7 +39,7 @@ def write_study(result: StudyResult) -> None:
     blocks: list[Block] = [
         *_opening(result),
         *finding_blocks(result.findings),
-        Heading("In pictures"),
+        Heading("The main rates"),
         _overview(result),
         *_EXHIBITS.get(result.study.name, lambda _: ())(result.reproduced.exhibits),
     ]
@@ -61,6 +61,7 @@ def _opening(result: StudyResult) -> list[Block]:
     return [
         Paragraph(f"{result.study.paper}."),
         Paragraph(result.note),
+        *map(Paragraph, result.reproduced.notes),
         _table(result, _headlines(result), "± is one standard deviation over splits."),
         Table(("", ""), [("Reproduced", theirs), ("Held out", ours)]),
     ]
@@ -86,8 +87,8 @@ def _cells(figure: Figure) -> Iterator[str]:
 
 
 def _number(value: float) -> str:
-    if isinstance(value, int) or (value.is_integer() and abs(value) > 1):
-        return f"{value:,.0f}"
+    if isinstance(value, int):
+        return f"{value:,}"
     if 0 < abs(value) < 0.0001:
         return "<0.0001" if value > 0 else "0.0000"
     return f"{value:.4f}" if abs(value) <= 1 else f"{value:,.{3 if abs(value) < 2 else 2}f}"
@@ -103,22 +104,24 @@ def _overview(result: StudyResult) -> Picture:
         for at, title in enumerate(_COLUMNS)
         if at or result.comparable
     }
-    caption = "The main rates. A line is one standard deviation over splits, either side."
+    caption = "A line is one standard deviation over splits, either side."
     return estimates("overview", caption, [f.name for f in figures], series, "", order=_COLUMNS)
 
 
 def _rules_gpt(exhibits: Mapping[str, Any]) -> Iterator[Block]:
     spread = sorted(exhibits["splits"])
+    yield Paragraph(
+        f"LightGBM's balanced accuracy on each of {len(spread)} splits: "
+        f"{', '.join(f'{value:.2f}' for value in spread)}."
+    )
+    yield Heading("What LightGBM leans on")
     rows = [(f["feature"], f["auc_drop"], f"{f['auc_drop']:.3f}") for f in exhibits["importance"]]
     if rows:
         yield bars(
             "importance", "LightGBM's permutation importance.", rows, "Drop in AUC", SERIES[1]
         )
     yield beeswarm(*exhibits["shap"])
-    yield Paragraph(
-        f"LightGBM's balanced accuracy on each of {len(spread)} splits: "
-        f"{', '.join(f'{value:.2f}' for value in spread)}."
-    )
+    yield Heading("The paper's template")
     for number, message in enumerate(exhibits["prompt"], 1):
         text = message.content
         cut = f"{text[:_PROMPT_SHOWN]} ..." if len(text) > _PROMPT_SHOWN else text
@@ -135,12 +138,14 @@ def _gain_ratio(exhibits: Mapping[str, Any]) -> Iterator[Block]:
 
 
 def _svm_mlp(exhibits: Mapping[str, Any]) -> Iterator[Block]:
+    yield Heading("On two principal components")
     yield from plane_pictures(exhibits["plane"], exhibits["outcome"])
-    yield from _confusions(exhibits)
     yield from _new_patient(exhibits)
+    yield from _confusions(exhibits)
 
 
-def _confusions(exhibits: Mapping[str, Any]) -> Iterator[Picture]:
+def _confusions(exhibits: Mapping[str, Any]) -> Iterator[Block]:
+    yield Heading("Confusion matrices, reproduced")
     for at, (title, scored) in enumerate(exhibits["scores"].items(), 1):
         yield confusion_picture(f"confusion-{at}", title, SERIES[1], scored, exhibits["outcome"])
 

@@ -210,7 +210,9 @@ def test_the_agent_is_planned_limited_resumed_and_never_asked_twice(ruledx_comma
     out = tmp_path / "out"
     with MockServer() as server:
         command = ["benchmark", data, "--target", "ill", "--models", "logistic", "--splits", 2]
-        command += ["--select", "none,apriori", "--limit", 10, "--votes", 1, "--jobs", 1]
+        command += ["--select", "none,apriori,gain-ratio", "--limit", 10, "--votes", 1]
+        # At this threshold gain ratio keeps every feature, so its questions are not new.
+        command += ["--select-threshold", 0, "--jobs", 1]
         command += ["--out", out, *server.options]
         planned = ruledx_command(*command, "--dry-run")
         assert (server.count, out.exists()) == (0, False)
@@ -223,7 +225,7 @@ def test_the_agent_is_planned_limited_resumed_and_never_asked_twice(ruledx_comma
     assert "40, and more" in planned
     assert json.loads((out / "run.json").read_text())["usage"]["requests"] == 40
     # The scripted model sides with the heavier rules, so its verdicts are theirs.
-    scores = pd.read_csv(out / "scores.csv").set_index(["model", "selector", "split"])
+    scores = pd.read_csv(out / "scores.csv").set_index(["model", "selector", "split"]).sort_index()
     sure = scores.loc["rules", "undecided"] == 0
     assert sure.any()
     assert scores.loc["agent", "accuracy"][sure].equals(scores.loc["rules", "accuracy"][sure])

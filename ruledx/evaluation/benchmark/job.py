@@ -4,26 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ruledx.agent.agent import Agent, Case, Plan, cases
+from ruledx.agent.agent import Agent, Plan
 from ruledx.agent.diagnosis import Usage, grounding_shares
 from ruledx.data.checks import Finding, check
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.options import TableOptions
-from ruledx.evaluation.benchmark import statistics
+from ruledx.evaluation.benchmark import asking, statistics
 from ruledx.evaluation.benchmark.models import MOST_ROWS
 from ruledx.evaluation.benchmark.options import MODELS, SELECTORS, BenchmarkOptions
 from ruledx.evaluation.benchmark.splits import splits
 from ruledx.evaluation.benchmark.stability import Trials, feature_stability, rule_stability
 from ruledx.evaluation.benchmark.trial import run_split
 from ruledx.evaluation.benchmark.workers import check_jobs, side_by_side
-from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.progress import Progress, silent
 from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
 from ruledx.files import write_csv
@@ -31,6 +29,8 @@ from ruledx.rules.options import MiningOptions
 
 TABLES = ("summary", "scores", "differences", "features", "rules")
 PAGE, PLOTS = "report.html", "plots"
+# What a language model cost, and the share of its citations in each grounding class.
+Spending = tuple[Usage, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,7 @@ class BenchmarkResult:
     rules: pd.DataFrame = field(repr=False)
     notes: Sequence[str] = field(repr=False)
     findings: Sequence[Finding] = field(repr=False)
-    # With a language model: what it cost, and the share of citations in each grounding class.
-    spending: tuple[Usage, dict[str, float]] | None = field(repr=False)
+    spending: Spending | None = field(repr=False)
 
 
 class Benchmark:
@@ -86,8 +85,7 @@ class Benchmark:
         """The requests that `execute` would send; None with no language model."""
         if self._agent is None:
             return None
-        mined = self._run("Mining rules", ["rules"], silent)
-        return self._agent.plan(self._cases(mined), self.path / TRANSCRIPT)
+        return asking.plan(self._agent, self._rounds(silent), self.path / TRANSCRIPT)
 
     def execute(self, progress: Progress = silent) -> BenchmarkResult:
         outputs = [PAGE, PLOTS, *(f"{name}.csv" for name in TABLES)]
@@ -95,7 +93,7 @@ class Benchmark:
             self._agent.check(self.path / TRANSCRIPT)
         with claim(self.path, self._job, outputs) as workspace:
             # The agent goes first, so that a wrong key or a resumed run wastes no other fit.
-            by_agent, spending = self._ask(workspace.transcript, progress)
+            by_agent, spending = self._ask(progress)
             trials = self._run("Fitting models", self._options.models, progress)
             scores = self._scores(trials, by_agent)
             result = BenchmarkResult(
@@ -126,42 +124,19 @@ class Benchmark:
         with progress(stage, total=options.split_count) as advance:
             return side_by_side(run_split, tasks, self._jobs, advance)
 
-    def _tests(self) -> Iterator[Cohort]:
-        return (test for _, test, _ in splits(self._cohort, self._options, self._seed))
+    def _rounds(self, progress: Progress) -> list[asking.Round]:
+        mined = self._run("Mining rules", ["rules"], progress)
+        tests = (test for _, test, _ in splits(self._cohort, self._options, self._seed))
+        return [asking.Round(*each) for each in zip(tests, mined, strict=True)]
 
-    def _cases(self, mined: Trials) -> Iterator[Case]:
-        for test, trials in zip(self._tests(), mined, strict=True):
-            for trial in trials.values():
-                if trial.rules is not None:
-                    yield from cases(trial.rules, test.features)
-
-    def _ask(self, transcript: Path, progress: Progress) -> tuple[list[dict[str, Any]], Any]:
-        """The agent's scores by split and selector, and its spending."""
+    def _ask(self, progress: Progress) -> tuple[list[asking.Scores], Spending | None]:
         if self._agent is None:
             return [], None
-        mined = self._run("Mining rules", ["rules"], progress)
-        truths = [test.outcomes for test in self._tests()]
-        total = sum(
-            len(truth) * sum(trial.rules is not None for trial in trials.values())
-            for truth, trials in zip(truths, mined, strict=True)
-        )
-        with progress("Asking the language model", total=total) as advance:
-            diagnoses = self._agent.ask(self._cases(mined), transcript, progress=advance)
-        answers = iter(diagnoses)
-        scores = [
-            {
-                selector: trial.scores["rules"]
-                if trial.rules is None
-                else statistics.measure(
-                    truth, Predictions.from_diagnoses(islice(answers, len(truth)))
-                )
-                for selector, trial in trials.items()
-            }
-            for truth, trials in zip(truths, mined, strict=True)
-        ]
+        rounds = self._rounds(progress)
+        scores, diagnoses = asking.ask(self._agent, rounds, self.path / TRANSCRIPT, progress)
         return scores, (diagnoses.usage, grounding_shares(diagnoses))
 
-    def _scores(self, trials: Trials, by_agent: list[dict[str, Any]]) -> pd.DataFrame:
+    def _scores(self, trials: Trials, by_agent: list[asking.Scores]) -> pd.DataFrame:
         rows = []
         for selector in self._options.select:
             for at, split in enumerate(trials):

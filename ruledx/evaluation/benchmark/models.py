@@ -72,10 +72,10 @@ class Encoder:
     def __init__(self, train: Cohort) -> None:
         kinds = np.array([train.schema[name].kind for name in train.features])
         numbers = make_pipeline(
-            SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
             StandardScaler(),
             # One mistyped reading would otherwise swamp a kernel, and can stall its solver.
             FunctionTransformer(lambda z: z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)),
+            SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         )
         categories = OneHotEncoder(
             handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False

@@ -157,6 +157,11 @@ def _headline(table: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
     return _where(table, arm=_arm(threshold), ratio="80:20", **_FIXED["rbf"])
 
 
+def _pick(tables: list[pd.DataFrame], name: str) -> tuple[float, pd.Series]:
+    """The grid's one figure, and the held-out figure of each split."""
+    return tables[0][name].item(), tables[1][name]
+
+
 def _best(
     cohort: Cohort, matrix: np.ndarray, kept: Kept, grid: pd.DataFrame, held: pd.DataFrame
 ) -> list[Figure]:
@@ -170,12 +175,12 @@ def _best(
         model = SVC(**_FIXED["rbf"]).fit(matrix[train, :count], cohort.outcomes[train])
         apart = model.score(matrix[test, :count], cohort.outcomes[test])
         figures += [
-            figure(f"{name}: accuracy", accuracy, *(t["accuracy"] for t in ours), headline=True),
+            figure(f"{name}: accuracy", accuracy, *_pick(ours, "accuracy"), headline=True),
             figure(
                 f"{name}: accuracy on that split when fitted without its test rows", None, apart
             ),
             *(
-                figure(f"{name}: {title}", None, *(t[key] for t in ours))
+                figure(f"{name}: {title}", None, *_pick(ours, key))
                 for key, title in (
                     ("precision", "precision"),
                     ("sensitivity", "recall"),
@@ -183,7 +188,7 @@ def _best(
                 )
             ),
             *(
-                figure(f"{name}: {title}", printed, *(t[key] for t in ours), headline=True)
+                figure(f"{name}: {title}", printed, *_pick(ours, key), headline=True)
                 for (key, title), printed in zip(CELLS.items(), cells, strict=True)
             ),
         ]

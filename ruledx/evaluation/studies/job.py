@@ -101,15 +101,14 @@ class Reproduction:
             result = StudyResult(
                 self.path, comparable, note, self._study, reproduced, self.findings
             )
+            section_notes = dict.fromkeys(section.note for section in reproduced.sections)
             content = {
                 "study": self._study.name,
                 "paper": self._study.paper,
                 "data": {"name": cohort.name, "sha256": cohort.sha256, "rows": len(cohort)},
                 "model": self._bench.agent and self._bench.agent.model,
                 "comparable": comparable,
-                "notes": list(
-                    dict.fromkeys([note, *(s.note for s in reproduced.sections if s.note)])
-                ),
+                "notes": [note, *reproduced.notes, *filter(None, section_notes)],
                 "protocols": dict(
                     zip(("reproduced", "held_out"), reproduced.protocols, strict=True)
                 ),

@@ -99,6 +99,7 @@ class Reproduced:
     protocols: tuple[str, str]
     sections: Sequence[Section]
     exhibits: Mapping[str, Any]
+    notes: Sequence[str] = ()
 
 
 def papers_split(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,11 +83,7 @@ def reproduce(bench: Bench) -> Reproduced:
                 *_metrics("GPT", Published.GPT, by_agent),
                 *_metrics("Rules alone", (), by_rules),
             ],
-            "Each of the paper's AUCs is the mean of its sensitivity and specificity, which is a "
-            "balanced accuracy. The published GPT rows are gpt-3.5-turbo-16k-0613's; the "
-            "reproduced "
-            + (f"ones are {bench.agent.model}'s." if bench.agent else "ones need --model.")
-            + " An undecided patient counts as not right.",
+            "An undecided patient counts as not right.",
         ),
         Section("The split", _sizes(train, test, len(patients) if diagnoses else None)),
         Section("The rule list", _rule_list(rules, sum(len(m.content) for m in prompt))),
@@ -105,7 +100,15 @@ def reproduce(bench: Bench) -> Reproduced:
         "prompt": prompt,
         "spending": diagnoses and (diagnoses.usage, grounding_shares(diagnoses)),
     }
-    return Reproduced(_PROTOCOLS, sections, exhibits)
+    ours = (
+        f"are {bench.agent.model}'s" if bench.agent else "need --model; no language model was used"
+    )
+    notes = [
+        "Each of the paper's AUCs is the mean of its sensitivity and specificity, which is a "
+        "balanced accuracy.",
+        f"The published GPT rows are gpt-3.5-turbo-16k-0613's. The reproduced ones {ours}.",
+    ]
+    return Reproduced(_PROTOCOLS, sections, exhibits, notes)
 
 
 def questions(bench: Bench) -> Iterator[Case]:
@@ -121,7 +124,7 @@ def _split(cohort: Cohort) -> tuple[Cohort, Cohort]:
 
 def _rules(bench: Bench, train: Cohort) -> RuleSet:
     """A resumed study keeps its list, since replies to it may have been paid for."""
-    saved: Path = bench.folder / "rules.json"
+    saved = bench.folder / "rules.json"
     if bench.resumed and saved.exists():
         return RuleSet.load(saved)
     return mine(train, MiningOptions("paper", balance="smote", shorten=bench.shorten), bench.seed)
@@ -168,7 +171,7 @@ def _rule_list(rules: RuleSet, prompt_length: int) -> list[Figure]:
     presumed = [rule.given.judge(rules.schema.outcome.positive) for rule in rules if rule.given]
     search = rules.search
     return [
-        figure("Rules", Published.RULES, len(rules), headline=True),
+        figure("Rules in the list", Published.RULES, len(rules), headline=True),
         figure("Mean fitness", Published.FITNESS, search.fitness),
         figure("Mean support", Published.SUPPORT, search.support),
         figure("Mean confidence", Published.CONFIDENCE, search.confidence),

@@ -34,7 +34,7 @@ def estimates(
 
     A series takes its colour from its place in `order`, so that it keeps it from plot to plot.
     """
-    labels = [shortened(label, 36) for label in labels]
+    labels = [shortened(label, 46) for label in labels]
 
     def draw(axes: Axes) -> None:
         for at, (title, (centres, halves)) in enumerate(series.items()):
