@@ -160,11 +160,16 @@ class RuleSet:
     def _typed(self, features: pd.DataFrame) -> pd.DataFrame:
         """A table straight from pandas is read by the training columns' types."""
         dtypes = {name: dtype.name for name, dtype in features.dtypes.items()}
-        if all(_is_typed(features, column, dtypes) for column in self.schema.columns):
+        raw = [column for column in self.schema.columns if not _is_typed(features, column, dtypes)]
+        if not raw:
             return features
         from ruledx.data.columns import conform
 
-        return conform(features, self.schema.columns)
+        read = conform(features, raw)
+        columns = {
+            name: (read if name in read else features)[name].array for name in self.schema.names
+        }
+        return pd.DataFrame(columns, copy=False)
 
     def _coverage(self, features: pd.DataFrame) -> Coverage:
         return Coverage(self._typed(features))

@@ -20,8 +20,9 @@ def transactions_of(features: pd.DataFrame, truth: np.ndarray, schema: Schema) -
     labels = pd.Categorical.from_codes(truth.astype(np.int8), [outcome.negative, outcome.positive])
     columns = {name: features[name].array for name in schema.names}
     for column in schema.columns:
-        if column.kind == "category":
-            columns[column.name] = columns[column.name].set_categories(column.categories)
+        values = columns[column.name]
+        if column.kind == "category" and tuple(values.categories) != column.categories:
+            columns[column.name] = values.set_categories(column.categories)
     return pd.DataFrame({**columns, outcome.name: labels}, copy=False)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def cuts(readings: np.ndarray, truth: np.ndarray) -> np.ndarray:
     else:
         edges = readings[(_QUANTILES * len(readings)).astype(int)]
         windows = [(readings[at], readings[at + 1]) for at in _sharpest(steps, truth)]
-        windows += zip(edges[:-1], edges[1:], strict=True)
+        windows += pairwise(edges)
     found = np.array([shortest(float(low), float(high)) for low, high in windows if low < high])
     return found[np.unique(np.searchsorted(readings, found), return_index=True)[1]]
 

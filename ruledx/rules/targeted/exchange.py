@@ -26,10 +26,10 @@ class Exchange:
         self.sides = lesson.sides(self.masks)
         self.chosen = list(range(len(model)))
         self._costs = lesson.costs(self.rules)
-        self._held, self._patients = grid.dense(self.masks), grid.on_patients(self.masks)
+        self._held = grid.dense(self.masks)
+        self._patients = grid.on_patients(self.masks) & lesson.typical
         self._sizes = count(self._patients)
-        residual, self._curvature = model.slopes
-        sums = self._held @ np.vstack([residual, self._curvature, model.terms * self._curvature]).T
+        self._curvature, sums = model.curvature, self._held @ model.summands
         # From here on each rule's sign is folded in, so every weight should be positive.
         self._gram = sums[:, 2:] * self.sides[:, None]
         self._pull = sums[:, 0] * self.sides + self._gram @ model.weights
@@ -89,7 +89,7 @@ class Exchange:
         self._solve()
 
     def model(self) -> Model:
-        return Model(self.lesson, self.rules[self.chosen], self._weights.clip(0)).refitted()
+        return Model(self.lesson, self.rules[self.chosen], self._weights)
 
     def _solve(self) -> None:
         ridge = self.lesson.ridge * np.eye(len(self.chosen))

@@ -20,7 +20,7 @@ def finish(model: Model, max_rules: int) -> Model:
         if not (crowded := _crowded_side(model)):
             break
         model = _even_out(model, crowded, max_rules)
-    return model.refitted(3)
+    return Model(model.lesson, model.rules, model.weights, steps=3)
 
 
 def _uncovered_share(model: Model) -> float:

@@ -25,7 +25,7 @@ class Grid:
     ) -> None:
         self.columns, self.codes, self.depth = columns, codes, depth
         self.rows, self.patients = codes.shape[1], len(truth)
-        self.repeats = self.rows / self.patients
+        self.repeats, self.rate = self.rows / self.patients, float(truth.mean())
         self.real, self.positive = pack(np.ones(len(truth), bool)), pack(truth)
         # A spare number after each column, and 0 before them all, keep runs from meeting.
         sizes = [levels.size + 1 for levels in columns]
@@ -66,7 +66,7 @@ class Grid:
             (first + start, first + stop)
             for first, levels in zip(self.first, self.columns, strict=True)
             for start, stop in pairwise((0, levels.ordered // 2, levels.ordered))
-            if levels.ordered > 1
+            if levels.ordered > 1 and stop - start <= levels.widest
         ]
         return self.rules_of(np.array(runs, int).reshape(-1, 2))
 

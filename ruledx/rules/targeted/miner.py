@@ -13,8 +13,8 @@ from ruledx.rules.targeted import beam
 from ruledx.rules.targeted.exchange import Exchange
 from ruledx.rules.targeted.finish import finish
 from ruledx.rules.targeted.lesson import prepare
-from ruledx.rules.targeted.model import MIN_WEIGHT
 from ruledx.rules.targeted.problem import TargetedProblem
+from ruledx.rules.targeted.screening import sample_of
 
 MAX_RULES, POPULATION, GENERATIONS = 20, 8, 2
 _ISLANDS = 6
@@ -25,33 +25,35 @@ _ADDITIONS, _SWAPS, _CLOSING_ROUNDS = 7, 6, 2
 def mine_targeted(
     rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
 ) -> tuple[list[Rule], Search]:
-    lesson = prepare(rows, real, options.max_conditions, rng)
+    lesson = prepare(sample_of(rows, real, rng), options.max_conditions, rng)
     if lesson is None:
         return [], Search(evaluations=len(rows.schema.columns))
     max_rules = options.max_rules or MAX_RULES
     problem = TargetedProblem(lesson, max_rules)
     additions = max(_ADDITIONS, max_rules // 8)
+    best = problem.model
     for _ in range(-(-max_rules // additions) + _CLOSING_ROUNDS):
         _search(problem, options, rng)
         exchange = Exchange(problem.model, problem.best(_POOL), max_rules)
         if not exchange.improve(additions, additions + _SWAPS):
             break
-        model = exchange.model()
-        problem.model = model.keeping(model.weights > MIN_WEIGHT)
-    model = finish(problem.model, max_rules) if len(problem.model) else problem.model
+        problem.model = exchange.model().pruned()
+        # Gains are estimates, so a round can lose ground.
+        best = min(best, problem.model, key=lambda model: model.loss)
+    model = finish(best, max_rules) if len(best) else best
     order = np.argsort(-model.weights, kind="stable")
     # Rounded here, so that the weights a reader adds up are the ones applied.
-    weights = model.weights[order].clip(MIN_WEIGHT).round(2)
+    weights = model.weights[order].round(2)
     return problem.as_rules(model.rules[order], weights), Search(problem.evaluations)
 
 
 def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Generator) -> None:
     """Score the beam's rules, then evolve the best, each on an island where its bounds move."""
     model, grid = problem.model, problem.lesson.grid
-    starts = [problem.lesson.hints, beam.new_rules(grid, *model.slopes)]
+    starts = [problem.lesson.hints, beam.new_rules(grid, model.residual, model.curvature)]
     if len(model):
         terms = model.terms * model.weights[:, None].astype(np.float32)
-        starts.append(beam.variants(grid, model.rules, terms, *model.slopes))
+        starts.append(beam.variants(grid, model.rules, terms, model.residual, model.curvature))
     rules = np.vstack(starts)
     problem.forget()
     problem.score(rules[grid.firsts(rules)])

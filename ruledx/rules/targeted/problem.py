@@ -25,7 +25,7 @@ class TargetedProblem(BatchProblem):
     def __init__(self, lesson: Lesson, max_rules: int) -> None:
         self.lesson, self.max_rules, grid = lesson, max_rules, lesson.grid
         self.model = Model(lesson, grid.no_rules(), np.zeros(0))
-        super().__init__(3 * grid.depth, lesson.cohort)
+        super().__init__(3 * grid.depth, lesson.sample.cohort)
         # The last entry of each stands for no column.
         self._first = np.append(grid.first, 0)
         self._ordered = np.array([levels.ordered for levels in grid.columns] + [0])
@@ -58,7 +58,7 @@ class TargetedProblem(BatchProblem):
         return self.as_rules(rules, np.zeros(len(rules)))
 
     def as_rules(self, rules: np.ndarray, weights: np.ndarray) -> list[Rule]:
-        grid, flipped = self.lesson.grid, self.lesson.flipped
+        grid, flipped = self.lesson.grid, self.lesson.sample.flipped
         sides = self.lesson.sides(grid.masks(rules))
         return [
             Rule("", grid.conditions(rule), bool(side > 0) != flipped, float(weight), UNCOUNTED)

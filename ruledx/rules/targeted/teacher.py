@@ -8,11 +8,12 @@ an interaction beyond doubt, that joins the model as a rule.
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import entr
 
 from ruledx.rules.rule_set import logit
 from ruledx.rules.targeted import beam
 from ruledx.rules.targeted.grid import Grid, lengths
-from ruledx.rules.targeted.logistic import slopes, step_length
+from ruledx.rules.targeted.logistic import log_loss, slopes, step_length
 from ruledx.rules.targeted.shapes import PRIOR_VARIANCES, RULE, Shapes
 
 _STEPS = 6
@@ -90,7 +91,8 @@ class Teacher:
         """The rule, if any, whose patients the model is plainly wrong about."""
         grid, known = self._grid, len(self._truth)
         residual, curvature, marginal = np.zeros((3, grid.rows), np.float32)
-        residual[:known], curvature[:known] = slopes(self.log_odds()[:known], self._truth)
+        scores = self.log_odds()[:known]
+        residual[:known], curvature[:known] = slopes(scores, self._truth)
         marginal[:known] = self._truth - self._truth.mean()
         rules = beam.interactions(grid, marginal, residual, curvature)
         held = grid.dense(grid.masks(rules), known)
@@ -99,7 +101,19 @@ class Teacher:
         variance = held @ curvature - ((shared @ self._covariance) * shared).sum(axis=1)
         surprise = (held @ residual) ** 2 / (variance.clip(0) + 1)
         excess = surprise - _BEYOND_DOUBT - _PER_CONDITION * lengths(rules)
-        return rules[[excess.argmax()]] if (excess > 0).any() else rules[:0]
+        if (excess > 0).any():
+            return rules[[excess.argmax()]]
+        # Steep shapes can mimic a sharp cut-off well enough to leave no surprise.
+        advantage = log_loss(scores, self._truth) - _loss_alone(held, self._truth)
+        decisive = advantage > _BEYOND_DOUBT / 2
+        return rules[[advantage.argmax()]] if decisive.any() and not len(self.rules) else rules[:0]
+
+
+def _loss_alone(held: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The log loss of a model that knows only whether one rule holds, for each rule."""
+    inside = held @ np.column_stack([truth, ~truth]).astype(np.float32)
+    cells = np.stack([inside, [truth.sum(), (~truth).sum()] - inside])
+    return (entr(cells).sum(axis=2) - entr(cells.sum(axis=2))).sum(axis=0)
 
 
 def _variances(

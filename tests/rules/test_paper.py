@@ -1,0 +1,110 @@
+import niaarm
+import numpy as np
+import pytest
+from niapy.algorithms.basic import DifferentialEvolution
+from niapy.task import OptimizationType, Task
+
+from ruledx.data.split import split
+from ruledx.errors import RuledxError
+from ruledx.rules.coverage import unpack
+from ruledx.rules.mine import mine
+from ruledx.rules.options import MiningOptions
+from ruledx.rules.paper import problem as paper
+from ruledx.rules.paper.ranges import RangeIndex
+from ruledx.rules.rule_set import RuleSet
+
+
+def stock_problem(cohort):
+    table = cohort.features.astype(dict.fromkeys(["Glucose", "Insulin", "Age"], int))
+    table["Outcome"] = np.where(cohort.truth, "yes", "no")
+    data = niaarm.Dataset(table)
+    return niaarm.NiaARM(
+        data.dimension, data.features, data.transactions, ["support", "confidence"]
+    )
+
+
+@pytest.mark.parametrize("index_bytes", [10**8, 0], ids=["every rank", "checkpoints"])
+def test_random_vectors_give_stock_niaarms_rules_and_fitness(cohort, monkeypatch, index_bytes):
+    monkeypatch.setattr(paper, "_INDEX_BYTES", index_bytes)
+    stock, ours = stock_problem(cohort), paper.PaperProblem(cohort)
+    # A search clips genes to 0 and 1 and repeats itself, so these do too.
+    vectors = np.random.default_rng(0).uniform(-0.15, 1.15, (500, stock.dimension)).clip(0, 1)
+    vectors = np.vstack([vectors, vectors[:50]])
+    expected = [stock.evaluate(vector) for vector in vectors]
+    np.testing.assert_allclose(ours.fitness(vectors[None])[0], expected, rtol=1e-12)
+    stock.rules.sort()
+    assert len(stock.rules) > 100
+    converted = ours.rules
+    assert converted == stock.rules
+    np.testing.assert_allclose(converted.get("lift"), stock.rules.get("lift"))
+
+
+def test_stock_differential_evolution_takes_the_same_path_on_both(cohort):
+    problems = stock_problem(cohort), paper.PaperProblem(cohort)
+    for problem in problems:
+        task = Task(problem, max_iters=15, optimization_type=OptimizationType.MAXIMIZATION)
+        DifferentialEvolution(10, 0.5, 0.9, seed=1).run(task)
+    problems[0].rules.sort()
+    assert isinstance(problems[1], niaarm.NiaARM)
+    assert problems[0].rules == problems[1].rules
+
+
+@pytest.mark.parametrize("checkpoints", [2, 7, 1000])
+def test_range_masks_are_exact(checkpoints):
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(333) < 0.1, np.nan, rng.normal(size=333).round(1))
+    low, high = np.sort(rng.uniform(-4, 4, (2, 200)).round(1), axis=0)
+    masks = unpack(RangeIndex(values, checkpoints).within(low, high), len(values))
+    np.testing.assert_array_equal(masks, (values >= low[:, None]) & (values <= high[:, None]))
+
+
+def test_an_accepted_list_meets_every_constraint(cohort, tmp_path):
+    rules = mine(cohort, MiningOptions(miner="paper"))
+    concluded = [rule.outcome for rule in rules if rule.outcome is not None]
+    assert len(rules) <= 400
+    assert len(concluded) + sum(rule.given is not None for rule in rules) >= len(rules) / 10
+    assert 0.3 <= np.mean(concluded) <= 0.7
+    theirs = rules.to_niaarm(cohort.features, cohort.truth)
+    for measure in ("fitness", "support", "confidence"):
+        assert theirs.mean(measure) == pytest.approx(getattr(rules.search, measure))
+        assert theirs.mean(measure) > 0.7
+    assert theirs.get("full_count").tolist() == [rule.counts.correct for rule in rules]
+    rules.save(tmp_path / "rules.json")
+    assert RuleSet.load(tmp_path) == rules
+
+
+def test_the_verdict_is_a_plain_vote(cohort):
+    rules = mine(cohort, MiningOptions(miner="paper"))
+    holds = rules.holds(cohort.features)
+    yes, no = (holds[:, [rule.outcome is side for rule in rules]].sum(1) for side in (True, False))
+    _, verdict, decided = rules.decide(cohort.features)
+    np.testing.assert_array_equal(verdict, yes > no)
+    np.testing.assert_array_equal(decided, yes != no)
+
+
+def test_a_shortened_list_keeps_both_outcomes_of_the_same_search(cohort):
+    whole, short = (mine(cohort, MiningOptions(miner="paper", shorten=n)) for n in (None, 6))
+    assert [rule.id for rule in short] == ["R1", "R2", "R3", "R4", "R5", "R6"]
+    assert {True, False} <= {rule.outcome for rule in short}
+    assert set(map(short.text, short)) < set(map(whole.text, whole))
+
+
+@pytest.mark.parametrize("balance", ["none", "smote"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_defaults_succeed_on_pima_with_real_counts(pima, balance, seed):
+    train, _ = split(pima, seed=seed)
+    rules = mine(train, MiningOptions(miner="paper", balance=balance), seed)
+    assert {rule.counts.rows for rule in rules} == {len(train)}
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ({"min_mean": 0.999}, "mean support above 0.999"),
+        ({"max_rules": 5, "min_mean": 0}, r"1 to 5 rules \(--max-rules\)"),
+        ({"min_outcome_share": 1, "min_mean": 0}, "--min-outcome-share"),
+    ],
+)
+def test_failure_names_the_constraint(cohort, setting, named):
+    with pytest.raises(RuledxError, match=f"in 20 restarts.*{named}"):
+        mine(cohort, MiningOptions(miner="paper", restarts=20, **setting))
