@@ -18,12 +18,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
+from cohorts import resampled_demo
 from playwright.sync_api import sync_playwright
 
 from ruledx.agent.agent import Agent
-from ruledx.data.load import load_cohort
-from ruledx.data.options import TableOptions
 from ruledx.evaluation.run import Run, RunOptions
 from ruledx.report.run_report import write_report
 
@@ -40,16 +38,6 @@ CLICK = """() => new Promise((done) => {
         setTimeout(() => done(performance.now() - start))));
     document.querySelector("#filters [value=wrong]").click();
 })"""
-
-
-def patients(count):
-    cohort, generator = load_cohort(None, TableOptions()), np.random.default_rng(0)
-    drawn = cohort.take(generator.integers(len(cohort), size=count))
-    table = drawn.features.reset_index(drop=True)
-    for name in table.select_dtypes("number"):
-        table[name] = (table[name] * generator.normal(1, 0.02, count)).round(1)
-    outcome = cohort.schema.outcome
-    return table.assign(**{outcome.name: [outcome.label(each) for each in drawn.truth]})
 
 
 def scripted(words):
@@ -88,7 +76,7 @@ def main():
             agent = Agent(scripted(options.words)) if asked else None
             out = (options.keep or Path(scratch)).resolve() / f"{count}-{asked}"
             if not (out / "report.html").exists():
-                Run(None, RunOptions(), test=patients(count), agent=agent, out=out).execute()
+                Run(None, RunOptions(), test=resampled_demo(count), agent=agent, out=out).execute()
             start = time.perf_counter()
             report = write_report(out)
             written = f"{report.stat().st_size / 1e6:.1f} MB | {time.perf_counter() - start:.1f} s"

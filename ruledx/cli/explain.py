@@ -21,9 +21,8 @@ def command(run: Path, patient: str, as_json: bool) -> None:
     patient column of its predictions.csv.
     """
     from ruledx.evaluation.explanation.explain import explain
-    from ruledx.evaluation.folder import RunFolder
 
-    explanation = explain(RunFolder(run), patient)
+    explanation = explain(run, patient)
     if as_json:
         click.echo(json.dumps(explanation, indent=2))
         return

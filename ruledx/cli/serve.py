@@ -2,15 +2,19 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ruledx.cli import options
-from ruledx.cli.agent_options import agent_options_without
+from ruledx.cli.agent_options import OPTIONS, build_agent
+from ruledx.cli.run_agent import given_settings, run_agent
+from ruledx.errors import RuledxError
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
+
+_NO_MODEL = "No language model is used."
 
 
 @click.command("serve")
@@ -24,14 +28,16 @@ if TYPE_CHECKING:
 @click.option(
     "--open/--no-open", "opening", default=None, help="Open a browser.  [default: in a terminal]"
 )
-@agent_options_without("dry_run")
+@options.bundle("settings", dict, **OPTIONS)
 @options.seed_option
 def command(
-    run: Path, port: int | None, opening: bool | None, agent: Agent | None, seed: int
+    run: Path, port: int | None, opening: bool | None, settings: dict[str, Any], seed: int
 ) -> None:
     """Open a local page to try a patient.
 
-    RUN is a run folder or a rules file. With --model, a button asks the language model.
+    RUN is a run folder or a rules file. If a language model is named, a button asks it. Its
+    settings are those of RUN unless you give others; a model that is not on this machine must be
+    named again with --model.
     """
     from ruledx.report import terminal
     from ruledx.report.blocks import Paragraph
@@ -40,15 +46,33 @@ def command(
     from ruledx.rules.rule_set import RuleSet
 
     rules = RuleSet.load(run)
+    agent, about = _agent(run, settings, seed)
     if agent is not None:
         agent.check()
         agent.template.check(rules)
     server = listen(create_app(rules, run.resolve().name, agent), port)
     address = f"http://{HOST}:{server.port}/"
-    said = [f"Serving {run} at {address} (Ctrl-C stops it)."]
-    if agent is None:
-        said.append("No language model is used. Name one with --model to ask it from the page.")
-    terminal.show(map(Paragraph, said))
+    terminal.show([Paragraph(f"Serving {run} at {address} (Ctrl-C stops it)."), Paragraph(about)])
     if sys.stdout.isatty() if opening is None else opening:
         click.launch(address)
     server.serve_forever()
+
+
+def _agent(run: Path, settings: dict[str, Any], seed: int) -> tuple[Agent | None, str]:
+    """The agent, and a sentence about it."""
+    from ruledx.evaluation.folder import RunFolder
+
+    if run.is_file():
+        agent = build_agent(**settings)
+    else:
+        stored = RunFolder(run)
+        try:
+            agent = run_agent(stored, settings, seed)
+        except RuledxError as error:
+            if given_settings(settings, seed):
+                raise
+            # The user asked for no model, so the page does without the run's.
+            return None, f"{_NO_MODEL} {error}"
+    if agent is None:
+        return None, f"{_NO_MODEL} Name one with --model to ask it from the page."
+    return agent, f"The page's button asks {agent.model}. Nothing is sent until it is pressed."

@@ -60,7 +60,8 @@ def _rules(it: Json) -> Iterator[Block]:
         elif group == "reasons":
             yield from (Heading(it["titles"][group]), Paragraph("None."))
     if it["silent"]:
-        yield from (Heading(it["titles"]["silent"]), Paragraph(", ".join(it["silent"])))
+        yield Heading(it["titles"]["silent"])
+        yield Paragraph(f"{len(it['silent'])} of the rules; --json lists them.")
 
 
 def _rule(rule: Json, it: Json, remark: str) -> list[str]:
@@ -69,7 +70,7 @@ def _rule(rule: Json, it: Json, remark: str) -> list[str]:
     cited = f"; cited by {_votes(rule['votes'])}" if rule["votes"] else ""
     lines = [
         f"if {rule['when']} then {rule['then']}",
-        "this patient: " + ", ".join(f"{column} {text}" for column, text in own.items()),
+        "this patient: " + ", ".join(f"{column} = {text}" for column, text in own.items()),
         rule["training"] + cited,
         _one_line(remark),
     ]
@@ -107,11 +108,9 @@ def _model(it: Json) -> Iterator[Block]:
 
 
 def _rejection(citation: Json) -> str:
-    rule = citation["rule"] or citation["nearest"]
-    reading = ""
-    if rule and rule != citation["text"] and citation["similarity"] is not None:
-        how = "read as" if citation["rule"] else "nearest is"
-        reading = f"; {how} {rule}, similarity {citation['similarity']:.2f}"
+    rule, reading = citation["rule"], ""
+    if rule != citation["text"] and citation["similarity"] is not None:
+        reading = f", similarity {citation['similarity']:.2f}"
     why = "; ".join(filter(None, [citation["status"], _one_line(citation["note"])]))
     mined = f" [{rule}: {citation['rule_text']}]" if citation["rule_text"] else ""
     return f"{_one_line(citation['text'])} ({_votes(citation['votes'])}{reading}): {why}{mined}"
@@ -134,7 +133,7 @@ def _lightgbm(it: Json) -> Iterator[Block]:
     shown = {each["column"]: reading_text(each) for each in it["values"]}
     parts = sorted(model["shap"], key=lambda part: -abs(part["log_odds"]))
     rows = [(model["base"], "base value")]
-    rows += [(p["log_odds"], f"{p['column']} {shown[p['column']]}") for p in parts[:_SHAP_SHOWN]]
+    rows += [(p["log_odds"], f"{p['column']} = {shown[p['column']]}") for p in parts[:_SHAP_SHOWN]]
     if rest := parts[_SHAP_SHOWN:]:
         rows.append((sum(part["log_odds"] for part in rest), f"the other {len(rest)} together"))
     yield Heading("LightGBM's view")

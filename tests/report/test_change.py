@@ -85,8 +85,8 @@ def test_no_smaller_change_turns_the_verdict(specs, rows, default_threshold):
 @pytest.mark.parametrize(
     ("bmi", "text"),
     [
-        (33.3, "to ill = no: bmi 29.9 kg/m2 instead of 33.3 kg/m2."),
-        (21.0, "to ill = yes: bmi 30 kg/m2 instead of 21 kg/m2."),
+        (33.3, "to ill = no: bmi = 29.9 kg/m2 instead of 33.3 kg/m2."),
+        (21.0, "to ill = yes: bmi = 30 kg/m2 instead of 21 kg/m2."),
     ],
 )
 def test_a_measurement_moves_to_the_bound_or_one_step_past_it(bmi, text):

@@ -114,8 +114,9 @@ def test_the_prompt_is_the_one_in_the_transcript(agent_run, tmp_path):
 def test_a_suspect_zero_is_not_a_reading(plain_run, ruledx_command):
     patient = first(plain_run, lambda it: it["values"][0]["value"] == 0)
     text = ruledx_command("explain", plain_run.path, patient)
-    assert f"{clinic.SUGAR} 0 (may mean not measured)" in text
-    assert text.count(f"{clinic.SUGAR} 0") == text.count(f"{clinic.SUGAR} 0 (may mean not")
+    assert f"{clinic.SUGAR} = 0 (may mean not measured)" in text
+    assert "outside the training range: " + clinic.SUGAR not in text
+    assert f"{clinic.SUGAR} = 0\n" not in text
 
 
 def test_values_unlike_the_training_rows_are_marked(diagnosed):

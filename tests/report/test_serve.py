@@ -1,11 +1,10 @@
 import json
 import socket
-import subprocess
-import sys
-from http.client import HTTPConnection
 
 import pytest
+from werkzeug.serving import BaseWSGIServer
 
+import ruledx
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import patient_values
 from ruledx.evaluation.explanation.explain import explain
@@ -140,14 +139,43 @@ def test_a_taken_port_gets_a_message(plain_run, ruledx_command):
         assert "--port" in ruledx_command("serve", plain_run.path, "--port", port, fails=True)
 
 
-def test_the_command_serves_a_folder_without_its_model(agent_run):
-    code = "from ruledx.cli.main import main; main()"
-    command = [sys.executable, "-c", code, "serve", agent_run.path, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            connection = HTTPConnection(process.stdout.readline().split("http://")[1].split("/")[0])
-            connection.request("GET", "/api/columns")
-            assert json.load(connection.getresponse())["model"] is None
-            connection.close()
-        finally:
-            process.terminate()
+@pytest.fixture
+def served(ruledx_command, monkeypatch):
+    """Runs the command up to where it would wait, and gives its output and a client."""
+
+    def serve(*arguments):
+        apps = []
+
+        def stop(server):
+            apps.append(server.app)
+            server.server_close()
+
+        monkeypatch.setattr(BaseWSGIServer, "serve_forever", stop)
+        return ruledx_command("serve", *arguments, "--port", 0), apps[0].test_client()
+
+    return serve
+
+
+def test_a_rules_file_is_served_with_no_model(served, plain_run):
+    output, client = served(plain_run.path / "rules.json")
+    assert "http://127.0.0.1:" in output
+    assert "No language model is used" in output
+    assert client.post("/api/explain", json={"values": VALUES}).json["verdict"] == "yes"
+
+
+def test_a_model_is_named_on_the_command_line(served, diagnosed, model):
+    _, client = served(diagnosed.path, *model.options, "--votes", 3)
+    assert client.post("/api/ask", json={"values": VALUES}).json["verdict"] == "yes"
+    assert len(model.requests) == 3
+
+
+def test_only_a_model_on_this_machine_is_taken_from_the_folder(served, plain_run, model, tmp_path):
+    agent = Agent("mock", base_url=model.url, votes=1, template="stepwise")
+    run = ruledx.diagnose(plain_run.rules, clinic.table(1), agent=agent, out=tmp_path)
+    answer = served(run.path)[1].post("/api/ask", json={"values": VALUES}).json
+    assert (len(model.requests), "stepwise" in answer["decided_by"]) == (2, True)
+    record = tmp_path / "run.json"
+    record.write_text(record.read_text().replace(model.url, "https://server.example/v1"))
+    output, client = served(run.path)
+    assert "--model mock --base-url https://server.example/v1" in output
+    assert client.get("/api/columns").json["model"] is None

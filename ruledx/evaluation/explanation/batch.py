@@ -45,7 +45,7 @@ def row(shape: Any, patient: int) -> Any:
         case Each(choices, codes):
             return choices[codes[patient]]
         case Some(items, marks):
-            return [row(items[place], patient) for place in np.flatnonzero(marks[patient])]
+            return [row(items[place], patient) for place in np.flatnonzero(marks[patient]).tolist()]
         case dict():
             return {key: row(part, patient) for key, part in shape.items()}
         case list():

@@ -61,7 +61,7 @@ class _Search:
         """Each patient's smallest turning change: its size, and 2 * its value's place + verdict."""
         touched = [
             place
-            for place in np.flatnonzero(self._weights)
+            for place in np.flatnonzero(self._weights).tolist()
             if any(each.column == column.name for each in self._rules[place].conditions)
         ]
         kind = "category" if column.kind == "category" else float

@@ -59,7 +59,10 @@ class Evidence:
             items = [self._entry(place, readings, cited=name == "reasons") for place in places]
             lists[name] = Some(items, marked[:, places])
         silent = np.flatnonzero(~about_outcome)
-        return {**lists, "silent": Some([self._rules[i].id for i in silent], self.holds[:, silent])}
+        return {
+            **lists,
+            "silent": Some([self._rules[i].id for i in silent.tolist()], self.holds[:, silent]),
+        }
 
     def titles(self) -> dict[str, Any]:
         outcome = self._rules.schema.outcome

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,9 @@ from ruledx.rules.rule_set import RuleSet
 NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
 
 
-def explain(run: RunFolder, patient: object) -> dict[str, Any]:
+def explain(run: RunFolder | Path | str, patient: object) -> dict[str, Any]:
     """One patient's verdict and its justification, as plain JSON."""
+    run = run if isinstance(run, RunFolder) else RunFolder(run)
     return Explanations.of_run(run, run.position(patient)).first()
 
 
@@ -147,7 +149,7 @@ class Explanations:
         verdict = outcome_text(self.rules.schema.outcome, change.verdict)
         return (
             f"Smallest change that would turn the rules to {verdict}: "
-            f"{change.column} {then} instead of {reading_text(now)}."
+            f"{change.column} = {then} instead of {reading_text(now)}."
         )
 
     def _lightgbm(self) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ruledx.data.schema import Outcome
 from ruledx.report.blocks import Picture
-from ruledx.report.plots.picture import FAINT, INK, MUTED, SERIES, picture, shortened
+from ruledx.report.plots.picture import FAINT, INK, MUTED, SERIES, picture
 from ruledx.report.summary import MODEL_NAMES
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ _COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
 # Dashes tell the models apart in black and white.
 _DASHES = {"rules": "-", "agent": "-.", "lightgbm": (0, (4, 1.5))}
 _SQUARE: dict[str, Any] = {"size": (3.7, 3.5), "margins": (0.6, 0.5, 0.12, 0.08)}
+_LONGEST_LABEL = 11
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
 
 
@@ -109,7 +110,9 @@ def confusion_picture(
         [cells["true_positive"], cells["false_negative"], cells["undecided_positive"]],
         [cells["false_positive"], cells["true_negative"], cells["undecided_negative"]],
     ]
-    labels = [shortened(label, 11) for label in (outcome.positive, outcome.negative)]
+    labels = [outcome.positive, outcome.negative]
+    if max(map(len, labels)) > _LONGEST_LABEL:
+        labels = ["positive", "negative"]
     calls = [*labels, "undecided"] if model["undecided"] else labels
 
     def draw(axes: Axes) -> None:

@@ -107,7 +107,7 @@ def _frame(
 @contextmanager
 def _shared_style() -> Iterator[None]:
     """The user's own matplotlib settings neither change a plot nor are changed by it."""
-    from matplotlib import cycler, style
+    from matplotlib import rcsetup, style
 
-    with style.context(["default", {**_STYLE, "axes.prop_cycle": cycler(color=SERIES)}]):
+    with style.context(["default", {**_STYLE, "axes.prop_cycle": rcsetup.cycler(color=SERIES)}]):
         yield

@@ -66,8 +66,9 @@ def beeswarm(shap: pd.DataFrame, features: pd.DataFrame, schema: Schema) -> Pict
             fontsize=8,
         )
 
+    sample = f"a random {len(chosen)} of " if len(chosen) < len(shap) else ""
     caption = (
-        f"SHAP beeswarm of {len(chosen):,} of the {len(shap):,} patients, coloured by the "
+        f"SHAP beeswarm of {sample}the {len(shap):,} patients, coloured by the "
         f"feature's value. Dots to the right point to {schema.outcome.name} = "
         f"{schema.outcome.positive}."
     )

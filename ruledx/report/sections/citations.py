@@ -56,14 +56,19 @@ def _own_reasons(run: RunFolder, reasons: np.ndarray) -> Iterator[Block]:
 
 def _cited_for(run: RunFolder, side: bool) -> Counter[Citation]:
     """How many winning votes for this outcome made each citation, in their own words."""
-    return Counter(
-        replace(citation, note="")
+    made = Counter(
+        citation
         for diagnosis in run.diagnoses
         if diagnosis.verdict is side
         for vote in diagnosis.votes
         if vote.outcome is side
         for citation in vote.citations
     )
+    # A note speaks of one patient's values, so citations that differ only there are the same.
+    merged: Counter[Citation] = Counter()
+    for citation, count in made.items():
+        merged[replace(citation, note="")] += count
+    return merged
 
 
 def _grounding(run: RunFolder) -> Table:

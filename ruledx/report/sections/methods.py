@@ -55,7 +55,9 @@ def _text(fact: Any) -> str:
 
 def _flow(run: RunFolder) -> Table:
     data, results = run.record["data"], run.results
-    steps = [(f"Rows of {data['name']}", data["rows"] + data["unlabelled"], None)]
+    steps: list[tuple[str, int, int | None]] = [
+        (f"Rows of {data['name']}", data["rows"] + data["unlabelled"], None)
+    ]
     if split := run.record.get("split"):
         steps += [
             ("Left out for having no outcome", data["unlabelled"], None),
@@ -114,7 +116,7 @@ def _training_values(column: Column) -> str:
 
 def _models(run: RunFolder) -> Facts:
     rules, settings = run.rules, run.record["settings"]
-    facts = {
+    facts: dict[str, Any] = {
         "Rule miner": _MINERS.get(rules.miner, rules.miner),
         "Search": f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
         "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",

@@ -39,8 +39,8 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
     return {
         "introduction": (
             f"Every patient starts at the base rate, {rules.base_rate:.1%}. Each rule that holds "
-            "adds its weight, in log-odds, towards its outcome. From a risk of "
-            f"{rules.threshold:.1%} upwards the rules' verdict is {outcome_text(outcome, True)}."
+            "adds its weight, in log-odds, towards its outcome. Above a risk of "
+            f"{rules.threshold:.1%} the rules' verdict is {outcome_text(outcome, True)}."
         ),
         "outcome": outcome.name,
         "groups": {name: list(group) for name, group in groups.items()},

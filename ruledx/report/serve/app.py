@@ -37,7 +37,7 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
     app.register_error_handler(HTTPException, _http_error)
     columns = [describe(column) for column in rules.schema.columns]
     model = agent and agent.model
-    adviser = agent and _Adviser(rules, agent)
+    adviser = _Adviser(rules, agent) if agent else None
     outcome = rules.schema.outcome
 
     @app.get("/")

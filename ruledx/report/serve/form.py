@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from ruledx.data.load import parse_value
@@ -12,6 +13,8 @@ from ruledx.errors import RuledxError
 from ruledx.evaluation.explanation.values import decimals
 
 _LONGEST_VALUE = 1000
+# The page posts the whole form at each keystroke, and all but one value are as before.
+_parse = lru_cache(maxsize=10_000)(parse_value)
 
 
 class BadValues(RuledxError):
@@ -57,4 +60,4 @@ def _read(schema: Schema, name: str, value: Any) -> Value:
     text = value if isinstance(value, str) else json.dumps(value)
     if len(text) > _LONGEST_VALUE:
         raise RuledxError(f"Give at most {_LONGEST_VALUE:,} characters.")
-    return parse_value(schema[name], text)
+    return _parse(schema[name], text)

@@ -2,7 +2,8 @@
 
 const inputs = [...document.querySelectorAll("[data-column]")];
 const sliderOf = (input) => input.parentElement.querySelector("[type=range]");
-let latest = 0;
+let edits = 0;
+let following = false;
 let asking = false;
 
 async function post(path) {
@@ -24,11 +25,27 @@ function showProblems({ error, fields = {} }) {
   byId("problem").textContent = error ?? "";
 }
 
-async function update(path = "/api/explain") {
-  const turn = ++latest;
+/** One request at a time, however fast a slider moves, and the last is for the final values. */
+async function follow() {
+  edits++;
+  if (following) return;
+  following = true;
+  try {
+    while (!(await update("/api/explain")));
+  } finally {
+    following = false;
+  }
+}
+
+/** Shows the answer, unless the values changed while it was awaited. Says whether it did. */
+async function update(path) {
+  const turn = edits;
   const answer = await post(path);
-  // An answer for values that have since changed must not be shown beside the new ones.
-  if (turn !== latest) return;
+  if (turn === edits) showAnswer(answer, path);
+  return turn === edits;
+}
+
+function showAnswer(answer, path) {
   showProblems(answer);
   // A verdict for other values than the form's would mislead, so a refusal takes it away.
   if (answer.error && path === "/api/explain") fill(byId("result"));
@@ -49,12 +66,12 @@ function setValue(input, value) {
 
 function setAll(valueOf) {
   for (const input of inputs) setValue(input, valueOf(input));
-  update();
+  follow();
 }
 
 byId("form").oninput = ({ target }) => {
   setValue(target.parentElement.querySelector("[data-column]"), target.value);
-  update();
+  follow();
 };
 byId("form").onsubmit = (event) => event.preventDefault();
 byId("median").onclick = () => setAll((input) => input.parentElement.dataset.median);

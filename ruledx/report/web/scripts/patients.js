@@ -83,9 +83,12 @@ function patientBrowser(store) {
     const it = await store.explanation(patient);
     if (patient !== open) return;
     const own = `#patients?${new URLSearchParams({ id: it.patient })}`;
+    const heading = el("h2", { tabindex: -1 }, `Patient ${it.patient}`);
     fill(byId("patient"), back,
-      el("div.between", el("h2", `Patient ${it.patient}`), el("a.note.screen-only", { href: own }, "Link to this patient")),
+      el("div.between", heading, el("a.note.screen-only", { href: own }, "Link to this patient")),
       renderExplanation(it));
+    // On a phone the patient takes the list's place, so the focus has to follow.
+    if (!byId("list").offsetParent) heading.focus({ preventScroll: true });
   }
 
   function show(next) {

@@ -13,12 +13,11 @@ function modelCards({ model, outcome }) {
 }
 
 /** Only the merged, rejected citations carry `rule_text`, and only theirs is a count of votes. */
-function citationRow({ text, rule, rule_text, nearest, verified, status, note, similarity, votes }) {
-  const match = rule ?? nearest;
+function citationRow({ text, rule, rule_text, verified, status, note, similarity, votes }) {
   const facts = [
-    match && match !== text && similarity !== null &&
-      `${rule ? "read as" : "nearest is"} ${match}, similarity ${similarity.toFixed(2)}`,
+    rule !== null && rule !== text && `read as ${rule}`,
     note,
+    rule !== text && similarity !== null && `similarity ${similarity.toFixed(2)}`,
     rule_text !== undefined && citedBy(votes),
   ].filter(Boolean);
   return el("div.citation",
@@ -37,7 +36,7 @@ function voteRow(vote, place, outcome) {
     el("summary",
       el("b", `Vote ${place + 1}`), " ",
       el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : outcomeText(vote.outcome, outcome)), " ",
-      el("span", vote.reason)),
+      el("span", vote.reason || vote.replies.at(-1)?.problem)),
     vote.citations.map(citationRow),
     vote.replies.map(reply));
 }
