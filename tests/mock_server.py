@@ -116,6 +116,7 @@ GARBLED = {
     "unknown label": lambda body: '{"outcome": "perhaps", "rules": []}',
     "refusal": lambda body: completion(body, None, refusal="I can't help with that."),
     "length": lambda body: completion(body, follow_rules(body), finish="length"),
+    "filtered prompt": lambda body: error(400, "Filtered", code="content_filter"),
     "filter": lambda body: completion(body, follow_rules(body), finish="content_filter"),
 }
 

@@ -12,24 +12,37 @@ import openai
 from ruledx.agent.endpoint import Endpoint
 from ruledx.agent.failures import status_failure
 from ruledx.agent.model import MAX_REPLY_BYTES, TOO_LONG, Reply, Request, RequestFailed
+from ruledx.errors import RuledxError
 
 _CONNECT_SECONDS = 10
 _PLAIN_HEADERS = {"host", "accept", "content-type", "content-length", "connection", "user-agent"}
-_UNFINISHED = {"length": "cut off at the token limit", "content_filter": "stopped by a filter"}
+_NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+_UNFINISHED = {
+    "length": "cut off at the token limit",
+    "content_filter": "stopped by a filter",
+    "abort": "cut off by the server",
+    "error": "cut off by the server",
+}
 
 
 class OpenAIModel:
     def __init__(self, endpoint: Endpoint, *, timeout: float, concurrency: int) -> None:
         self._endpoint, self._timeout = endpoint, timeout
-        self._client = openai.AsyncOpenAI(
-            base_url=endpoint.base,
-            # Given no key, the client would take OPENAI_API_KEY. `_Connection` sets the header.
-            api_key="unused",
-            default_query=endpoint.query,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            http_client=_Connection(endpoint, concurrency),
-        )
+        try:
+            self._client = openai.AsyncOpenAI(
+                base_url=endpoint.base,
+                # Given no key, the client would take OPENAI_API_KEY. `_Connection` sets the header.
+                api_key="unused",
+                default_query=endpoint.query,
+                max_retries=0,
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                http_client=_Connection(endpoint, concurrency),
+            )
+        except (httpx2.InvalidURL, ImportError, ValueError) as error:
+            raise RuledxError(
+                f"Cannot prepare to connect: {endpoint.hide_in_error(str(error))}. "
+                f"Check {endpoint.source} and any proxy variables."
+            ) from None
 
     async def complete(self, request: Request) -> Reply:
         where = self._endpoint.shown
@@ -53,13 +66,16 @@ class OpenAIModel:
             raise RequestFailed(
                 f"The connection to {where} failed ({cause.rstrip('.')}). "
                 f"Check that the server is running, and check {self._endpoint.source}.",
-                "connection",
+                "connection" if isinstance(error.__cause__, _NOT_CONNECTED) else "server",
             ) from None
         except openai.APIStatusError as error:
             response = error.response
         content = _json(response.content)
         if response.is_success and (reply := self._reply(content)) is not None:
             return reply
+        # A filter that stops one patient's prompt should not stop the others.
+        if _at(content, "error", "code") in ("content_filter", "invalid_prompt"):
+            return Reply("", _UNFINISHED["content_filter"])
         raise status_failure(
             response.status_code, response.headers, content, request.body, self._endpoint
         )
@@ -99,13 +115,12 @@ class _Connection(httpx2.AsyncClient):
     """Decides which headers leave the machine, and how much of a reply is read."""
 
     def __init__(self, endpoint: Endpoint, concurrency: int) -> None:
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=concurrency)
+        # A redirect, or a proxy for a local server, would send patients' values somewhere else.
+        # Given a transport, httpx2 takes no proxy from the environment.
+        direct = httpx2.AsyncHTTPTransport(limits=limits) if endpoint.is_loopback else None
         super().__init__(
-            auth=endpoint.login,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=concurrency),
-            # A redirect or a proxy would take patients' values where the user did not send them.
-            follow_redirects=False,
-            mounts={"all://": None} if endpoint.is_loopback else None,
-            trust_env=not (endpoint.is_loopback and endpoint.base.startswith("http:")),
+            auth=endpoint.login, limits=limits, follow_redirects=False, transport=direct
         )
         self._endpoint = endpoint
 

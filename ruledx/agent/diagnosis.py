@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
@@ -135,6 +135,8 @@ class Usage:
     # When the first and last request were made, in UTC.
     first: str | None = None
     last: str | None = None
+    # How many replies were no vote for each reason.
+    problems: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def tokens(self) -> int:
@@ -153,6 +155,7 @@ class Usage:
             tuple(sorted({*self.models, *other.models})),
             min(filter(None, (self.first, other.first)), default=None),
             max(filter(None, (self.last, other.last)), default=None),
+            dict(sorted((Counter(self.problems) + Counter(other.problems)).items())),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -190,8 +193,8 @@ def grounding_shares(diagnoses: Iterable[Diagnosis]) -> dict[str, float]:
 
 
 def _shallow(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
+    return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
 def _known(kind: type, stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+    return {each.name: stored[each.name] for each in fields(kind) if each.name in stored}

@@ -80,7 +80,8 @@ class Matcher:
         return cited.outcomes <= {rule.outcome} and (stated is None or stated.categories == {real})
 
     def _best(self, cited: Cited, alike: Sequence[Rule]) -> Rule | None:
-        if cited.unread or not cited.when or cited.mentioned - {*cited.when, *(cited.then or ())}:
+        unexplained = cited.mentioned.keys() - {*cited.when, *(cited.then or ())}
+        if cited.unread or unexplained or not cited.when:
             return None
         fits: dict[Rule, tuple[float, ...]] = {}
         for rule in filter(partial(self._has_same_outcome, cited), alike):
@@ -95,8 +96,12 @@ class Matcher:
 
     def _describes(self, cited: Cited, rule: Rule) -> bool:
         """Whether all that is said beside an id is true of that rule. It may say only a part."""
-        others = cited.mentioned - {each.column for each in (*rule.conditions, *rule.also)}
-        if cited.unread or others or not self._has_same_outcome(cited, rule):
+        real = {each.column: each for each in (*rule.also, *rule.conditions)}
+        if cited.unread or not self._has_same_outcome(cited, rule):
+            return False
+        if not all(
+            name in real and _goes(way, real[name]) for name, way in cited.mentioned.items()
+        ):
             return False
         for terms, conditions in self._sides(cited, rule):
             stated = [each for each in conditions if each.column in terms]
@@ -141,6 +146,12 @@ class Matcher:
 def _is_reading(term: Term, condition: Condition) -> bool:
     """As in "R3 (glucose = 148)", which gives the patient's value and not the rule's bound."""
     return term.low.value == term.high.value and condition.judge(term.low.value) is True
+
+
+def _goes(direction: str, condition: Condition) -> bool:
+    """Whether "high" or "low" can be said of the condition."""
+    bound = {"high": condition.low or None, "low": condition.high}.get(direction, 0)
+    return bool(condition.categories) or bound is not None
 
 
 def _bare(text: str) -> str:

@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ruledx.errors import RuledxError
@@ -96,13 +97,19 @@ class FunctionModel:
 
 
 def function_name(function: ModelFunction) -> str:
-    """A name that changes with the function's source and the text and flags it closes over."""
-    code = function if inspect.isroutine(function) else type(function)
+    """Its `name` attribute, or else a name that changes with its source and plain settings."""
+    code: Any = function
+    bound = [*getattr(function, "__dict__", {}).values()]
+    if isinstance(function, partial):
+        code, bound = function.func, [*function.args, *function.keywords.values()]
+    if inspect.isfunction(code):
+        bound += [*inspect.getclosurevars(code).nonlocals.values(), *(code.__defaults__ or ())]
+    code = code if inspect.isroutine(code) else type(code)
     try:
         source = inspect.getsource(code)
     except (OSError, TypeError):
         source = ""
-    bound = inspect.getclosurevars(code).nonlocals if inspect.isfunction(code) else {}
-    settings = sorted((k, v) for k, v in bound.items() if isinstance(v, str | bool | float))
+    # Not whole numbers or lists, which are as often counters and logs.
+    settings = [value for value in bound if isinstance(value, str | bool | float)]
     digest = hashlib.sha256(f"{source}{settings}".encode(errors="replace")).hexdigest()
     return getattr(function, "name", None) or f"{code.__name__}-{digest[:8]}"

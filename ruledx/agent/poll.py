@@ -79,8 +79,9 @@ class Poll:
 
     @property
     def usage(self) -> Usage:
-        unusable = sum(reading.outcome is None for read in self._read for _, reading in read)
-        return sum((entry.usage for entry in self.entries), Usage(unusable=unusable))
+        problems = Counter(x.problem for read in self._read for _, x in read if x.outcome is None)
+        unusable = Usage(unusable=problems.total(), problems=problems)
+        return sum((entry.usage for entry in self.entries), unusable)
 
     def diagnosis(self, grounder: Grounder) -> Diagnosis:
         ids_shown = any(re.search(RULE_ID, message.content) for message in self._messages)

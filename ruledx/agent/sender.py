@@ -25,7 +25,7 @@ ATTEMPTS = 8
 _ATTEMPTS_TO_CONNECT = 3
 _PATIENTS_LOST_IN_A_ROW = 3
 BACKOFF = wait_random_exponential(multiplier=0.25, max=30)
-RATE_BACKOFF = wait_random_exponential(multiplier=2, max=60)
+RATE_BACKOFF = wait_random_exponential(multiplier=1, max=60)
 
 
 class Budget:
@@ -33,6 +33,10 @@ class Budget:
 
     def __init__(self, limit: int | None) -> None:
         self.limit, self._spent, self._lock = limit, 0, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A lock cannot be pickled. A copy in another process counts what is left on its own."""
+        return Budget, (None if self.limit is None else self.limit - self._spent,)
 
     def spend(self) -> None:
         with self._lock:

@@ -54,6 +54,7 @@ class Entry:
             models=(self.model,) if self.model else (),
             first=self.time,
             last=self.time,
+            problems={"answered a cut prompt": 1} if self.kind == "cut" else {},
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -10,9 +11,11 @@ from ruledx.agent.failures import SHORTEN_PROMPT
 from ruledx.agent.model import Reply, Request
 from ruledx.errors import RuledxError
 
-# Tokenizers give 2 to 5 characters a token on these prompts.
-_MOST_CHARACTERS_A_TOKEN = 7
+# Characters a token. Tokenizers give from 2, on numbers, to 5, on plain English.
+_SUSPECT, _IMPOSSIBLE = 5.5, 7
+_RUN = re.compile(r"(.)\1+", re.DOTALL)
 _PADDING_WORDS = 32
+_OLLAMA = "fp_ollama"
 
 
 class PromptCut(RuledxError):
@@ -39,12 +42,14 @@ class Watch:
         tokens = reply.prompt_tokens
         if not tokens:
             return False
-        # Runs of spaces merge into single tokens.
-        characters = len(" ".join(request.text.split()))
-        if tokens * _MOST_CHARACTERS_A_TOKEN < characters:
+        # A run of one character, such as spaces or a ruled line, may be a single token.
+        characters = len(_RUN.sub(r"\1", request.text))
+        if characters > tokens * _IMPOSSIBLE:
             return True
         at_a_context_size = tokens >= 2048 and tokens % 1024 == 0
-        if reply.fingerprint != "fp_ollama" and not at_a_context_size:
+        if not (
+            at_a_context_size or characters > tokens * _SUSPECT or reply.fingerprint == _OLLAMA
+        ):
             return False
         if self._known_to_fit(tokens, characters):
             return False
@@ -65,6 +70,5 @@ def _padded(request: Request) -> Request:
     # Ollama drops the oldest messages first, but never a system message.
     first = next((each for each in messages if each["role"] != "system"), messages[0])
     first["content"] = "note " * _PADDING_WORDS + first["content"]
-    body = {"model": request.body["model"], "messages": messages, "store": False}
     limit = {} if "max_completion_tokens" in request.body else {"max_tokens": 1}
-    return replace(request, body={**request.body, **body, **limit})
+    return replace(request, body={**request.body, "messages": messages, **limit})

@@ -35,10 +35,12 @@ def usage_blocks(usage: Usage, shares: Mapping[str, float]) -> list[Block]:
         f"{usage.prompt_tokens:,} in ({usage.cached_tokens:,} cached), "
         f"{usage.completion_tokens:,} out"
     )
+    problems = "; ".join(f"{count:,} {problem}" for problem, count in usage.problems.items())
     facts = [
         *([("Answered by", ", ".join(usage.models))] if usage.models else []),
         ("Requests", f"{usage.requests:,}"),
-        ("Retries", f"{usage.retries:,} after failures; {usage.unusable:,} unusable replies"),
+        ("Retries", f"{usage.retries:,} after failed requests"),
+        ("Unusable replies", f"{usage.unusable:,}" + (f" ({problems})" if problems else "")),
         ("Tokens", tokens if usage.tokens else "not reported"),
     ]
     cited = [(status.capitalize(), f"{share:.1%}") for status, share in shares.items()]

@@ -144,6 +144,8 @@ def test_faithful_text_maps_to_its_rule(text, rule_id):
         "R1: if Glucose >= 140 then Outcome = 0",
         "R1: Age >= 20",
         "R1 (low BMI)",
+        "R1 (low glucose)",
+        "R1: glucose is low",
         "R1 (Outcome = 0)",
         "R1 (0)",
         "R1 supports 0",

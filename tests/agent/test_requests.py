@@ -250,6 +250,19 @@ def test_an_answer_to_a_cut_prompt_is_never_used(server, tmp_path, share_read):
     assert agent.ask([CASE], tmp_path / "t").sent == 5 + 1
 
 
+def test_a_whole_prompt_that_is_exactly_a_context_size_is_used(server):
+    def answer(body):
+        return completion(
+            body, follow_rules(body), prompt_tokens=4096 + prompt_of(body).count("note ")
+        )
+
+    server.answer = answer
+    assert agent_for(server).ask([CASE])[0].verdict is True
+    server.answer = lambda body: completion(body, follow_rules(body), prompt_tokens=4096)
+    with pytest.raises(RuledxError, match="cut the prompt"):
+        agent_for(server).ask([CASE])
+
+
 def test_max_requests_stops_cleanly_and_resumes(server, tmp_path):
     cases = some_cases(6)
     for spent in (13, 26):

@@ -60,9 +60,10 @@ def test_an_unusable_reply_is_asked_for_again_a_bounded_number_of_times():
 
     diagnoses = Agent(model, votes=2).ask([CASE])
     recovered, spent = diagnoses[0].votes
-    assert [reply.problem for reply in recovered.replies] == ["states no outcome", ""]
+    assert [reply.problem for reply in recovered.replies] == ["without an outcome", ""]
     assert (recovered.outcome, spent.outcome, len(spent.replies)) == (True, None, 3)
     assert (diagnoses.usage.requests, diagnoses.usage.unusable) == (5, 4)
+    assert diagnoses.usage.problems == {"without an outcome": 4}
 
 
 def test_a_dataframe_is_matched_by_name_and_only_features_reach_the_model(server):

@@ -21,6 +21,11 @@ _CHANGES_MEANING = compiled(
     r"\b(?:not|or|unless|except|without|never)\b|n['’]t\b|[<>≤≥=≠¬]|(?<![\w^])\d|\w\(\[?\w"
 )
 _FURTHER_CONDITION = compiled(r"(?:\band\b|[,&])[^\w,&]{0,4}(?!if\b|the\b)[^\W\d]")
+_DIRECTION = r"\b(?:(?P<high>high|elevated|raised|old)|low|young)(?:er)?\b"
+_DIRECTION_BEFORE, _DIRECTION_AFTER = (
+    compiled(rf"{_DIRECTION} \Z"),
+    compiled(rf" (?:is )?{_DIRECTION}"),
+)
 # Any other word just before a name may be part of another name, as in "urine glucose".
 _QUALIFIES = compiled(r"\b(?!(?:if|and|then|implies|when|where|with|the|an?|s|has) \Z)\w+[ -]\Z")
 
@@ -35,8 +40,8 @@ class Cited:
     when: dict[str, Term] = field(default_factory=dict)
     # None if the citation has no "then" part.
     then: dict[str, Term] | None = None
-    # Features that it names without a value.
-    mentioned: set[str] = field(default_factory=set)
+    # Features that it names without a value, each with "high", "low" or "".
+    mentioned: dict[str, str] = field(default_factory=dict)
     # Outcomes that it names in passing, as in "R3 (no diabetes)".
     outcomes: set[bool | None] = field(default_factory=set)
     # Whether it says more than could be read, so that it cannot be vouched for.
@@ -72,17 +77,17 @@ class CitationParser:
             read = read_term(text, name.span(), position, column)
             if read is None:
                 if column is not self._outcome and not _ID.fullmatch(name[0]):
-                    cited.mentioned.add(column.name)
+                    cited.mentioned[column.name] = _direction(text, *name.span())
                 continue
             term, start, end = read
             self._between(cited, text[position:start], last=False)
             self._add(cited, column.name, term)
             position = end
         self._between(cited, text[position:], last=True)
-        name = self._outcome.name
+        outcome = self._outcome.name
         # With its arrow lost, a rule still ends in its outcome.
-        if cited.then is None and list(cited.when)[-1:] == [name]:
-            cited.then = {name: cited.when.pop(name)}
+        if cited.then is None and list(cited.when)[-1:] == [outcome]:
+            cited.then = {outcome: cited.when.pop(outcome)}
         cited.unread |= cited.then == {}
         return cited
 
@@ -114,6 +119,12 @@ class CitationParser:
 @lru_cache(maxsize=8)
 def citation_parser(schema: Schema) -> CitationParser:
     return CitationParser(schema)
+
+
+def _direction(text: str, start: int, end: int) -> str:
+    said = _DIRECTION_BEFORE.search(text[max(0, start - 12) : start])
+    said = said or _DIRECTION_AFTER.match(text, end)
+    return "" if said is None else "high" if said["high"] else "low"
 
 
 def _inflections(name: str) -> list[str]:

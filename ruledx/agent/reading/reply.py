@@ -45,7 +45,7 @@ def read_reply(text: str, schema: Schema) -> Reading:
     statements = sorted([*answers, *reader.statements(prose)], key=lambda each: each.start)
     final = reader.final(statements, prose)
     if final is None:
-        return Reading(None, problem="states no outcome")
+        return Reading(None, problem="without an outcome")
     if final.outcome is None:
         return Reading(None, problem="ambiguous, or not one of the two outcomes")
     agreeing = [fields for said, fields in answers.items() if said.outcome == final.outcome]

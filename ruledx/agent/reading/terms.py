@@ -10,7 +10,9 @@ from functools import lru_cache
 from ruledx.agent.reading.words import Vocabulary, compiled
 from ruledx.data.schema import Column, Value
 
-_NUMBER = r"[-+−]?(?:(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,3})?(?!\.?\d)|inf\b|∞)"
+_NUMBER = (
+    r"[-+−]?(?:(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d{1,3})?(?!\.?\d)|(?a:inf)\b|∞)"
+)
 _SIGNS = {
     ">=": r">=|≥|⩾|\\geq?|(?:is |of )?(?:at least|(?:greater|more) than or equal to)",
     "<=": r"<=|=<|≤|⩽|\\leq?|(?:is |of )?(?:at most|up to|less than or equal to)",
