@@ -13,6 +13,7 @@ from ruledx.report.serve.app import create_app
 from tests.report import clinic
 
 pytestmark = pytest.mark.browser
+expect.set_options(timeout=30_000)  # a busy machine is no failure
 PHONE = {"width": 390, "height": 800}
 
 

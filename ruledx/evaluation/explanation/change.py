@@ -6,6 +6,7 @@ the rules' bounds and their neighbours. All are tried for all patients at once.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,50 +41,45 @@ def smallest_changes(
     places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
     for column in rules.schema.columns:
         if values := _worth_trying(column, rules):
-            size, choice = search.nearest(column, values)
-            better = size < least
-            places[better], least[better] = len(changes) + choice[better], size[better]
-            changes += [
-                Change(column.name, v, verdict) for v in values for verdict in (False, True)
-            ]
+            for rows, verdict, turned in search.trials(column, values):
+                recorded = features[column.name].iloc[rows]
+                sizes = np.where(turned, _sizes(recorded, column, values), np.inf)
+                best = np.arange(len(sizes)), sizes.argmin(axis=1)
+                place = len(changes) + 2 * best[1] + verdict[best]
+                places[rows] = np.where(sizes[best] < least[rows], place, places[rows])
+                least[rows] = np.minimum(sizes[best], least[rows])
+            changes += [Change(column.name, v, side) for v in values for side in (False, True)]
     return changes, places
 
 
 class _Search:
     def __init__(self, rules: RuleSet, features: pd.DataFrame, holds: np.ndarray) -> None:
-        self._rules, self._features, self._holds = rules, features, holds
-        self._coverage = Coverage(features)
+        self._rules, self._holds, self._coverage = rules, holds, Coverage(features)
         self._weights = np.array([0.0 if rule.given else rule.signed_weight for rule in rules])
-        self._balance, self._held = self._totals(np.flatnonzero(self._weights))
+        self._weighted = np.flatnonzero(self._weights).tolist()
+        self._balance, self._held = self._totals(self._weighted)
         _, self._verdict, self._decided = rules.weigh(self._balance, self._held > 0)
 
-    def nearest(self, column: Column, values: list[Value]) -> tuple[np.ndarray, np.ndarray]:
-        """Each patient's smallest turning change: its size, and 2 * its value's place + verdict."""
-        touched = [
-            place
-            for place in np.flatnonzero(self._weights).tolist()
-            if any(each.column == column.name for each in self._rules[place].conditions)
-        ]
+    def trials(
+        self, column: Column, values: list[Value]
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """For some patients at a time, by [patient, value]: the verdict, and whether it turned."""
+        touched = [place for place in self._weighted if self._sides(place, column)[0]]
+        on, off = zip(*(self._sides(place, column) for place in touched), strict=True)
         kind = "category" if column.kind == "category" else float
         tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
-        on, off = zip(*(self._sides(place, column) for place in touched), strict=True)
-        allowed = np.array([tried.meets_all(conditions) for conditions in on], dtype=float)
-        ready = np.array([self._coverage.meets_all(conditions) for conditions in off]).T
-        balance, held = self._totals(np.array(touched))
-        balance, held = self._balance - balance, self._held - held
-        recorded = self._features[column.name]
-        size, choice = np.empty(len(ready)), np.empty(len(ready), int)
+        # A rule holds if the value is one that it allows and the patient meets the rest of it.
+        allows = np.array([tried.meets_all(conditions) for conditions in on], dtype=float)
+        meets_rest = np.array([self._coverage.meets_all(conditions) for conditions in off]).T
+        balance, held = np.subtract((self._balance, self._held), self._totals(touched))
         step = max(1, _CELLS_AT_A_TIME // len(values))
-        for rows in (slice(start, start + step) for start in range(0, len(ready), step)):
+        for rows in (slice(start, start + step) for start in range(0, len(balance), step)):
             _, verdict, decided = self._rules.weigh(
-                balance[rows, None] + (ready[rows] * self._weights[touched]) @ allowed,
-                held[rows, None] + ready[rows] @ allowed > 0,
+                balance[rows, None] + (meets_rest[rows] * self._weights[touched]) @ allows,
+                held[rows, None] + meets_rest[rows] @ allows > 0,
             )
-            turned = decided & ((verdict != self._verdict[rows, None]) | ~self._decided[rows, None])
-            sizes = np.where(turned, _sizes(recorded.iloc[rows], column, values), np.inf)
-            best = np.arange(len(sizes)), sizes.argmin(axis=1)
-            size[rows], choice[rows] = sizes[best], 2 * best[1] + verdict[best]
-        return size, choice
+            differs = (verdict != self._verdict[rows, None]) | ~self._decided[rows, None]
+            yield rows, verdict, decided & differs
 
     def _sides(self, place: int, column: Column) -> tuple[list[Condition], list[Condition]]:
         """A rule's conditions on the column, and its others."""
@@ -91,7 +87,7 @@ class _Search:
         on = [each for each in conditions if each.column == column.name]
         return on, [each for each in conditions if each.column != column.name]
 
-    def _totals(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _totals(self, places: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """The signed weight and the number of those of these rules that hold."""
         balance, held = np.zeros((2, len(self._holds)))
         for place in places:

@@ -72,8 +72,8 @@ function sumLine({ sum, base_rate, threshold }) {
 
 function ruleRow(rule, { outcome, model }) {
   const remark = model?.verified.find((citation) => citation.rule === rule.id)?.note;
-  const condition = (each) => el("div.condition",
-    el("span", each.text), el("b", valueText(each)), rangeStrip(each));
+  const condition = (each, place) => el("div.condition",
+    el("span", place > 0 && el("span.note", "and "), each.text), el("b", valueText(each)), rangeStrip(each));
   return el(`div.rule.${side(rule.outcome, outcome)}`,
     el("span.tag", rule.id),
     el("div",
