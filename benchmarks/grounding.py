@@ -27,7 +27,7 @@ from pathlib import Path
 
 from rapidfuzz import fuzz, process
 
-from ruledx.agent.matching import Matcher
+from ruledx.agent.grounding.matching import Matcher
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split

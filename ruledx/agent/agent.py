@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ruledx.agent.diagnosis import Diagnoses
-from ruledx.agent.endpoint import Endpoint
 from ruledx.agent.model import (
     FunctionModel,
     Model,
@@ -23,6 +22,7 @@ from ruledx.agent.model import (
 from ruledx.agent.plan import Plan, make_plan
 from ruledx.agent.poll import Case, polls
 from ruledx.agent.sender import Budget, Sender
+from ruledx.agent.server.endpoint import Endpoint
 from ruledx.agent.session import Session
 from ruledx.agent.settings import Settings
 from ruledx.agent.transcript import Transcript, holds_replies
@@ -150,7 +150,7 @@ class Agent:
         """Fail now if there is no key, unless the transcript may hold all the replies."""
         if isinstance(self._source, Endpoint) and not holds_replies(transcript):
             self._source.check_key()
-            import_module("ruledx.agent.client")
+            import_module("ruledx.agent.server.client")
 
     def diagnose(
         self, rules: RuleSet, patients: pd.DataFrame, transcript: Path | str | None = None
@@ -199,7 +199,7 @@ class Agent:
         if not isinstance(self._source, Endpoint):
             return FunctionModel(self._source, self.concurrency)
         self._source.check_key()
-        from ruledx.agent.client import OpenAIModel
+        from ruledx.agent.server.client import OpenAIModel
 
         return OpenAIModel(self._source, timeout=self._timeout, concurrency=self.concurrency)
 

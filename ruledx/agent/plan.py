@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # A guess at a short answer. A model's hidden reasoning comes on top.
 REPLY_TOKENS = 100
 # Roughly how GPT tokenizers cut text: short words, up to three digits, a few marks.
-_TOKEN = re.compile(r"[A-Za-z]{1,7}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}|\n+|\S")
+_TOKEN = re.compile(r"[A-Za-z]{1,9}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}|\n+|\S")
 
 
 @dataclass(frozen=True)

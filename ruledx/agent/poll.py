@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, RawReply, Usage, Vote
-from ruledx.agent.grounding import Grounder
+from ruledx.agent.grounding.grounder import Grounder
 from ruledx.agent.model import Request
 from ruledx.agent.reading.reply import Reading, read_reply
 from ruledx.agent.reading.words import RULE_ID

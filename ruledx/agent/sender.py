@@ -16,9 +16,9 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_ran
 
 from ruledx.agent.model import Model, Reply, Request, RequestFailed, RequestLimitReached
 from ruledx.agent.poll import Poll
-from ruledx.agent.throttle import Throttle
+from ruledx.agent.server.throttle import Throttle
+from ruledx.agent.server.truncation import PromptCut, Watch
 from ruledx.agent.transcript import Entry, Transcript
-from ruledx.agent.truncation import PromptCut, Watch
 
 ATTEMPTS = 8
 # A server that has never answered is most likely not there.

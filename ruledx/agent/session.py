@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
-from ruledx.agent.grounding import Grounder
+from ruledx.agent.grounding.grounder import Grounder
 from ruledx.agent.model import RequestLimitReached
 from ruledx.agent.poll import Poll
 from ruledx.agent.sender import Sender

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ruledx.agent.agent import Agent, Case
 from ruledx.agent.diagnosis import Grounding
-from ruledx.agent.grounding import Grounder
+from ruledx.agent.grounding.grounder import Grounder
 from ruledx.data.schema import Column
 from ruledx.rules.notation import niaarm_text, outcome_condition
 from ruledx.rules.rule import Condition

@@ -10,11 +10,14 @@ CORRECTS = compiled(
     r"\b(?:wait|correction|corrected|actually|i meant?|sorry|oops|apolog\w{1,6}|mistake|misread"
     r"|wrong|revis\w{1,4}|scratch that|second thoughts?|reflection|reconsider|re-?check"
     r"|final (?:answer|outcome|verdict|diagnosis)|should (?:be|read)|chang\w{1,3} my)"
+    r"|\b(?:correct (?:that|myself)|an error|closer (?:look|inspection)"
+    r"|re-?read|look\w{0,3} again|hold on)"
     r"|[.,—–] ?no[,:]"
 )
 _SENTENCE_BREAK = compiled(r"[.!?]\W{0,3}\s(?:then\b)?|\n")
 _INFERENCE = compiled(r"\b(?:so|therefore|thus|hence|but|however)\b")
-_CONTRAST = compiled(r"\b(?:but|however)\W*$")
+# After "but", or as an item of a list, it may be one side of a weighing-up.
+_ASIDE = compiled(r"\b(?:but|however)\W*$|^\s*[-*•] ")
 _CLAUSE_BREAK = compiled(r"[,;—–\]]|\s-\s")
 _OPENS_ANSWER = compiled(
     r"(?:[\W_]|\d+[.)]|\b(?:the|my|our|is|it|s|a|most|likely|final|predicted|correct|corrected"
@@ -25,7 +28,8 @@ _SUPPOSED = compiled(
     r"|not (?:sure|certain|clear))\b"
 )
 _DENIED = compiled(
-    r"(?:\b(?:not|never|rules? out)|n['’]t)(?: \w+){0,4}\W*$"
+    r"(?:\b(?:not|never|rules? out)|n['’]t)(?: \w+){0,4}[ *'\"`]*$"
+    r"|\b(?:may|might|could|maybe|perhaps|possibly)(?: \w+){0,4}\W*$"
     r"|\b(?:unlikely|against|rather than|instead of|said|wrote|thought|initial(?:ly)?|earlier"
     r"|previous(?:ly)?|at first|probability|chance|likelihood|(?:rules|weights?|evidence) for)\b"
 )
@@ -54,5 +58,5 @@ def force_after(before: str) -> Force:
     clause = _CLAUSE_BREAK.split(claim)[-1]
     if _SUPPOSED.search(claim) or _DENIED.search(clause) or _ONE_RULE.search(clause):
         return Force.NO_CLAIM
-    stands_alone = _OPENS_ANSWER.fullmatch(claim) and not _CONTRAST.search(sentence)
+    stands_alone = _OPENS_ANSWER.fullmatch(claim) and not _ASIDE.search(sentence)
     return Force.ANSWER if stands_alone else Force.PASSING

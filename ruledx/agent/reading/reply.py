@@ -19,6 +19,8 @@ _THINKING = re.compile(
     rf"|<{_TAG}>|\[THINK\]|<\|channel\|>analysis",
     re.IGNORECASE,
 )
+_ANSWER_TAG = re.compile(r"(?i)<(answer|outcome)>")
+_MEANT_AS_JSON = re.compile(r'(?i)\{\s*+"|outcome')
 _CITATION_NAMES = ("rules", "citations", "cited_rules", "rule_ids", "rule")
 _REASON_NAMES = ("reason", "explanation", "justification", "reasoning")
 _REASON = re.compile(r"(?i)\b(?:reason|explanation|justification)\W{0,3}[:=][ *]{0,4}([^\n]+)")
@@ -36,7 +38,8 @@ def read_reply(text: str, schema: Schema) -> Reading:
     answer = text if _is_one_object(text.strip()) else _without_thinking(text)
     if not answer.strip():
         return Reading(None, problem="no answer after the reasoning" if text.strip() else "empty")
-    objects = list(find_objects(answer))
+    answer = _ANSWER_TAG.sub(r"\1: ", answer)
+    objects = [found for found in find_objects(answer) if _is_json(found, answer)]
     if objects and not objects[-1].closed:
         return Reading(None, problem="cut off inside its JSON")
     answers = dict(_json_answers(objects, schema.outcome))
@@ -61,6 +64,11 @@ def _is_one_object(text: str) -> bool:
     """Then any reasoning tag in it is only text in one of its strings."""
     found = next(find_objects(text), None) if _THINKING.search(text) else None
     return found is not None and found.fields is not None and found.end - found.start == len(text)
+
+
+def _is_json(found: Found, text: str) -> bool:
+    """Braces that cannot be read are prose, unless they look like an attempt at the answer."""
+    return found.fields is not None or bool(_MEANT_AS_JSON.search(text, found.start, found.end))
 
 
 def _without_thinking(text: str) -> str:

@@ -12,30 +12,34 @@ from ruledx.agent.reading.words import ANSWER_NAMES, ARROW, any_of, compiled, la
 from ruledx.data.schema import Outcome
 
 _NEARBY = 200
-_MARKS = r"""[ \t*_`"'“”‘’$]"""
+_MARKS = r"""[ \t\xa0*_`"'“”‘’$]"""
 _LINK = (
     r"(?:={1,2}|[:：]|\b(?:is|(?:should|must|will|would) be)\b:?)"
     r"(?: (?:most likely|likely|probably|therefore|thus|actually|predicted (?:to be|as)))?"
 )
-_SUBJECT = r"(?: (?:value|label|class))?(?: for th(?:is|e) (?:patient|(?:test )?sample))?"
+_SUBJECT = (
+    r"(?: (?:value|label|class))?(?: for th(?:is|e) (?:given )?(?:patient|(?:test )?sample))?"
+)
 # Lazy, since a label may itself begin with one of the marks.
 _OPENING = rf"(?:{_MARKS}|[\r\n\[(<{{]|\\boxed|\\text){{0,12}}?"
 
 _BEFORE_ARROW = compiled(rf"[\s*`\])]{{0,6}}(?!then){ARROW}")
 _ENDS_ANSWER = compiled(
-    rf"{_MARKS}{{0,8}}+(?:$|[\r\n.,;!()\[\]{{}}<—–]|-\s|[^\x00-\x7f\w]|(?:because|since|as|based"
+    rf"{_MARKS}{{0,8}}+(?:$|[\r\n.,;!()\[\]{{}}<|—–]|-\s|[^\x00-\x7f\w]|(?:because|since|as|based"
     r"|with|given|due|for|per|according|and|rules?\W{0,3}[=:]|reason|instead|here|after all)(?!\w))"
 )
 _HEDGED = compiled(
     rf"{_MARKS}{{0,8}}[,(] ?"
     r"(?:unlikely|uncertain|unsure|not sure|too\b|I (?:cannot|can['’]t|am not))"
 )
+_OBJECTION = compiled(rf"{_MARKS}{{0,8}}[,;] ?(?:but|yet|however|while|whereas)\b")
 _OFFERS_ANOTHER = compiled(r"\b(?:alternatively|other hand|equally|also|possible|or)\W{0,8}$")
 _SAYS_MORE = compiled(r"\b(?!(?:or|and|json)\b)[^\W\d]{2}")
 _WITHDRAWS = compiled(
     r"(?:^|[.!,;\n—–])[ *(]{0,6}(?:wait(?: ?[,.!—–:-]| no\b)|correction\b|scratch that|oops"
     r"|on second thought|actually,? (?:no|it is not|it['’]s not|it isn['’]t)\b)"
     r"|\b(?:that|this)(?: is| was|['’]s) (?:wrong|incorrect|not right)"
+    r"|\b(?:could|might) be either|\bhard to say|\bI(?: am|['’]m) not sure"
     r"|\bI (?:was wrong|take that back|(?:cannot|can['’]t|am unable to) (?:determine|decide|tell))"
 )
 
@@ -127,6 +131,8 @@ class Prose:
         if not _ENDS_ANSWER.match(text, end):
             # "Outcome = 1 is unlikely", "Outcome: No rule holds"
             return Statement(start, end, None, Force.NO_CLAIM)
+        if force is Force.PASSING and _OBJECTION.match(text, end):
+            return Statement(start, end, outcome, Force.NO_CLAIM)
         statement = Statement(start, end, None if _HEDGED.match(text, end) else outcome, force)
         tentative = statement.claims and "would" in stated["link"].lower()
         return replace(statement, force=Force.TENTATIVE) if tentative else statement

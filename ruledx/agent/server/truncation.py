@@ -7,8 +7,8 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from ruledx.agent.failures import SHORTEN_PROMPT
 from ruledx.agent.model import Reply, Request
+from ruledx.agent.server.failures import SHORTEN_PROMPT
 from ruledx.errors import RuledxError
 
 # Characters a token. Tokenizers give from 2, on numbers, to 5, on plain English.

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 from rapidfuzz import fuzz, process
 
-from ruledx.agent.overlap import offsets, overlap, says_exactly
+from ruledx.agent.grounding.overlap import offsets, overlap, says_exactly
 from ruledx.agent.reading.citation import MAX_CITATION_LENGTH, Cited, citation_parser
 from ruledx.agent.reading.terms import Term
 from ruledx.data.schema import show_value

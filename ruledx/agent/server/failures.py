@@ -10,8 +10,8 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from ruledx.agent.endpoint import Endpoint
 from ruledx.agent.model import RequestFailed
+from ruledx.agent.server.endpoint import Endpoint
 
 LONGEST_WAIT = 300
 SHORTEN_PROMPT = (

@@ -9,9 +9,9 @@ from typing import Any
 import httpx2
 import openai
 
-from ruledx.agent.endpoint import Endpoint
-from ruledx.agent.failures import status_failure
 from ruledx.agent.model import MAX_REPLY_BYTES, TOO_LONG, Reply, Request, RequestFailed
+from ruledx.agent.server.endpoint import Endpoint
+from ruledx.agent.server.failures import status_failure
 from ruledx.errors import RuledxError
 
 _CONNECT_SECONDS = 10

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from ruledx.agent.diagnosis import Citation, Grounding
-from ruledx.agent.matching import Matcher
+from ruledx.agent.grounding.matching import Matcher
 from ruledx.agent.reading.terms import Term
 from ruledx.data.schema import Value, show_value
 from ruledx.rules.rule import Rule, quoted

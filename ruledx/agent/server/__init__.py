@@ -1,0 +1,1 @@
+"""Talking to an OpenAI-compatible server: keys, the client, failures and limits."""
