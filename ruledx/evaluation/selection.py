@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import entropy
+from scipy.stats import binom, entropy
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from ruledx.errors import RuledxError
 from ruledx.evaluation.association import leaning, outcome_rules
-from ruledx.rules.counts import wilson
 
 if TYPE_CHECKING:
     from ruledx.data.cohort import Cohort
@@ -107,9 +106,9 @@ class AprioriSelector(_Selector):
 
     For each outcome a column gives one item: the side of its ROC cut-off, or the categories, that
     lean to that outcome. A rule of up to `max_length` items must reach the three minimums, and
-    the low end of its confidence's 95% interval must beat the confidence of each shorter rule
-    within it. Rules are ranked by leverage, support * (1 - 1 / lift), since lift alone favours
-    small chance groups. They give their columns until `max_features` are kept: by default, half.
+    be significantly more often right than the shorter rules within it. Rules are ranked by
+    leverage, support * (1 - 1 / lift), since lift alone favours small chance groups. They give
+    their columns until `max_features` are kept: by default, half of the table's.
     """
 
     def __init__(
@@ -150,25 +149,11 @@ class AprioriSelector(_Selector):
         rules = outcome_rules(
             self._items(table, outcome), outcome, self.min_support, self.max_length
         )
-        confidence = {
-            (): outcome.mean(),
-            **dict(zip(rules["items"], rules["confidence"], strict=True)),
-        }
-        rules = rules[
-            (rules["confidence"] >= self.min_confidence) & (rules["lift"] >= self.min_lift)
+        return rules[
+            _adds_something(rules, outcome.mean())
+            & (rules["confidence"] >= self.min_confidence)
+            & (rules["lift"] >= self.min_lift)
         ]
-        sure = np.array(
-            [wilson(*each)[0] for each in zip(rules["correct"], rules["held"], strict=True)]
-        )
-        to_beat = [
-            max(
-                confidence.get(part, 0)
-                for length in {0, len(items) - 1}
-                for part in combinations(items, length)
-            )
-            for items in rules["items"]
-        ]
-        return rules[sure > np.array(to_beat)]
 
     def _items(self, table: pd.DataFrame, outcome: np.ndarray) -> pd.DataFrame:
         """Named by position, strongest first, and no more than Apriori can combine in seconds."""
@@ -180,6 +165,21 @@ class AprioriSelector(_Selector):
         return pd.DataFrame({at: items[at] for at in order})
 
 
+def _adds_something(rules: pd.DataFrame, base_rate: float) -> np.ndarray:
+    """Whether each rule's confidence beats the base rate and the rules that are one item shorter.
+
+    By a binomial test at 5%, which Bonferroni's correction shares among the rules of a length.
+    """
+    confidence = dict(zip(rules["items"], rules["confidence"], strict=True))
+    to_beat = [
+        max(base_rate, *(confidence.get(part, 0) for part in combinations(items, len(items) - 1)))
+        for items in rules["items"]
+    ]
+    lengths = np.array([len(items) for items in rules["items"]], dtype=int)
+    p = binom.sf(rules["correct"].to_numpy(int) - 1, rules["held"].to_numpy(int), to_beat)
+    return p * np.bincount(lengths)[lengths] < 0.05
+
+
 def kept_columns(train: Cohort, selector: _Selector) -> list[str]:
     """Fit `selector` on the training rows. It may keep no column."""
     return list(selector.fit(readings(train), train.outcomes).get_feature_names_out())
@@ -188,7 +188,8 @@ def kept_columns(train: Cohort, selector: _Selector) -> list[str]:
 def readings(cohort: Cohort) -> pd.DataFrame:
     """The features, with gaps for the zeros that look like a code for "not measured"."""
     suspect = [column.name for column in cohort.schema.columns if column.zero == "suspect"]
-    return cohort.features.replace({name: {0: np.nan} for name in suspect})
+    features = cohort.features
+    return features.assign(**{name: features[name].replace(0, np.nan) for name in suspect})
 
 
 def select_columns(train: Cohort, method: str, threshold: float | None = None) -> list[str]:

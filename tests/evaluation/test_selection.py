@@ -120,6 +120,15 @@ def test_apriori_stays_bounded_on_many_columns_that_all_go_together():
     assert 0 < AprioriSelector().fit(table, ill).get_support().sum() <= 150
 
 
+def test_apriori_is_not_taken_in_by_many_columns_of_noise():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(800, 40))
+    ill = table[:, 0] + table[:, 1] + rng.normal(size=800) > 1
+    kept = AprioriSelector().fit(table, ill).get_support()
+    assert kept[:2].all()
+    assert kept[2:].sum() <= 2  # of the 18 that there is room for
+
+
 @pytest.mark.parametrize(
     ("method", "threshold", "message"),
     [

@@ -15,6 +15,7 @@ from ruledx.data.checks import Finding, check
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.options import TableOptions
+from ruledx.errors import RuledxError
 from ruledx.evaluation.benchmark import asking, statistics
 from ruledx.evaluation.benchmark.models import MOST_ROWS
 from ruledx.evaluation.benchmark.options import MODELS, SELECTORS, BenchmarkOptions
@@ -29,6 +30,8 @@ from ruledx.rules.options import MiningOptions
 
 TABLES = ("summary", "scores", "differences", "features", "rules")
 PAGE, PLOTS = "report.html", "plots"
+# LightGBM is tuned on three folds of the training rows.
+_FEWEST_TO_LEARN = 3
 # What a language model cost, and the share of its citations in each grounding class.
 Spending = tuple[Usage, dict[str, float]]
 
@@ -71,6 +74,11 @@ class Benchmark:
         self._cohort = load_cohort(data, table)
         train, test, _ = next(splits(self._cohort, replace(options, limit=None), seed))
         self._training_rows = len(train)
+        if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_TO_LEARN:
+            raise RuledxError(
+                f"A split leaves {fewest} training patients of one outcome, and "
+                f"{_FEWEST_TO_LEARN} are needed. Lower --test-share, or raise --folds."
+            )
         self.findings = check(train, test)
         settings = {
             **job_settings(self._cohort, table, agent),

@@ -6,13 +6,13 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
+import pandas as pd
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from ruledx.data.balance import oversample
@@ -67,25 +67,40 @@ def predict(model: Any, matrix: np.ndarray, threshold: float = 0.5) -> Predictio
 
 
 class Encoder:
-    """Z-scores and one-hot categories, learned from training rows. A gap is a median and a flag."""
+    """Z-scores and one-hot categories, learned from training rows. A missing number gets a flag."""
 
     def __init__(self, train: Cohort) -> None:
-        kinds = np.array([train.schema[name].kind for name in train.features])
-        numbers = make_pipeline(
+        columns = train.schema.columns
+        self._numbers = [column.name for column in columns if column.kind == "number"]
+        self._categories = {
+            column.name: _commonest(train.features[column.name])
+            for column in columns
+            if column.kind == "category"
+        }
+        self._scaler = make_pipeline(
             StandardScaler(),
             # One mistyped reading would otherwise swamp a kernel, and can stall its solver.
             FunctionTransformer(lambda z: z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)),
             SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         )
-        categories = OneHotEncoder(
-            handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
-        )
-        self._steps = ColumnTransformer(
-            [("numbers", numbers, kinds == "number"), ("categories", categories, kinds != "number")]
-        ).fit(readings(train))
+        if self._numbers:
+            self._scaler.fit(readings(train)[self._numbers].to_numpy())
 
     def __call__(self, rows: Cohort) -> np.ndarray:
-        return self._steps.transform(readings(rows))
+        # Comparing codes is many times faster than OneHotEncoder's comparing of strings.
+        parts = [
+            rows.features[name].array.set_categories(kept).codes[:, None] == np.arange(len(kept))
+            for name, kept in self._categories.items()
+        ]
+        if self._numbers:
+            parts.append(self._scaler.transform(readings(rows)[self._numbers].to_numpy()))
+        return np.hstack(parts, dtype=float)
+
+
+def _commonest(values: pd.Series) -> list[str]:
+    """A rarer category, like a gap, sets none of the column's indicators."""
+    counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    return list(counts[counts > 0].index[:_MOST_CATEGORIES])
 
 
 class Learners:
