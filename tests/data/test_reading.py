@@ -144,6 +144,12 @@ def test_another_code_page_is_read_when_named():
     assert "Сильная" in load(path, encoding="cp1251").schema["pain"].categories
 
 
+def test_a_target_lost_to_another_code_page_points_to_the_encoding():
+    path = save(patients().rename(columns={"ill": "Исход"}).to_csv(index=False).encode("cp1251"))
+    with pytest.raises(RuledxError, match="--encoding"):
+        load(path, "Исход")
+
+
 def test_a_last_patient_is_not_taken_for_a_total():
     table = patients().assign(pain=["Partial", "Total"] * 60)[["pain", "age", "ill"]]
     assert len(load(save(table.to_csv(index=False)))) == 120

@@ -54,7 +54,8 @@ class Table:
         )
 
     def name_columns(self) -> str:
-        return f"Its columns are {listing(map(quote, self.columns), 40)}."
+        doubts = [note.message for note in self.notes if note.kind == "encoding"]
+        return " ".join([f"Its columns are {listing(map(quote, self.columns), 40)}.", *doubts])
 
     def where(self, rows: Sequence[int] | np.ndarray) -> str:
         return places(self.line_word, self.lines[rows].tolist())
