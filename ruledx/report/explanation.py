@@ -67,12 +67,12 @@ def _rules(it: Json) -> Iterator[Block]:
 def _rule(rule: Json, it: Json, remark: str) -> list[str]:
     sign = "+" if rule["outcome"] == it["outcome"]["positive"] else "-"
     own = {each["column"]: reading_text(each) for each in rule["conditions"]}
-    cited = f"; cited by {_votes(rule['votes'])}" if rule["votes"] else ""
+    cited = f"cited by {_votes(rule['votes'])}" if rule["votes"] else ""
     lines = [
         f"if {rule['when']} then {rule['then']}",
         "this patient: " + ", ".join(f"{column} = {text}" for column, text in own.items()),
-        rule["training"] + cited,
-        _one_line(remark),
+        rule["training"],
+        "; ".join(filter(None, [cited, _one_line(remark)])),
     ]
     return [rule["id"], f"{sign}{rule['weight']:.2f}", "\n".join(filter(None, lines))]
 

@@ -107,7 +107,7 @@ def _print(console: Console, block: Block) -> None:
             for item in items:
                 console.print(_text(f"- {item}"), soft_wrap=True)
         case Bullets(items):
-            console.print(_grid(Table(["", ""], [["-", item] for item in items]), gap=1))
+            _print_trimmed(console, _grid(Table(["", ""], [["-", item] for item in items]), gap=1))
         case Verbatim(text, title):
             if title:
                 console.print(_text(title, "bold"), soft_wrap=True)
