@@ -106,7 +106,9 @@ class Sender:
             raise PromptCut(request, reply)
 
     async def _probe(self, poll: Poll, request: Request) -> Reply:
-        reply, seconds = await self._send(poll, request)
+        # Retried by itself, so that its failure does not cost the reply that it is to vouch for.
+        answered: tuple[Reply, float] = await self._retrying()(self._send, poll, request)
+        reply, seconds = answered
         self._record(poll, request, "probe", seconds, **asdict(reply))
         return reply
 

@@ -55,7 +55,8 @@ class Watch:
             return False
         async with self._one_probe:
             if not self._known_to_fit(tokens, characters):
-                if (await send(_padded(request))).prompt_tokens < tokens + _PADDING_WORDS // 2:
+                probe = await send(_padded(request, reply))
+                if 0 < probe.prompt_tokens < tokens + _PADDING_WORDS // 2:
                     return True
                 self._whole_tokens = max(self._whole_tokens, tokens)
                 self._whole_characters = max(self._whole_characters, characters)
@@ -65,10 +66,11 @@ class Watch:
         return tokens <= self._whole_tokens and characters <= self._whole_characters
 
 
-def _padded(request: Request) -> Request:
+def _padded(request: Request, reply: Reply) -> Request:
     messages = [dict(message) for message in request.body["messages"]]
     # Ollama drops the oldest messages first, but never a system message.
     first = next((each for each in messages if each["role"] != "system"), messages[0])
     first["content"] = "note " * _PADDING_WORDS + first["content"]
-    limit = {} if "max_completion_tokens" in request.body else {"max_tokens": 1}
+    # Elsewhere the model may be one that refuses a token cap.
+    limit = {"max_tokens": 1} if reply.fingerprint == _OLLAMA else {}
     return replace(request, body={**request.body, "messages": messages, **limit})
