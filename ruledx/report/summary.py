@@ -25,7 +25,9 @@ def with_interval(value: float | None, interval: Iterable[float] | None, sign: s
     if value is None or interval is None:
         return "n/a"
     low, high = interval
-    return f"{value:{sign}.3f} ({low:{sign}.2f}, {high:{sign}.2f})".replace(", ", ",\u00a0")
+    # A difference is small, and the side of zero that its ends fall on must show.
+    ends = "+.3f" if sign else ".2f"
+    return f"{value:{sign}.3f} ({low:{ends}},\u00a0{high:{ends}})"
 
 
 def gap_text(gap: Mapping[str, Any] | None) -> str:
@@ -115,7 +117,7 @@ def next_steps(run: RunFolder) -> Table:
 
 def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
     found = [finding.message for finding in findings]
-    return [Heading("Data checks"), Bullets(found)] if found else []
+    return [Heading("Data checks"), Bullets(found), Paragraph("")] if found else []
 
 
 def sentences(run: RunFolder) -> list[str]:
@@ -131,10 +133,10 @@ def sentences(run: RunFolder) -> list[str]:
             said.append(_comparison(gaps["rules_minus_lightgbm"], "auc", "rules", "LightGBM"))
     outcome, verdicts = run.rules.schema.outcome, run.results["verdict"]
     said.append(
-        f"Verdicts: {verdicts.sum():,} {outcome.name} = {outcome.positive}, "
-        f"{(~verdicts).sum():,} {outcome.name} = {outcome.negative}, "
-        f"{verdicts.isna().sum():,} undecided; "
-        f"{(run.results['review'] != '').sum():,} flagged for review."
+        f"Verdicts: {outcome.name} = {outcome.positive} for {verdicts.sum():,}, "
+        f"{outcome.name} = {outcome.negative} for {(~verdicts).sum():,}, "
+        f"undecided for {verdicts.isna().sum():,}. "
+        f"Flagged for review: {(run.results['review'] != '').sum():,}."
     )
     return [sentence for sentence in said if sentence]
 

@@ -145,7 +145,7 @@ def test_another_code_page_is_read_when_named():
 
 
 def test_a_target_lost_to_another_code_page_points_to_the_encoding():
-    path = save(patients().rename(columns={"ill": "Исход"}).to_csv(index=False).encode("cp1251"))
+    path = save(CLEAN.replace("Très", "Very").replace(",ill", ",Исход").encode("cp1251"))
     with pytest.raises(RuledxError, match="--encoding"):
         load(path, "Исход")
 
