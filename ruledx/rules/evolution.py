@@ -83,7 +83,7 @@ def is_batched(options: MiningOptions) -> bool:
 
 def check_algorithm(options: MiningOptions) -> None:
     if not is_batched(options):
-        _stock_algorithm(options.algorithm, {})
+        _stock_algorithm(options, np.random.default_rng(0))
 
 
 def solve(
@@ -96,36 +96,57 @@ def solve(
     islands: int = 1,
     start: np.ndarray | None = None,
 ) -> None:
-    """Search, leaving the finds in `problem`. Only the default algorithm has islands."""
-    settings = {
-        "population_size": population,
-        "differential_weight": options.differential_weight,
-        "crossover_probability": options.crossover_probability,
-        "seed": rng,
-    }
-    if is_batched(options):
-        algorithm = BatchDifferentialEvolution(islands=islands, start=start, **settings)
-    else:
-        algorithm = _stock_algorithm(options.algorithm, settings)
-        if start is not None:
-            problem.fitness(start[None])
+    """Search, leaving the finds in `problem`.
+
+    Another algorithm than the default gets as many evaluations, for one population of its own.
+    """
     task = Task(
         problem,
         max_iters=generations,
         max_evals=islands * population * (generations + 1),
         optimization_type=OptimizationType.MAXIMIZATION,
     )
-    with np.errstate(all="ignore"):
-        algorithm.run(task)
+    if is_batched(options):
+        settings = _settings(options, rng) | {"population_size": population}
+        _run(BatchDifferentialEvolution(islands=islands, start=start, **settings), task)
+        return
+    if start is not None:
+        problem.fitness(start[None])
+    algorithm = _stock_algorithm(options, rng)
+    try:
+        with np.errstate(all="ignore"):
+            _run(algorithm, task)
+    except (ArithmeticError, LookupError, ValueError) as error:
+        raise RuledxError(
+            f"niapy's {options.algorithm} failed on this search ({error}). "
+            "Try a larger --population, or another --algorithm."
+        ) from error
+
+
+def _run(algorithm: Algorithm, task: Task) -> None:
+    algorithm.run(task)
     if algorithm.exception:  # outside the main thread niapy keeps an error instead of raising it
         raise algorithm.exception
 
 
-def _stock_algorithm(name: str, settings: dict[str, Any]) -> Algorithm:
+def _settings(options: MiningOptions, rng: np.random.Generator) -> dict[str, Any]:
+    return {
+        "differential_weight": options.differential_weight,
+        "crossover_probability": options.crossover_probability,
+        "seed": rng,
+        **({"population_size": options.population} if options.population else {}),
+    }
+
+
+def _stock_algorithm(options: MiningOptions, rng: np.random.Generator) -> Algorithm:
     try:
-        return get_algorithm(name, **settings)
+        return get_algorithm(options.algorithm, **_settings(options, rng))
     except KeyError:
         raise RuledxError(
-            f"niapy has no algorithm {name!r}. Give --algorithm the name of one of its classes, "
-            "such as ParticleSwarmOptimization, GeneticAlgorithm or BatAlgorithm."
+            f"niapy has no algorithm {options.algorithm!r}. Give --algorithm the name of one of "
+            "its classes, such as ParticleSwarmOptimization, GeneticAlgorithm or BatAlgorithm."
         ) from None
+    except TypeError as error:
+        raise RuledxError(
+            f"niapy's {options.algorithm} sets its own population. Leave out --population."
+        ) from error

@@ -4,6 +4,7 @@ import pytest
 from niapy.algorithms.basic import DifferentialEvolution
 from niapy.task import OptimizationType, Task
 
+from ruledx import RuleClassifier
 from ruledx.data.split import split
 from ruledx.errors import RuledxError
 from ruledx.rules.coverage import unpack
@@ -108,3 +109,9 @@ def test_the_defaults_succeed_on_pima_with_real_counts(pima, balance, seed):
 def test_failure_names_the_constraint(cohort, setting, named):
     with pytest.raises(RuledxError, match=f"in 20 restarts.*{named}"):
         mine(cohort, MiningOptions(miner="paper", restarts=20, **setting))
+
+
+def test_a_wide_table_fails_early():
+    rng = np.random.default_rng(0)
+    with pytest.raises(RuledxError, match=r"no rule at all in \d\d? restarts"):
+        RuleClassifier(miner="paper").fit(rng.normal(size=(100, 150)), rng.random(100) < 0.5)

@@ -17,6 +17,7 @@ from ruledx.rules.rule_set import Search
 
 MAX_RULES, POPULATION, GENERATIONS = 400, 10, 50
 _MAX_ISLANDS = 128
+_PATIENCE = 5_000  # evaluations without a single rule
 _GENES_AT_A_TIME = 4_000_000
 
 
@@ -34,6 +35,7 @@ def mine_paper(
     population, generations = options.population or POPULATION, options.generations or GENERATIONS
     side_by_side = _side_by_side(problem, options, population * (generations + 1))
     rejected: list[list[Constraint]] = []
+    any_rule = False
     for done in range(0, options.restarts, side_by_side):
         islands = min(side_by_side, options.restarts - done)
         problem.forget()
@@ -52,6 +54,13 @@ def mine_paper(
             )
             return _shortened(problem.found(island), options.shorten), search
         rejected.append(constraints)
+        any_rule = any_rule or constraints[0].values.any()
+        if not any_rule and problem.evaluations >= _PATIENCE:
+            raise RuledxError(
+                f"The paper's miner found no rule at all in {done + islands:,} restarts. It draws "
+                f"on about half of the {problem.num_features} columns for each rule, and no "
+                "patient meets so many conditions. Use fewer columns, or --miner targeted."
+            )
     raise RuledxError(_failure(rejected))
 
 

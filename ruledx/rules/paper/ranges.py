@@ -15,9 +15,9 @@ class RangeIndex:
     """
 
     def __init__(self, values: np.ndarray, checkpoints: int) -> None:
-        self._order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        self._order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))].astype(np.int32)
         self._values, firsts = np.unique(values[self._order], return_index=True)
-        self._ranks = np.append(firsts, len(self._order))
+        self._ranks = np.append(firsts, len(self._order)).astype(np.int32)
         self._exact = len(self._ranks) <= checkpoints
         even = np.linspace(0, len(self._order), checkpoints).astype(int)
         self._checkpoints = self._ranks if self._exact else even

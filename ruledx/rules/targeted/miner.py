@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.rules.evolution import is_batched, solve
+from ruledx.rules.evolution import solve
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import Search
@@ -60,6 +60,5 @@ def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Gen
     population, generations = options.population or POPULATION, options.generations or GENERATIONS
     best = problem.best(_ISLANDS)
     if len(best):
-        islands = len(best) if is_batched(options) else 1
         start = problem.around(best, population, rng)
-        solve(problem, options, rng, population, generations, islands=islands, start=start)
+        solve(problem, options, rng, population, generations, islands=len(best), start=start)
