@@ -117,7 +117,7 @@ def next_steps(run: RunFolder) -> Table:
 
 def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
     found = [finding.message for finding in findings]
-    return [Heading("Data checks"), Bullets(found), Paragraph("")] if found else []
+    return [Heading("Data checks"), Bullets(found)] if found else []
 
 
 def sentences(run: RunFolder) -> list[str]:

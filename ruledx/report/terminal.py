@@ -34,7 +34,9 @@ def show(blocks: Iterable[Block]) -> None:
         if isinstance(block, Picture):
             continue
         running_on = isinstance(previous, Paragraph) and isinstance(block, Paragraph | Bullets)
-        if not (previous is None or isinstance(previous, Heading) or running_on):
+        # A heading stands apart even from what an earlier call printed.
+        opening = previous is None and not isinstance(block, Heading)
+        if not (opening or isinstance(previous, Heading) or running_on):
             console.print()
         _print(console, block)
         previous = block
