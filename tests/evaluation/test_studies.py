@@ -163,6 +163,7 @@ def test_another_order_of_rows_is_noted(real_table):
         ("gain-ratio", like_pima(), {"patient": {"Age": 3}}, "--patient is for svm-mlp"),
         ("svm-mlp", like_pima(), {"target": "Outcome", "patient": {"Pulse": 3}}, "none of: Preg"),
         ("svm-mlp", like_pima(), {"target": "Outcome", "patient": {"Age": "old"}}, "--patient Age"),
+        ("svm-mlp", None, {"patient": {"smoking": "pipe"}}, "--patient smoking takes"),
         ("lasso", None, {}, "Choose from: rules-gpt"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

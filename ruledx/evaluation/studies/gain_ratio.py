@@ -43,16 +43,17 @@ _FIXED: dict[str, dict[str, Any]] = {
     "rbf": {"kernel": "rbf", "C": 100, "gamma": "scale"},
     "poly": {"kernel": "poly", "C": 1, "degree": 3},
 }
-_SPLIT_SEED, _SPLITS = 42, 10
+_SPLIT_SEED = 42
+_SPLITS = {"70:30": 5, "80:20": 10, "90:10": 5}
 _PROTOCOLS = (
     "Min-max scaling and gain ratio use all rows, with each distinct value as a category. The "
     f"test rows are an unstratified split with seed {_SPLIT_SEED}. RBF and polynomial SVMs are "
-    "fitted on all rows, the test rows among them, and linear SVMs on the training rows: the "
-    "paper does not say so, but on its file this is what gives its figures. Each cell is the "
+    "fitted on all rows, the test rows among them, and linear SVMs on the training rows: this "
+    "is inferred from the published figures, as the paper's text does not say it. Each cell is the "
     "best of the grid on the test rows; grid.csv has every setting.",
-    f"The mean of {_SPLITS} stratified splits at the same ratio. Scaling, ranking and SVM see "
-    "training rows alone, and the same number of top-ranked features is kept. No setting is "
-    "chosen on test rows: RBF has C 100 and gamma scale, linear C 1, polynomial C 1 and degree 3. "
+    "The mean of 10 stratified splits at 80:20, and of 5 at the other ratios. Scaling, ranking "
+    "and SVM see training rows alone, and as many top-ranked features are kept. Settings are "
+    "fixed: the paper's C 100 and gamma scale for RBF, and C 1 for linear and cubic kernels. "
     "No split can undo a leak that is in the file itself; see the data checks.",
 )
 _NONE_UNDECIDED = {"undecided_positive": 0, "undecided_negative": 0}
@@ -73,7 +74,7 @@ def reproduce(bench: Bench) -> Reproduced:
         (train, test, ratio, kept)
         for ratio, share in _RATIOS.items()
         for train, test, _ in splits(
-            cohort, BenchmarkOptions(splits=_SPLITS, test_share=share), bench.seed
+            cohort, BenchmarkOptions(splits=_SPLITS[ratio], test_share=share), bench.seed
         )
     ]
     with bench.progress("Holding rows out", total=len(held_tasks)) as advance:

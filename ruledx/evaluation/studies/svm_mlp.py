@@ -131,6 +131,8 @@ def _patient(cohort: Cohort, given: Mapping[str, Any]) -> dict[str, Value]:
             values[name] = None if pd.isna(value) else parse_value(schema[name], show_value(value))
         except RuledxError as error:
             raise RuledxError(f"--patient {name}: {error}") from error
+        if (known := schema[name].categories) and values[name] not in (*known, None):
+            raise RuledxError(f"--patient {name} takes {', '.join(known)}; got {value!r}.")
     return values
 
 
@@ -194,9 +196,13 @@ def _plane(
     svm, network = _fit(pca.transform(known), truth, seed)
     shown = np.random.default_rng(seed).permutation(len(unseen))[:_DOTS]
     points, patient = pca.transform(unseen[shown]), pca.transform(new)[0]
+    # The plot reaches out to the nearest point of each margin, unless that would dwarf the dots.
+    weights = svm.coef_[0]
+    ends = np.outer([-1, 1] - svm.intercept_, weights) / max(weights @ weights, 1e-12)
+    ends = ends[np.abs(ends).max(axis=1) < 3 * np.abs(points).max()]
     x, y = (
         np.linspace(axis.min() - 0.5, axis.max() + 0.5, _MESH)
-        for axis in np.vstack([points, patient]).T
+        for axis in np.vstack([points, patient, ends]).T
     )
     mesh = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
     margin, risk = (predict(model, mesh).score.reshape(_MESH, _MESH) for model in (svm, network))
