@@ -187,9 +187,11 @@ def kept_columns(train: Cohort, selector: _Selector) -> list[str]:
 
 def readings(cohort: Cohort) -> pd.DataFrame:
     """The features, with gaps for the zeros that look like a code for "not measured"."""
-    suspect = [column.name for column in cohort.schema.columns if column.zero == "suspect"]
-    features = cohort.features
-    return features.assign(**{name: features[name].replace(0, np.nan) for name in suspect})
+    features = cohort.features.copy(deep=False)
+    for column in cohort.schema.columns:
+        if column.zero == "suspect":
+            features[column.name] = features[column.name].replace(0, np.nan)
+    return features
 
 
 def select_columns(train: Cohort, method: str, threshold: float | None = None) -> list[str]:

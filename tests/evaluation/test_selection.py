@@ -15,7 +15,7 @@ from ruledx import RuleClassifier, RuledxError
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.evaluation.association import outcome_rules, roc_cutoff
-from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector, select_columns
+from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector, readings, select_columns
 
 SELECTORS = [AprioriSelector, GainRatioSelector]
 
@@ -127,6 +127,13 @@ def test_apriori_is_not_taken_in_by_many_columns_of_noise():
     kept = AprioriSelector().fit(table, ill).get_support()
     assert kept[:2].all()
     assert kept[2:].sum() <= 2  # of the 18 that there is room for
+
+
+def test_a_suspect_zero_is_a_gap_and_the_cohort_keeps_it(patients):
+    table, labels = patients
+    table = table.assign(glucose=table["glucose"].fillna(0), y=labels)
+    cohort = load_cohort(table, TableOptions(target="y", positive="ill"))
+    assert readings(cohort)["glucose"].isna().sum() == (cohort.features["glucose"] == 0).sum() == 53
 
 
 @pytest.mark.parametrize(
