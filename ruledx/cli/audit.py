@@ -1,18 +1,14 @@
 from __future__ import annotations
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ruledx.cli import options
-from ruledx.cli.agent_options import OPTIONS, build_agent, dry_run_option, was_given
+from ruledx.cli.agent_options import OPTIONS, dry_run_option
+from ruledx.cli.run_agent import run_agent
 from ruledx.evaluation.lab import AUDIT_SAMPLE
-
-if TYPE_CHECKING:
-    from ruledx.agent.agent import Agent
-    from ruledx.evaluation.folder import RunFolder
 
 
 @click.command("audit")
@@ -45,7 +41,10 @@ def command(
     from ruledx.report.spending import plan_blocks
 
     stored = RunFolder(run)
-    job = Audit(stored, _agent(stored, settings, seed), limit=limit, seed=seed, out=out)
+    agent = run_agent(stored, settings, seed)
+    if agent is None:
+        raise click.UsageError(f"{run} used no language model. Name one with --model.")
+    job = Audit(stored, agent, limit=limit, seed=seed, out=out)
     if dry_run:
         terminal.show(plan_blocks(job.plan()))
         return
@@ -53,18 +52,3 @@ def command(
         found = job.execute(progress)
     write_audit(found)
     terminal.show(audit_blocks(found))
-
-
-def _agent(run: RunFolder, settings: dict[str, Any], seed: int) -> Agent:
-    from ruledx.agent.agent import Agent
-    from ruledx.prompts.template import load_template
-
-    if run.agent_identity is None or run.template is None:
-        if agent := build_agent(**settings):
-            return agent
-        raise click.UsageError(f"{run.path} used no language model. Name one with --model.")
-    given = {name: value for name, value in {**settings, "seed": seed}.items() if was_given(name)}
-    if named := os.environ.get("RULEDX_MODEL", "").strip():
-        given.setdefault("model", named)
-    template = load_template(given.pop("template", run.template))
-    return Agent.from_identity(run.agent_identity, template, **given)

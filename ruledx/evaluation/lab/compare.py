@@ -69,7 +69,7 @@ class Comparison:
         self._contenders = _contenders(agents, options.paper_way is not None)
         self._lists = {RULES_ALONE: (RULES, options.mining)}
         if options.paper_way is not None:
-            paper = MiningOptions("paper", balance="smote", shorten=options.paper_way)
+            paper = _paper_mining(options.mining, options.paper_way)
             self._lists[PAPER_RULES_ALONE] = f"paper-{options.paper_way}-{RULES}", paper
         self._bench = set_bench(data, options.table, options.on, options.seed, test)
         self._patients = sample(self._bench.patients, options.limit, options.seed)
@@ -166,6 +166,13 @@ class Comparison:
         table = pd.DataFrame([_table_row(name, row) for name, row in rows.items()]).convert_dtypes()
         sent = sum(each.sent for each in asked.values())
         return result.LabResult(self.path, results, table, verdicts, sent)
+
+
+def _paper_mining(mining: MiningOptions, length: int) -> MiningOptions:
+    """The published settings, but for those that only the paper's miner reads."""
+    names = "restarts", "min_outcome_share", "min_class_share", "min_mean"
+    own = {name: getattr(mining, name) for name in names}
+    return MiningOptions("paper", balance="smote", shorten=length, **own)
 
 
 def _contenders(agents: Sequence[Agent], paper_way: bool) -> list[_Contender]:

@@ -11,13 +11,12 @@ from dataclasses import dataclass, field, replace
 from ruledx.agent.agent import Agent, Case
 from ruledx.agent.diagnosis import Diagnosis
 from ruledx.evaluation.lab import alter
-from ruledx.prompts.template import Template
+from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 
 REMOVALS = ("cited_removed", "matched_cited_removed", "uncited_removed")
 _NO_RULES_SHOWN = "the template shows no rules"
-_SHORTEST_TELLING_NAME = 4
 
 
 @dataclass(frozen=True)
@@ -90,17 +89,15 @@ def _masked(agent: Agent, plain: Sequence[Case], seed: int) -> Probe:
 
 
 def _names_in_own_words(template: Template, rules: RuleSet, hidden: Case) -> list[str]:
-    """Names that survive masking. Everyday words of any prompt, such as "outcome", tell nothing."""
-    text = " ".join(m.content for m in template.render(hidden.rules, hidden.values))
+    """Names that survive masking. One that the built-ins use, such as "weight", tells nothing."""
+
+    def names_in(each: Template) -> set[str]:
+        text = " ".join(message.content for message in each.render(hidden.rules, hidden.values))
+        names = filter(None, [outcome.condition, outcome.name, *rules.schema.names])
+        return {name for name in names if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)}
+
     outcome = rules.schema.outcome
-    everyday = {"outcome", "weight", "value", "patient", "reason", "rules", "rule", "test", "time"}
-    return [
-        name
-        for name in dict.fromkeys([outcome.condition, outcome.name, *rules.schema.names])
-        if len(name) >= _SHORTEST_TELLING_NAME
-        and name.lower() not in everyday
-        and re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)
-    ]
+    return sorted(names_in(template).difference(*map(names_in, map(load_template, BUILT_IN))))
 
 
 def _holding(case: Case) -> list[Rule]:

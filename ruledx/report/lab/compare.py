@@ -39,7 +39,7 @@ def write_comparison(found: LabResult) -> None:
     templates = {
         row["template"]["source"]: row["template"]["name"] for row in _asked(results).values()
     }
-    blocks = [
+    blocks: list[Block] = [
         *_summary(results),
         *([Heading("Data checks"), Bullets(results["findings"])] if results["findings"] else []),
         Heading("Metrics"),
@@ -85,7 +85,7 @@ def _summary(results: Mapping[str, Any]) -> list[Block]:
     if len(clear) < len(results["differences"]):
         said.append(
             f"Every {'other ' if clear else ''}difference in {METRICS[key].lower()} is within "
-            f"noise: {results['patients']:,} patients cannot tell them apart."
+            f"noise: on {results['patients']:,} patients, chance alone could give it."
         )
     return [Paragraph(setting), Bullets(said)]
 
