@@ -1,6 +1,7 @@
 """Replies that SmolLM2-360M really gave, from scripts/record_replies.py.
 
 `read_as` is model-labelled: ruledx's reading, which a language model checked against each text.
+A few replies that lean one way without a plain answer are no vote.
 """
 
 import json
