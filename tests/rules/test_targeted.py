@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
@@ -57,6 +57,7 @@ def test_a_list_keeps_its_promises(cohort, max_rules, max_conditions):
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.integers(0, 10**6), st.sampled_from([4, 12, 40, 300]), st.integers(2, 20))
+@example(seed=4691, rows=12, max_rules=2)  # a signal, but no rule that is allowed
 def test_odd_tables_keep_them_too(seed, rows, max_rules):
     table, truth = odd_table(np.random.default_rng(seed), rows)
     assert_promises(fitted(table, truth, max_rules=max_rules), table, truth, max_rules)
@@ -136,19 +137,29 @@ def test_an_interaction_without_main_effects_is_found():
     assert model.score(numbers[1000:], truth[1000:]) > 0.95
 
 
-@pytest.mark.parametrize("columns", [3, 15, 200])
-def test_noise_yields_few_rules_or_none(columns):
+@pytest.mark.parametrize(("rows", "columns"), [(400, 3), (2000, 8), (400, 200)])
+def test_noise_yields_few_rules_or_none(rows, columns):
     rng = np.random.default_rng(columns)
-    lists = [fitted(rng.normal(size=(400, columns)), rng.random(400) < 0.3) for _ in range(10)]
+    lists = [fitted(rng.normal(size=(rows, columns)), rng.random(rows) < 0.3) for _ in range(10)]
     assert max(map(len, lists)) <= 5
     assert [str(rules) for rules in lists].count(NO_RULES) >= 7
+
+
+def test_columns_that_speak_only_together_are_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    size, difference = rng.normal(size=(2, 1500))
+    table = np.column_stack([size + difference / 8, size - difference / 8])
+    model = RuleClassifier().fit(table[:300], difference[:300] > 0)
+    assert roc_auc_score(difference[300:] > 0, model.predict_proba(table[300:])[:, 1]) > 0.7
 
 
 def test_glucose_is_found_among_120_noise_columns(pima):
     noise = np.random.default_rng(0).normal(size=(len(pima), 120))
     table = pima.features.join(pd.DataFrame(noise, pima.features.index).add_prefix("noise"))
-    used = columns_of(fitted(table, pima.truth))
-    assert max(used, key=used.count) == "Glucose"
+    rules = fitted(table, pima.truth)
+    used = columns_of(rules)
+    risk = rules.risk(table)
+    assert table.corrwith(pd.Series(risk, table.index)).idxmax() == "Glucose"
     assert sum(name.startswith("noise") for name in used) <= 3
 
 

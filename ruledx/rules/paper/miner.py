@@ -54,7 +54,7 @@ def mine_paper(
             )
             return _shortened(problem.found(island), options.shorten), search
         rejected.append(constraints)
-        any_rule = any_rule or constraints[0].values.any()
+        any_rule = any_rule or bool(constraints[0].values.any())
         if not any_rule and problem.evaluations >= _PATIENCE:
             raise RuledxError(
                 f"The paper's miner found no rule at all in {done + islands:,} restarts. It draws "

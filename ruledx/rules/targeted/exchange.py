@@ -56,7 +56,7 @@ class Exchange:
     def improve(self, additions: int, moves: int) -> bool:
         """Make the best moves while they gain. Returns whether there was any."""
         room = len(self.chosen) + additions
-        for move in range(moves):
+        for move in range(moves if len(self.rules) else 0):
             gains = self.gains()
             if len(self.chosen) >= room:
                 gains[:, -1] = -np.inf
@@ -67,7 +67,7 @@ class Exchange:
             while self.chosen and (margins := np.minimum(self._weights, self.worth())).min() <= 0:
                 self.sides[self.chosen[margins.argmin()]] = 0  # or it could come straight back
                 self.remove(int(margins.argmin()))
-        return True
+        return len(self.rules) > 0
 
     def put(self, candidate: int, place: int) -> None:
         """Choose a candidate, in place of the rule at `place` if there is one."""

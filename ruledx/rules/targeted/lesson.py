@@ -20,12 +20,15 @@ _OWN_OUTCOME = 0.2
 _RIDGE = 1.5
 _CONDITION_COST = 0.1
 _FEWEST_PATIENTS = 5
+# Between these p-values the signal may be chance, and only rules that gain much are kept.
+_SIGNIFICANT, _CONVINCING = 0.05, 0.001
+_DECISIVE = 8  # a log Bayes factor
 
 
 class Lesson:
     """`target` is a risk for each row of `grid`; `offset` the log-odds where no rule holds."""
 
-    def __init__(self, sample: Sample, grid: Grid, teacher: Teacher) -> None:
+    def __init__(self, sample: Sample, grid: Grid, teacher: Teacher, *, doubtful: bool) -> None:
         self.sample, self.grid, self.hints = sample, grid, teacher.rules
         self.typical = pack(sample.typical)
         truth, scores = sample.truth, teacher.log_odds()
@@ -35,7 +38,7 @@ class Lesson:
         learnt = ignorant - log_loss(scores[: len(truth)], known)
         known += _OWN_OUTCOME * (truth - known)
         # A teacher who knows little may be fitting noise; one who knows much needs no small change.
-        self._least_gain = 1.5 / max(learnt, 1.5) + learnt / 3000
+        self._least_gain = (1.5 if doubtful else 1.5 / max(learnt, 1.5)) + learnt / 3000
         # Where risks are extreme, a firm ridge would split one large weight over look-alike rules.
         self.ridge = _RIDGE * grid.repeats / (1 + float(scores.var()))
         # A rule's side must also be right for the patients who were not sampled.
@@ -64,13 +67,17 @@ class Lesson:
 
 def prepare(sample: Sample, depth: int, rng: np.random.Generator) -> Lesson | None:
     """None if the sample teaches nothing reliable."""
-    columns, shapes, significant = informative_columns(sample)
+    columns, shapes, p_value = informative_columns(sample)
     if not columns:
         return None
     codes = _with_blends(np.array([levels.codes for levels in columns]), rng)
     grid = Grid(columns, codes, sample.truth[: sample.real], depth)
     teacher = Teacher(grid, shapes, sample.truth)
-    return Lesson(sample, grid, teacher) if significant or len(teacher.rules) else None
+    # Columns that say little one by one can say much together. Each of the teacher's own rules
+    # was the best of many, so it raises the bar.
+    if p_value <= _CONVINCING or teacher.evidence() > _DECISIVE * (1 + len(teacher.rules)):
+        return Lesson(sample, grid, teacher, doubtful=False)
+    return Lesson(sample, grid, teacher, doubtful=True) if p_value <= _SIGNIFICANT else None
 
 
 def _with_blends(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

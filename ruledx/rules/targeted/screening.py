@@ -52,8 +52,8 @@ def sample_of(rows: Cohort, real: int, rng: np.random.Generator) -> Sample:
     return Sample(rows.take(chosen), len(patients), flipped, typical, partial=True)
 
 
-def informative_columns(sample: Sample) -> tuple[list[Levels], list[Shapes], bool]:
-    """The columns to search, and whether any bears on the outcome beyond chance.
+def informative_columns(sample: Sample) -> tuple[list[Levels], list[Shapes], float]:
+    """The columns to search, and the p-value of "no column bears on the outcome".
 
     They are ordered by evidence, then content, so their names and order in the file do not count.
     """
@@ -61,7 +61,7 @@ def informative_columns(sample: Sample) -> tuple[list[Levels], list[Shapes], boo
     columns = [levels_of(c, rows.features[c.name], truth) for c in rows.schema.columns]
     columns = [levels for levels in columns if np.ptp(levels.codes[:real])]
     if not columns:
-        return [], [], False
+        return [], [], 1.0
     shapes = [shapes_of(levels, real) for levels in columns]
     pairs = zip(columns, shapes, strict=True)
     p_values = np.array([shape.p_value(levels.codes[:real], truth) for levels, shape in pairs])
@@ -75,5 +75,4 @@ def informative_columns(sample: Sample) -> tuple[list[Levels], list[Shapes], boo
         noise_share = np.clip(2 * (p_values > 0.5).mean(), 0.1, 1)
         discoveries = (q_values * noise_share <= _FALSE_DISCOVERY_RATE).sum()
         order = order[: np.clip(discoveries, 1, _MAX_COLUMNS)]
-    significant = bool(q_values.min() <= _FALSE_DISCOVERY_RATE)
-    return [columns[at] for at in order], [shapes[at] for at in order], significant
+    return [columns[at] for at in order], [shapes[at] for at in order], float(q_values.min())

@@ -48,6 +48,14 @@ class Teacher:
         """For every row of the grid."""
         return self._weights.astype(np.float32) @ self._all_rows
 
+    def evidence(self) -> float:
+        """The log Bayes factor against "nothing bears on the outcome", by Laplace's method."""
+        truth, precision = self._truth, self._precision[1:]
+        ignorant = log_loss(np.full(len(truth), logit(truth.mean())), truth)
+        fit = ignorant - log_loss(self.log_odds()[: len(truth)], truth)
+        narrowing = np.linalg.slogdet(self._covariance[1:, 1:] * precision)[1]
+        return float(fit + (narrowing - precision @ self._weights[1:] ** 2) / 2)
+
     def _add(self, rule: np.ndarray) -> None:
         self.rules = np.vstack([self.rules, rule])
         self._all_rows = np.vstack([self._all_rows, self._grid.dense(self._grid.masks(rule))])
@@ -62,6 +70,7 @@ class Teacher:
         scores = self._weights.astype(np.float32) @ design
         for step in range(_STEPS):
             precision = 1 / np.append(100, by_kind[self._kinds] * by_owner[self._owners])
+            self._precision = precision
             residual, curvature = slopes(scores, truth)
             scaled = design * np.sqrt(curvature)
             self._covariance = np.linalg.inv(scaled @ scaled.T + np.diag(precision))
@@ -100,13 +109,13 @@ class Teacher:
         shared = held @ (self._all_rows[:, :known] * curvature).T
         variance = held @ curvature - ((shared @ self._covariance) * shared).sum(axis=1)
         surprise = (held @ residual) ** 2 / (variance.clip(0) + 1)
-        excess = surprise - _BEYOND_DOUBT - _PER_CONDITION * lengths(rules)
+        bar = _BEYOND_DOUBT + _PER_CONDITION * lengths(rules)
+        excess = surprise - bar
         if (excess > 0).any():
             return rules[[excess.argmax()]]
         # Steep shapes can mimic a sharp cut-off well enough to leave no surprise.
-        advantage = log_loss(scores, self._truth) - _loss_alone(held, self._truth)
-        decisive = advantage > _BEYOND_DOUBT / 2
-        return rules[[advantage.argmax()]] if decisive.any() and not len(self.rules) else rules[:0]
+        excess = 2 * (log_loss(scores, self._truth) - _loss_alone(held, self._truth)) - bar
+        return rules[[excess.argmax()]] if (excess > 0).any() and not len(self.rules) else rules[:0]
 
 
 def _loss_alone(held: np.ndarray, truth: np.ndarray) -> np.ndarray:
