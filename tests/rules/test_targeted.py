@@ -160,7 +160,7 @@ def test_glucose_is_found_among_120_noise_columns(pima):
     used = columns_of(rules)
     risk = rules.risk(table)
     assert table.corrwith(pd.Series(risk, table.index)).idxmax() == "Glucose"
-    assert sum(name.startswith("noise") for name in used) <= 3
+    assert len({name for name in used if name.startswith("noise")}) <= 1  # one may pass by chance
 
 
 def test_pima_is_predicted_well(pima):
