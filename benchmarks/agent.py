@@ -1,11 +1,12 @@
 """The agent against a mock server, which runs in a process of its own. Five votes a patient.
 
-- rate: 200 patients, 32 requests at once, each answered in 200 ms, so 160 a second at best. The
+- rate: 400 patients, 32 requests at once, each answered in 200 ms, so 160 a second at best. The
   time is the whole of `Agent.ask`: rendering, requests, the transcript, reading and grounding.
+  Importing `openai` comes before it, as in a run. It needs a core that is otherwise idle.
 - faults: 1,000 patients, with 30% of requests given one of the mock's faults at random, beside a
   clean run. Retries wait as long as they do in use.
 - memory: the peak that `tracemalloc` sees in `Agent.ask`, less the results that it returns, for a
-  fresh run and its replay. One vote a patient, from a function.
+  fresh run and its replay. One vote a patient, from a function, on a short template.
 - prompt: characters in the default and the paper's prompt for Pima's test patients, if
   RULEDX_DATA_DIR holds pima.csv.
 
@@ -31,7 +32,7 @@ from ruledx.data.columns import conform
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
-from ruledx.prompts.template import load_template
+from ruledx.prompts.template import Template, load_template
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 
@@ -70,7 +71,7 @@ def patients(rules, count):
 
 
 def rate(rules, folder):
-    features = patients(rules, 200)
+    features = patients(rules, 400)
     with mock_agent(DELAY) as agent:
         start, cpu = time.perf_counter(), time.process_time()
         sent = agent.ask(cases(rules, features), folder / "rate").sent
@@ -97,7 +98,9 @@ def faults(rules, folder):
 
 
 def memory(rules, folder):
-    agent = Agent(lambda request: follow_rules(request.body), votes=1, concurrency=CONCURRENCY)
+    # Tracing makes a long template slow, and each prompt is let go of in the same way.
+    short = Template("short", "{{ rules }}\n{{ patient }}\n{{ reply_format }}")
+    agent = Agent(lambda request: follow_rules(request.body), template=short, votes=1)
     agent.ask(cases(rules, patients(rules, 10)))
     for count in (1_000, 10_000):
         features, working = patients(rules, count), []

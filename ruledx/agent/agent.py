@@ -39,12 +39,14 @@ if TYPE_CHECKING:
 __all__ = ["Agent", "Case", "Plan", "Reply", "Request", "RequestLimitReached", "cases"]
 
 MAX_CONCURRENCY = 512
+_ROWS_AT_A_TIME = 256
 
 
 def cases(rules: RuleSet, features: pd.DataFrame) -> Iterator[Case]:
     """A case for each row of typed features. Columns that the rules do not know are left out."""
-    for patient, values in patient_values(features[rules.schema.names]):
-        yield Case(patient, values, rules)
+    for start in range(0, len(features), _ROWS_AT_A_TIME):
+        rows = features.iloc[start : start + _ROWS_AT_A_TIME][rules.schema.names]
+        yield from (Case(patient, values, rules) for patient, values in patient_values(rows))
 
 
 class Agent:

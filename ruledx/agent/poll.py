@@ -107,16 +107,16 @@ def polls(
     cases: Iterable[Case], settings: Settings, template: Template, repeat: int, stored: Transcript
 ) -> Iterator[Poll]:
     """A poll for each case, holding the replies that the transcript already has."""
-    seen: set[str] = set()
+    seen: set[int] = set()
     for position, case in enumerate(cases):
         if not position:
             template.check(case.rules)
         poll = Poll(case, settings, template, repeat)
         # The same case twice is two sets of votes.
-        while poll.key in seen:
+        while hash(poll.key) in seen:
             poll.key = _digest(poll.key)
-        seen.add(poll.key)
-        for entry in stored.entries(poll.key):
+        seen.add(hash(poll.key))
+        for entry in stored.take(poll.key):
             poll.add(entry)
         yield poll
 

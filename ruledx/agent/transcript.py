@@ -90,10 +90,10 @@ class Transcript:
                 transcript._writer.truncate(transcript._whole)
             yield transcript
 
-    def entries(self, key: str) -> list[Entry]:
-        """What the file held for `key` when it was opened."""
+    def take(self, key: str) -> list[Entry]:
+        """What the file held for `key` when it was opened. Given once, then forgotten."""
         found = []
-        for position in self._positions.get(key, ()):
+        for position in self._positions.pop(key, ()):
             assert self._reader is not None
             self._reader.seek(position)
             found.append(_parse(self._reader.readline(), self._path))

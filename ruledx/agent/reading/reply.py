@@ -44,9 +44,13 @@ def read_reply(text: str, schema: Schema) -> Reading:
         return Reading(None, problem="cut off inside its JSON")
     answers = dict(_json_answers(objects, schema.outcome))
     prose = _blank_out(answer, objects)
-    reader = prose_reader(schema.outcome, tuple(schema.names))
-    statements = sorted([*answers, *reader.statements(prose)], key=lambda each: each.start)
-    final = reader.final(statements, prose)
+    statements = list(answers)
+    # A reply that is one JSON object and nothing else, the usual case, needs no more reading.
+    final = statements[0] if len(statements) == 1 else None
+    if final is None or prose.strip():
+        reader = prose_reader(schema.outcome, tuple(schema.names))
+        statements = sorted([*answers, *reader.statements(prose)], key=lambda each: each.start)
+        final = reader.final(statements, prose)
     if final is None:
         return Reading(None, problem="without an outcome")
     if final.outcome is None:

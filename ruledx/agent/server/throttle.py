@@ -9,16 +9,20 @@ from contextlib import asynccontextmanager
 
 from ruledx.agent.model import RequestFailed
 
+_WIDEST_GAP = 0.005
+
 
 class Throttle:
     def __init__(self, most: int) -> None:
         self._most, self._limit = most, float(most)
         self._active = 0
         self._freed = asyncio.Condition()
-        self._paused_until = self._halved_at = 0.0
+        self._paused_until = self._halved_at = self._next_start = 0.0
+        self._gap = _WIDEST_GAP
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
+        await self._space_out()
         await self._enter()
         started = time.monotonic()
         try:
@@ -28,10 +32,19 @@ class Throttle:
             raise
         else:
             self._limit = min(self._most, self._limit + 1 / self._limit)
+            self._gap = min(self._gap, 0.75 * (time.monotonic() - started) / self._most)
         finally:
             self._active -= 1
             async with self._freed:
                 self._freed.notify_all()
+
+    async def _space_out(self) -> None:
+        """Requests that start together end together, and then wait for each other's handling."""
+        now = time.monotonic()
+        start = max(now, self._next_start)
+        self._next_start = start + self._gap
+        if start - now > 0.001:
+            await asyncio.sleep(start - now)
 
     async def _enter(self) -> None:
         while True:
