@@ -206,7 +206,10 @@ def _conduct(diagnoses: Diagnoses) -> dict[str, Any]:
     cited = sum(grounding.values())
     votes = [[vote.outcome for vote in each.votes] for each in diagnoses]
     agreeing = sum(max(each.count(True), each.count(False)) for each in votes)
+    usable = sum(len(each) - each.count(None) for each in votes)
     return {
+        # Not the requests, which also count failures and the checks for a cut prompt.
+        "replies": usable + diagnoses.usage.unusable,
         "citations": grounding,
         "verified_rate": grounding[Grounding.VERIFIED] / cited if cited else None,
         # A single vote has nothing to agree with.

@@ -13,6 +13,7 @@ from ruledx.report.page import write_page
 from ruledx.report.summary import gap_text
 
 _HEADLINE = ("balanced_accuracy", "auc", "accuracy")
+_MANY_UNDECIDED = 0.1
 
 
 def comparison_blocks(found: LabResult) -> list[Block]:
@@ -87,6 +88,9 @@ def _summary(results: Mapping[str, Any]) -> list[Block]:
             f"Every {'other ' if clear else ''}difference in {METRICS[key].lower()} is within "
             f"noise: on {results['patients']:,} patients, chance alone could give it."
         )
+    for name, row in results["rows"].items():
+        if (undecided := row["metrics"]["undecided"]) > _MANY_UNDECIDED * results["patients"]:
+            said.append(f"{name} left {undecided:,} undecided, which count as not right.")
     return [Paragraph(setting), Bullets(said)]
 
 
@@ -125,7 +129,7 @@ def _conduct(results: Mapping[str, Any]) -> Table:
             [
                 name,
                 *("n/a" if share is None else f"{share:.0%}" for share in shares),
-                f"{usage['unusable']:,} of {usage['requests'] - usage['retries']:,}",
+                f"{usage['unusable']:,} of {row['replies']:,}",
                 f"{tokens:,}" if tokens else "n/a",
                 f"{usage['seconds']:,.1f}",
             ]

@@ -63,6 +63,13 @@ def test_a_real_difference_is_found_and_conduct_is_counted(tmp_path):
     assert found.results["differences"][-1]["changed"] == patients["changed"].sum()
 
 
+def test_a_model_that_gives_no_verdict_is_said_to(tmp_path):
+    found = comparison(tmp_path, Agent(lambda request: "Hm.", votes=1), limit=5).execute()
+    row = found.results["rows"]["evidence"]
+    assert row["replies"] == row["usage"]["unusable"] == 15
+    assert "evidence left 5 undecided" in findings(found)
+
+
 def test_16_against_17_of_20_is_within_noise(tmp_path):
     first = comparison(tmp_path, Agent(scripted.follows_the_rules, votes=1), limit=20).execute()
     rows = TABLE.iloc[first.patients["patient"].astype(int) - 1]
