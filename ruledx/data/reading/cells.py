@@ -14,6 +14,7 @@ from ruledx.data.words import GAPS
 
 # Besides white space: what fixed-width exports and web pages leave around a value.
 _PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+_FEW = 200
 _GAPS = pa.array(sorted(GAPS))
 
 
@@ -35,6 +36,14 @@ class Cells:
     @property
     def numeric(self) -> bool:
         return pa.types.is_integer(self.raw.type) or pa.types.is_floating(self.raw.type)
+
+    @property
+    def is_words(self) -> bool:
+        """Whether it holds a few labels and no digit, so there are no numbers to look for."""
+        # The first cell settles most columns of numbers, without listing their distinct cells.
+        if self.numeric or any(map(str.isdigit, str(self.raw[:1].to_pylist()))):
+            return False
+        return len(self.texts) < _FEW and not any(map(str.isdigit, "".join(self.sample())))
 
     @property
     def texts(self) -> pa.Array:
@@ -62,10 +71,13 @@ class Cells:
         codes = encoded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy()
         return pa.concat_arrays([texts, pa.nulls(1, pa.string())]), codes
 
-    def sample(self, most: int = 200) -> list[str]:
+    def sample(self, most: int = _FEW) -> list[str]:
         """Some of the distinct texts, from all parts of the column."""
-        texts = self.texts.filter(self.counts > 0).drop_null()
-        return texts[:: len(texts) // most + 1].to_pylist()
+        return self._present[:: len(self._present) // most + 1].to_pylist()
+
+    @cached_property
+    def _present(self) -> pa.Array:
+        return self.texts.filter(self.counts > 0).drop_null()
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Cells:
         return replace(self, raw=self.raw.take(rows))

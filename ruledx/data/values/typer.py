@@ -54,6 +54,9 @@ class Typer:
     def draft(self, column: Column, kind: str | None = None) -> Draft:
         """`column` gives the name and what the user said of it; `kind`, if they said that too."""
         cells = self._table.columns[column.name]
+        if kind != "number" and cells.is_words:
+            nothing = Numbers(np.full(len(cells), np.nan))
+            return Draft(column, cells, nothing, is_number=False, declared=kind is not None)
         measured = replace(column, unit=usual_unit(cells) or column.unit)
         numbers = self._numbers.read(cells, measured)
         is_number = kind == "number" if kind else _holds_numbers(cells, numbers)
