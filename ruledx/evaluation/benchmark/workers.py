@@ -67,7 +67,7 @@ def dask_cluster(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise RuledxError('--dask needs Dask: pip install "ruledx[dask]".') from error
+        raise RuledxError('--dask needs Dask: pip install "dask[distributed]".') from error
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
