@@ -95,15 +95,27 @@ def _answers(rates: Mapping[str, Any], gaps: Mapping[str, Any]) -> dict[str, str
     follows = exceeds("reversed_minus_asked_again")
     if follows == "yes" and rates["reversed"]["flip_rate"] < _MOSTLY:
         follows = "partly"
-    alone = rates["no_rules"]["metrics"]
-    interval = alone and alone["intervals"]["balanced_accuracy"]
     return {
         "follows_rules": follows,
         "citations_are_reasons": exceeds(
             "cited_removed_minus_asked_again", "matched_cited_removed_minus_uncited_removed"
         ),
         "leans_on_names": exceeds("masked_minus_asked_again"),
-        "knows_without_rules": ("yes" if interval[0] > 0.5 else "no sign")
-        if interval
-        else "not tested",
+        "knows_without_rules": _beats_chance(rates["no_rules"]["metrics"]),
     }
+
+
+def _beats_chance(metrics: Mapping[str, Any] | None) -> str:
+    """The interval alone would pass five lucky guesses, so Fisher's exact test must agree."""
+    if metrics is None or metrics["balanced_accuracy"] is None:
+        return "not tested"
+    if metrics["intervals"]["balanced_accuracy"][0] <= 0.5:
+        return "no sign"
+    from scipy.stats import fisher_exact
+
+    n = metrics["confusion"]
+    table = [
+        [n["true_positive"], n["false_negative"] + n["undecided_positive"]],
+        [n["false_positive"] + n["undecided_negative"], n["true_negative"]],
+    ]
+    return "yes" if fisher_exact(table, alternative="greater").pvalue < 0.025 else "no sign"

@@ -121,7 +121,7 @@ def _without_rules(results: Mapping[str, Any]) -> str:
     )
     if answer == "yes":
         return f"{said}. That beats chance: it knows the subject, or has seen this table."
-    return f"{said}, which is not clearly above chance."
+    return f"{said}, which guessing could give on this many patients."
 
 
 def _flips(results: Mapping[str, Any]) -> Table:

@@ -40,9 +40,10 @@ def write_comparison(found: LabResult) -> None:
     templates = {
         row["template"]["source"]: row["template"]["name"] for row in _asked(results).values()
     }
+    checks: list[Block] = [Heading("Data checks"), Bullets(results["findings"])]
     blocks: list[Block] = [
         *_summary(results),
-        *([Heading("Data checks"), Bullets(results["findings"])] if results["findings"] else []),
+        *(checks if results["findings"] else []),
         Heading("Metrics"),
         parts.interval_plot("comparison", caption, METRICS[key], points, rules_alone),
         _metrics(results, _HEADLINE),

@@ -122,6 +122,15 @@ def test_a_model_that_never_answers_is_not_judged(run, tmp_path):
     assert found.results["answers"]["follows_rules"] == "not tested"
 
 
+def test_five_right_guesses_are_not_taken_for_knowledge(run, tmp_path):
+    patients = scripted.table().head(5).assign(lactate=[70, 70, 30, 30, 30])
+    patients["sepsis"] = ["yes", "yes", "no", "no", "no"]
+    few = ruledx.diagnose(run.rules, patients, out=tmp_path / "run")
+    found = Audit(few, Agent(scripted.ignores_the_rules, votes=1), out=tmp_path / "audit").execute()
+    assert found.results["probes"]["no_rules"]["metrics"]["accuracy"] == 1
+    assert found.results["answers"]["knows_without_rules"] == "no sign"
+
+
 def test_patients_without_outcomes_can_be_audited(run, tmp_path):
     unlabelled = ruledx.diagnose(run.rules, run.patients.head(20), out=tmp_path / "run")
     agent = Agent(scripted.follows_the_rules, votes=1)
