@@ -52,10 +52,13 @@ def cites_at_random(request):
 
 
 def ignores_the_rules(request):
-    """Knows lactate by name, and cites whatever rules agree with it."""
+    """Knows the tests by name, and cites whatever rules agree with it."""
     positive, negative = _labels(request)
-    lactate = re.search(r"^lactate: ([\d.]+)", request.text, re.M)
-    side = positive if lactate and float(lactate[1]) > 50 else negative
+    known = {"lactate": 2, "creatinine": 1, "bilirubin": 1, "albumin": 1, "sodium": 1}
+    seen = re.findall(r"^(\w+): ([\d.]+)$", request.text, re.M)
+    side = (
+        positive if sum(known.get(name, 0) * (float(x) - 50) for name, x in seen) > 0 else negative
+    )
     return _reply(side, [name for name, to, _ in _RULE.findall(request.text) if to == side])
 
 
