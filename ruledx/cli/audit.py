@@ -7,6 +7,7 @@ import click
 
 from ruledx.cli import options
 from ruledx.cli.agent_options import OPTIONS, dry_run_option
+from ruledx.cli.jobs import carry_out
 from ruledx.cli.run_agent import run_agent
 from ruledx.evaluation.lab import AUDIT_SAMPLE
 
@@ -38,17 +39,11 @@ def command(
     from ruledx.evaluation.lab.audit import Audit
     from ruledx.report import terminal
     from ruledx.report.lab.audit import audit_blocks, write_audit
-    from ruledx.report.spending import plan_blocks
 
     stored = RunFolder(run)
     agent = run_agent(stored, settings, seed)
     if agent is None:
         raise click.UsageError(f"{run} used no language model. Name one with --model.")
-    job = Audit(stored, agent, limit=limit, seed=seed, out=out)
-    if dry_run:
-        terminal.show(plan_blocks(job.plan()))
-        return
-    with terminal.progress() as progress:
-        found = job.execute(progress)
+    found = carry_out(Audit(stored, agent, limit=limit, seed=seed, out=out), dry_run)
     write_audit(found)
     terminal.show(audit_blocks(found))

@@ -7,6 +7,7 @@ import click
 
 from ruledx.cli import options
 from ruledx.cli.agent_options import agent_options
+from ruledx.cli.jobs import carry_out
 from ruledx.cli.mining_options import mining_options
 from ruledx.data.options import TableOptions
 from ruledx.evaluation.benchmark.options import MODELS, SELECTORS, BenchmarkOptions
@@ -80,16 +81,11 @@ def command(
     """
     from ruledx.evaluation.benchmark.job import Benchmark
     from ruledx.evaluation.benchmark.workers import dask_cluster
-    from ruledx.report import spending, summary, terminal
+    from ruledx.report import terminal
     from ruledx.report.benchmark import terminal_blocks, write_benchmark
 
     job = Benchmark(data, table, mining, comparison, agent=agent, seed=seed, jobs=jobs, out=out)
-    terminal.show(summary.finding_blocks(job.findings))
     with dask_cluster(dask):
-        if dry_run:
-            terminal.show(spending.plan_blocks(job.plan()))
-            return
-        with terminal.progress() as progress:
-            result = job.execute(progress)
+        result = carry_out(job, dry_run)
     write_benchmark(result)
     terminal.show(terminal_blocks(result))

@@ -7,6 +7,7 @@ import click
 
 from ruledx.cli import options
 from ruledx.cli.agent_options import agent_options
+from ruledx.cli.jobs import carry_out
 from ruledx.data.options import TableOptions
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def command(
     outcome column too, the verdicts are measured against it.
     """
     from ruledx.evaluation.diagnose import Diagnose
-    from ruledx.report import spending, summary, terminal
+    from ruledx.report import summary, terminal
     from ruledx.rules.rule_set import RuleSet
 
     with terminal.progress() as progress:
@@ -50,10 +51,5 @@ def command(
             out=out,
             progress=progress,
         )
-    terminal.show(summary.finding_blocks(job.findings))
-    if dry_run:
-        terminal.show(spending.plan_blocks(job.plan()))
-        return
-    with terminal.progress() as progress:
-        run = job.execute(progress)
+    run = carry_out(job, dry_run)
     terminal.show([*summary.result_blocks(run), summary.next_steps(run)])

@@ -8,6 +8,7 @@ import click
 
 from ruledx.cli import options
 from ruledx.cli.agent_options import OPTIONS, build_agent, dry_run_option
+from ruledx.cli.jobs import carry_out
 from ruledx.cli.mining_options import mining_options
 from ruledx.data.options import TableOptions
 from ruledx.rules.options import MiningOptions
@@ -161,17 +162,10 @@ def compare(
     template's requests are sent.
     """
     from ruledx.evaluation.lab.compare import CompareOptions, Comparison
-    from ruledx.report import summary, terminal
+    from ruledx.report import terminal
     from ruledx.report.lab.compare import comparison_blocks, write_comparison
-    from ruledx.report.spending import plan_blocks
 
     settings = CompareOptions(table, mining, on, paper_way, limit, seed)
-    job = Comparison(data, agents, settings, test=test, out=out)
-    terminal.show(summary.finding_blocks(job.findings))
-    if dry_run:
-        terminal.show(plan_blocks(job.plan()))
-        return
-    with terminal.progress() as progress:
-        found = job.execute(progress)
+    found = carry_out(Comparison(data, agents, settings, test=test, out=out), dry_run)
     write_comparison(found)
     terminal.show(comparison_blocks(found))

@@ -8,6 +8,7 @@ import click
 from ruledx.cli import options
 from ruledx.cli.agent_options import agent_options
 from ruledx.cli.benchmark import jobs_option
+from ruledx.cli.jobs import carry_out
 from ruledx.data.options import TableOptions
 from ruledx.evaluation.studies.catalogue import STUDIES
 
@@ -63,7 +64,7 @@ def command(
     rules-gpt asks a language model, with the template `paper`.
     """
     from ruledx.evaluation.studies.job import Reproduction
-    from ruledx.report import spending, summary, terminal
+    from ruledx.report import terminal
     from ruledx.report.study import terminal_blocks, write_study
 
     job = Reproduction(
@@ -78,11 +79,6 @@ def command(
         jobs=jobs,
         out=out,
     )
-    terminal.show(summary.finding_blocks(job.findings))
-    if dry_run:
-        terminal.show(spending.plan_blocks(job.plan()))
-        return
-    with terminal.progress() as progress:
-        result = job.execute(progress)
+    result = carry_out(job, dry_run)
     write_study(result)
     terminal.show(terminal_blocks(result))

@@ -7,6 +7,7 @@ import click
 
 from ruledx.cli import options
 from ruledx.cli.agent_options import agent_options
+from ruledx.cli.jobs import carry_out
 from ruledx.cli.mining_options import mining_options
 from ruledx.data.options import TableOptions
 from ruledx.rules.options import MiningOptions
@@ -50,18 +51,13 @@ def command(
     With no DATA, uses the demo cohort. With no --model, the rules decide and nothing is sent.
     """
     from ruledx.evaluation.run import Run, RunOptions
-    from ruledx.report import spending, summary, terminal
+    from ruledx.report import summary, terminal
     from ruledx.report.run_report import write_report
 
     settings = RunOptions(table, mining, select, select_threshold, limit, seed)
     with terminal.progress() as progress:
         job = Run(data, settings, test=test, agent=agent, out=out, progress=progress)
-    terminal.show(summary.finding_blocks(job.findings))
-    if dry_run:
-        terminal.show(spending.plan_blocks(job.plan()))
-        return
-    with terminal.progress() as progress:
-        run = job.execute(progress)
-        with progress("Writing the report"):
-            write_report(run)
+    run = carry_out(job, dry_run)
+    with terminal.progress() as progress, progress("Writing the report"):
+        write_report(run)
     terminal.show([*summary.result_blocks(run), summary.next_steps(run)])

@@ -16,7 +16,7 @@ from ruledx.evaluation.patient_flow import describe
 from ruledx.evaluation.progress import Progress, Stopwatch, silent
 from ruledx.evaluation.scorecard import scorecard
 from ruledx.evaluation.verdicts import judge
-from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
+from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim, table_settings
 from ruledx.files import write_json
 from ruledx.rules.rule_set import RuleSet
 
@@ -46,10 +46,9 @@ class Diagnose:
             "diagnose",
             {
                 "rules": hashlib.sha256(content.encode()).hexdigest(),
-                "data": self._all.sha256,
-                "table": asdict(table),
+                **table_settings(self._all, table),
                 "limit": limit,
-                "agent": None if agent is None else agent.identity(),
+                "agent": agent and agent.identity(),
             },
         )
         self.path = self._job.folder(out, self._all.name)

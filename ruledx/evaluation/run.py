@@ -9,12 +9,13 @@ from typing import Any
 from ruledx.agent.agent import Agent, Plan, cases
 from ruledx.data.checks import Finding, check
 from ruledx.data.cohort import Cohort
-from ruledx.data.load import Source, load_cohort, load_patients
+from ruledx.data.load import Source
 from ruledx.data.options import TableOptions
-from ruledx.data.split import sample, split
+from ruledx.data.split import sample
 from ruledx.evaluation import folder
 from ruledx.evaluation.attribution import permutation_importance, shap_values
 from ruledx.evaluation.baseline import fit_baseline
+from ruledx.evaluation.division import divide
 from ruledx.evaluation.patient_flow import count, describe
 from ruledx.evaluation.progress import Progress, Stopwatch, silent
 from ruledx.evaluation.scorecard import scorecard
@@ -50,18 +51,13 @@ class Run:
         progress: Progress = silent,
     ) -> None:
         self._options, self._agent, self._stage = options, agent, Stopwatch(progress)
-        with self._stage("Reading the table"):
-            self._cohort = cohort = load_cohort(data, options.table)
-            self._given = None
-            if test is not None:
-                self._given = load_patients(test, cohort.schema, options.table, need_truth=True)
-        with self._stage("Splitting and checking"):
-            self._train, self._test = (
-                split(cohort, seed=options.seed) if self._given is None else (cohort, self._given)
-            )
-            self.findings: list[Finding] = check(self._train, self._test)
-        self._job = Job("run", self._settings())
-        self.path = self._job.folder(out, cohort.name)
+        with self._stage("Reading and splitting"):
+            self._rows = rows = divide(data, test, options.table, options.seed)
+        with self._stage("Checking the data"):
+            self.findings: list[Finding] = check(rows.train, rows.test)
+        settings = {**asdict(options), **rows.settings, "agent": agent and agent.identity()}
+        self._job = Job("run", settings)
+        self.path = self._job.folder(out, rows.whole.name)
 
     def plan(self) -> Plan | None:
         """The requests that `execute` would send; None with no language model."""
@@ -99,7 +95,7 @@ class Run:
                 folder.write_table(self.path / folder.SHAP, shap)
                 write_json(self.path / folder.METRICS, metrics)
             workspace.finish(
-                data={**describe(self._cohort), "features": train.schema.names},
+                data={**describe(self._rows.whole), "features": train.schema.names},
                 findings=[asdict(finding) for finding in self.findings],
                 **verdicts.facts,
                 seconds=self._stage.seconds,
@@ -107,28 +103,10 @@ class Run:
             )
         return folder.RunFolder(self.path)
 
-    def _settings(self) -> dict[str, Any]:
-        settings = asdict(self._options)
-        # Files count by what they hold, so that a run can be resumed from another place.
-        del settings["table"]["dictionary"]
-        schema = self._cohort.schema
-        return {
-            **settings,
-            "data": self._cohort.sha256,
-            "test": None if self._given is None else self._given.sha256,
-            "dictionary": {
-                "condition": schema.outcome.condition,
-                "columns": {
-                    c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit
-                },
-            },
-            "agent": None if self._agent is None else self._agent.identity(),
-        }
-
     def _selected(self) -> tuple[Cohort, Cohort]:
         """The training rows and the patients to diagnose, with the selected features alone."""
         options = self._options
-        train, test = self._train, sample(self._test, options.limit, options.seed)
+        train, test = self._rows.train, sample(self._rows.test, options.limit, options.seed)
         if options.select == "none":
             return train, test
         from ruledx.evaluation.selection import select_columns
@@ -145,10 +123,11 @@ class Run:
             return mine(train, self._options.mining, self._options.seed)
 
     def _describe_split(self) -> dict[str, Any]:
+        rows = self._rows
         return {
-            "method": "stratified 80/20" if self._given is None else "separate test file",
+            "method": "separate test file" if rows.has_test_file else "stratified 80/20",
             "seed": self._options.seed,
-            "train": count(self._train),
-            "test": count(self._test) if self._given is None else describe(self._given),
-            "test_patients": self._test.features.index.astype(str).tolist(),
+            "train": count(rows.train),
+            "test": describe(rows.test) if rows.has_test_file else count(rows.test),
+            "test_patients": rows.test.features.index.astype(str).tolist(),
         }

@@ -8,7 +8,7 @@ import platform
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +17,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ruledx.agent.transcript import holds_replies
+from ruledx.data.cohort import Cohort
+from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
 from ruledx.files import read_json, write_json
 
@@ -64,6 +66,14 @@ class Job:
         stem = re.sub(r"\W+", "-", Path(name).stem)[:40].strip("-").lower()
         kind = "" if self.command == "run" else self.command.replace(" ", "-")
         return Path("runs", "-".join(filter(None, [stem, kind, digest.hexdigest()[:8]])))
+
+
+def table_settings(cohort: Cohort, table: TableOptions) -> dict[str, Any]:
+    """Files count by what they hold, so that a job can be resumed from another place."""
+    schema = cohort.schema
+    meanings = {c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit}
+    dictionary = [schema.outcome.condition, meanings]
+    return {"data": cohort.sha256, "table": {**asdict(table), "dictionary": dictionary}}
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ruledx.agent.agent import Agent, Plan
 from ruledx.agent.diagnosis import Usage, grounding_shares
 from ruledx.data.checks import Finding, check
-from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
@@ -24,7 +22,7 @@ from ruledx.evaluation.benchmark.stability import Trials, feature_stability, rul
 from ruledx.evaluation.benchmark.trial import run_split
 from ruledx.evaluation.benchmark.workers import check_jobs, side_by_side
 from ruledx.evaluation.progress import Progress, silent
-from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
+from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim, table_settings
 from ruledx.files import write_csv
 from ruledx.rules.options import MiningOptions
 
@@ -81,7 +79,8 @@ class Benchmark:
             )
         self.findings = check(train, test)
         settings = {
-            **job_settings(self._cohort, table, agent),
+            **table_settings(self._cohort, table),
+            "agent": agent and agent.identity(),
             "mining": asdict(mining),
             "benchmark": asdict(options),
             "seed": seed,
@@ -185,14 +184,3 @@ class Benchmark:
                     f"{SELECTORS[selector]} kept no feature in {empty} of {len(trials)} splits; "
                     "there every model names the commoner outcome."
                 )
-
-
-def job_settings(cohort: Cohort, table: TableOptions, agent: Agent | None) -> dict[str, Any]:
-    """Files count by what they hold, so that a job can be resumed from another place."""
-    schema = cohort.schema
-    meanings = {c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit}
-    return {
-        "data": cohort.sha256,
-        "table": {**asdict(table), "dictionary": [schema.outcome.condition, meanings]},
-        "agent": None if agent is None else agent.identity(),
-    }

@@ -14,6 +14,7 @@ import pandas as pd
 from ruledx.agent.agent import Agent, Plan, cases
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis
 from ruledx.data.cohort import Cohort
+from ruledx.data.finding import Finding
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.folder import RunFolder
@@ -51,6 +52,7 @@ class Audit:
         agent.template.check(run.rules)
         self._run, self._agent, self._seed = run, agent, seed
         self._patients = sample(_patients_of(run), limit, seed)
+        self.findings = [Finding(**stored) for stored in run.record["findings"]]
         self._plain = list(cases(run.rules, self._patients.features))
         self._fixed = fixed_probes(agent, self._plain, seed)
         # The limit is left out, so that a larger sample finds the replies of a smaller one.

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ruledx.data.checks import Finding, check
 from ruledx.data.cohort import Cohort
-from ruledx.data.load import Source, load_cohort, load_patients
+from ruledx.data.load import Source
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
 from ruledx.errors import RuledxError
+from ruledx.evaluation.division import divide
 
 # Of the training rows, so that validation and test parts are the same size.
 _VALIDATION_SHARE = 0.25
@@ -32,22 +33,9 @@ def set_bench(
     """The test split is the one of `ruledx run` with this seed; validation never touches it."""
     if on not in ("validation", "test"):
         raise RuledxError(f"on (--on) must be validation or test; got {on!r}.")
-    cohort, given = load_cohort(data, table), None
-    if test is None:
-        train, patients = split(cohort, seed=seed)
-    else:
-        train = cohort
-        patients = given = load_patients(test, cohort.schema, table, need_truth=True)
+    division = divide(data, test, table, seed)
+    train, patients = division.train, division.test
     if on == "validation":
         train, patients = split(train, test_share=_VALIDATION_SHARE, seed=seed)
-    schema = cohort.schema
-    settings = {
-        "data": cohort.sha256,
-        "test": None if given is None else given.sha256,
-        # The dictionary counts by what it says, wherever its file is.
-        "table": asdict(table) | {"dictionary": [c.meaning + c.unit for c in schema.columns]},
-        "condition": schema.outcome.condition,
-        "on": on,
-        "seed": seed,
-    }
-    return Bench(cohort, train, patients, check(train, patients), settings)
+    settings = {**division.settings, "on": on}
+    return Bench(division.whole, train, patients, check(train, patients), settings)

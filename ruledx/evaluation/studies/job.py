@@ -15,13 +15,13 @@ from ruledx.data.checks import Finding, check
 from ruledx.data.load import Source
 from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
-from ruledx.evaluation.benchmark.job import PAGE, PLOTS, job_settings
+from ruledx.evaluation.benchmark.job import PAGE, PLOTS
 from ruledx.evaluation.benchmark.workers import check_jobs, steady
 from ruledx.evaluation.progress import Progress, silent
 from ruledx.evaluation.studies.catalogue import Study, find_study
 from ruledx.evaluation.studies.files import compare_with, load_for
 from ruledx.evaluation.studies.recipe import Bench, Reproduced
-from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
+from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim, table_settings
 from ruledx.files import write_json
 
 RESULTS = "results.json"
@@ -78,7 +78,13 @@ class Reproduction:
         agent = _with_papers_template(agent) if agent and study == "rules-gpt" else None
         cohort = load_for(self._study, data, table)
         self.findings = check(cohort)
-        settings = {"study": study, **job_settings(cohort, table, agent), **own, "seed": seed}
+        settings = {
+            "study": study,
+            **table_settings(cohort, table),
+            "agent": agent and agent.identity(),
+            **own,
+            "seed": seed,
+        }
         self._job = Job("reproduce", settings)
         self.path = self._job.folder(out, study)
         self._bench = Bench(
