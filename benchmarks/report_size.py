@@ -22,7 +22,7 @@ from cohorts import resampled_demo
 from playwright.sync_api import sync_playwright
 
 from ruledx.agent.agent import Agent
-from ruledx.evaluation.run import Run, RunOptions
+from ruledx.evaluation.run.job import Run, RunOptions
 from ruledx.report.run_report import write_report
 
 ROOT = Path(__file__).parents[1]

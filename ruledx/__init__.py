@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from ruledx.api import audit, benchmark, compare, diagnose, mine, reproduce, run
     from ruledx.errors import RuledxError
     from ruledx.evaluation.explanation.explain import explain
-    from ruledx.evaluation.folder import RunFolder
-    from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector
+    from ruledx.evaluation.run.folder import RunFolder
+    from ruledx.evaluation.selection.apriori import AprioriSelector
+    from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
     from ruledx.prompts.template import load_template
     from ruledx.rules.classifier import RuleClassifier
     from ruledx.rules.rule_set import RuleSet
@@ -35,12 +36,12 @@ __all__ = [
 
 _HOMES = {
     "Agent": "agent.agent",
-    "AprioriSelector": "evaluation.selection",
-    "GainRatioSelector": "evaluation.selection",
+    "AprioriSelector": "evaluation.selection.apriori",
+    "GainRatioSelector": "evaluation.selection.gain_ratio",
     "RuleClassifier": "rules.classifier",
     "RuleSet": "rules.rule_set",
     "RuledxError": "errors",
-    "RunFolder": "evaluation.folder",
+    "RunFolder": "evaluation.run.folder",
     "explain": "evaluation.explanation.explain",
     "load_template": "prompts.template",
 }

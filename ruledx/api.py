@@ -11,10 +11,10 @@ from ruledx.agent.agent import Agent
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
-from ruledx.evaluation.diagnose import Diagnose
-from ruledx.evaluation.folder import RunFolder
 from ruledx.evaluation.lab import AUDIT_SAMPLE
-from ruledx.evaluation.run import Run, RunOptions
+from ruledx.evaluation.run.diagnose import Diagnose
+from ruledx.evaluation.run.folder import RunFolder
+from ruledx.evaluation.run.job import Run, RunOptions
 from ruledx.report.run_report import write_report
 from ruledx.rules.mine import mine as mine_cohort
 from ruledx.rules.options import MiningOptions

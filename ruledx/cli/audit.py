@@ -35,8 +35,8 @@ def command(
     and with no rules. The model's settings are those of RUN unless you give others; a model
     that is not on this machine must be named again with --model.
     """
-    from ruledx.evaluation.folder import RunFolder
     from ruledx.evaluation.lab.audit import Audit
+    from ruledx.evaluation.run.folder import RunFolder
     from ruledx.report import terminal
     from ruledx.report.lab.audit import audit_blocks, write_audit
 

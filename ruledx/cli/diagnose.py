@@ -37,7 +37,7 @@ def command(
     RULES is a rules file or a run folder. Columns are matched by name. If PATIENTS has the
     outcome column too, the verdicts are measured against it.
     """
-    from ruledx.evaluation.diagnose import Diagnose
+    from ruledx.evaluation.run.diagnose import Diagnose
     from ruledx.report import summary, terminal
     from ruledx.rules.rule_set import RuleSet
 

@@ -13,8 +13,8 @@ def command(run: Path) -> None:
 
     Reads every stored reply again, with no request and no key, and changes nothing.
     """
-    from ruledx.evaluation.folder import RunFolder
-    from ruledx.evaluation.replay import replay
+    from ruledx.evaluation.run.folder import RunFolder
+    from ruledx.evaluation.run.replay import replay
     from ruledx.report import terminal
     from ruledx.report.blocks import Paragraph
     from ruledx.report.summary import result_blocks

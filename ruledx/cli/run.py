@@ -50,7 +50,7 @@ def command(
 
     With no DATA, uses the demo cohort. With no --model, the rules decide and nothing is sent.
     """
-    from ruledx.evaluation.run import Run, RunOptions
+    from ruledx.evaluation.run.job import Run, RunOptions
     from ruledx.report import summary, terminal
     from ruledx.report.run_report import write_report
 

@@ -9,7 +9,7 @@ from ruledx.cli.agent_options import build_agent, was_given
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
-    from ruledx.evaluation.folder import RunFolder
+    from ruledx.evaluation.run.folder import RunFolder
 
 
 def given_settings(settings: dict[str, Any], seed: int) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def command(
 
 def _agent(run: Path, settings: dict[str, Any], seed: int) -> tuple[Agent | None, str]:
     """The agent, and a sentence about it."""
-    from ruledx.evaluation.folder import RunFolder
+    from ruledx.evaluation.run.folder import RunFolder
 
     if run.is_file():
         agent = build_agent(**settings)

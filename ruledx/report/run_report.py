@@ -9,7 +9,7 @@ import numpy as np
 
 from ruledx.evaluation.explanation.batch import Some
 from ruledx.evaluation.explanation.explain import Explanations
-from ruledx.evaluation.folder import PLOTS, REPORT, RunFolder
+from ruledx.evaluation.run.folder import PLOTS, REPORT, RunFolder
 from ruledx.files import write_text
 from ruledx.report.blocks import Picture
 from ruledx.report.packing import pack

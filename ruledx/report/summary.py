@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ruledx.agent.diagnosis import Usage
-from ruledx.evaluation.folder import PREDICTIONS, REPORT, RunFolder
-from ruledx.evaluation.metrics import METRICS
+from ruledx.evaluation.measures.metrics import METRICS
+from ruledx.evaluation.run.folder import PREDICTIONS, REPORT, RunFolder
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from ruledx.report.spending import usage_blocks
 from ruledx.rules.rule_set import NO_RULES, RuleSet

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from ruledx.evaluation.curves import curves
-from ruledx.evaluation.metrics import METRICS, difference, score
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.curves import curves
+from ruledx.evaluation.measures.metrics import METRICS, difference, score
+from ruledx.evaluation.measures.predictions import Predictions
 
 
 def said(calls):

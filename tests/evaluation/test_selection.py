@@ -14,8 +14,10 @@ from sklearn.utils.estimator_checks import check_estimator
 from ruledx import RuleClassifier, RuledxError
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
-from ruledx.evaluation.association import outcome_rules, roc_cutoff
-from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector, readings, select_columns
+from ruledx.evaluation.selection.apriori import AprioriSelector
+from ruledx.evaluation.selection.association import outcome_rules, roc_cutoff
+from ruledx.evaluation.selection.choose import readings, select_columns
+from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 
 SELECTORS = [AprioriSelector, GainRatioSelector]
 

@@ -9,7 +9,7 @@ import pytest
 
 from ruledx.evaluation.explanation.batch import row
 from ruledx.evaluation.explanation.explain import Explanations, explain
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.run.folder import RunFolder
 from tests.report import clinic
 
 HOLDING = ("reasons", "uncited", "against")

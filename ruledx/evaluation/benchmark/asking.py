@@ -14,7 +14,7 @@ from ruledx.agent.diagnosis import Diagnoses
 from ruledx.data.cohort import Cohort
 from ruledx.evaluation.benchmark.statistics import measure
 from ruledx.evaluation.benchmark.trial import Trial
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.progress import Progress
 from ruledx.rules.rule_set import RuleSet
 

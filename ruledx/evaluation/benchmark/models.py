@@ -18,8 +18,8 @@ from sklearn.svm import SVC, LinearSVC
 from ruledx.data.balance import oversample
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import folds, sample
-from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.selection import readings
+from ruledx.evaluation.measures.predictions import Predictions
+from ruledx.evaluation.selection.choose import readings
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.threshold import operating_point
 

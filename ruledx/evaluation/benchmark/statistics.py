@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ruledx.evaluation.metrics import METRICS, score
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.metrics import METRICS, score
+from ruledx.evaluation.measures.predictions import Predictions
 
 MEASURES = {**METRICS, "kappa": "Kappa"}
 Arm = tuple[str, str]

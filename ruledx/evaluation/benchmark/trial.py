@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation.baseline import fit_baseline
+from ruledx.evaluation.baseline.model import fit_baseline
 from ruledx.evaluation.benchmark.models import Learners
 from ruledx.evaluation.benchmark.options import BenchmarkOptions
 from ruledx.evaluation.benchmark.statistics import measure
 from ruledx.evaluation.benchmark.workers import steady
-from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.selection import AprioriSelector, GainRatioSelector, kept_columns
+from ruledx.evaluation.measures.predictions import Predictions
+from ruledx.evaluation.selection.apriori import AprioriSelector
+from ruledx.evaluation.selection.choose import kept_columns
+from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule_set import RuleSet

@@ -20,7 +20,7 @@ from ruledx.evaluation.explanation.evidence import Evidence, outcome_text
 from ruledx.evaluation.explanation.prompts import Prompt, sent_prompts
 from ruledx.evaluation.explanation.values import reading_text, readings
 from ruledx.evaluation.explanation.votes import model_part
-from ruledx.evaluation.folder import DIAGNOSES, RunFolder
+from ruledx.evaluation.run.folder import DIAGNOSES, RunFolder
 from ruledx.files import FORMAT
 from ruledx.rules.rule_set import RuleSet
 

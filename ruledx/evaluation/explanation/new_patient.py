@@ -12,8 +12,8 @@ from ruledx.agent.agent import Agent, cases
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Value
 from ruledx.evaluation.explanation.explain import Consulted, Explanations
-from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.verdicts import Verdicts
+from ruledx.evaluation.measures.predictions import Predictions
+from ruledx.evaluation.run.verdicts import Verdicts
 from ruledx.rules.rule_set import RuleSet
 
 _TYPES = {"number": "float64", "category": "category"}

@@ -17,11 +17,11 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.finding import Finding
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
-from ruledx.evaluation.folder import RunFolder
 from ruledx.evaluation.lab import AUDIT_SAMPLE, flips, result
 from ruledx.evaluation.lab.probes import REMOVALS, Probe, fixed_probes, removal_probes
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.progress import Progress, silent
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
 
 PROBES = {

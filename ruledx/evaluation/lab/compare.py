@@ -19,12 +19,12 @@ from ruledx.data.load import Source
 from ruledx.data.options import TableOptions
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
-from ruledx.evaluation.folder import RULES
 from ruledx.evaluation.lab import result
 from ruledx.evaluation.lab.bench import set_bench
-from ruledx.evaluation.metrics import difference, score
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.metrics import difference, score
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.progress import Progress, silent
+from ruledx.evaluation.run.folder import RULES
 from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions

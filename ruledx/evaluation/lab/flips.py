@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation.metrics import difference, score
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.metrics import difference, score
+from ruledx.evaluation.measures.predictions import Predictions
 
 CONTRASTS = (
     ("reversed", "asked_again"),

@@ -7,8 +7,8 @@ from pathlib import Path
 from ruledx.agent.agent import Case, cases
 from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
-from ruledx.evaluation.folder import RunFolder
 from ruledx.evaluation.lab.bench import set_bench
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 

@@ -14,8 +14,8 @@ import pandas as pd
 
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation.metrics import METRICS
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.metrics import METRICS
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.files import read_json, write_csv, write_json
 
 RESULTS, TABLE, PATIENTS, PAGE = "results.json", "table.csv", "patients.csv", "report.html"

@@ -13,14 +13,14 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation.association import outcome_rules, roc_cutoff
 from ruledx.evaluation.benchmark.forest import FastForest
 from ruledx.evaluation.benchmark.models import network, predict
 from ruledx.evaluation.benchmark.options import BenchmarkOptions
 from ruledx.evaluation.benchmark.splits import splits
 from ruledx.evaluation.benchmark.statistics import corrected_test, measure
 from ruledx.evaluation.benchmark.workers import side_by_side
-from ruledx.evaluation.selection import AprioriSelector
+from ruledx.evaluation.selection.apriori import AprioriSelector
+from ruledx.evaluation.selection.association import outcome_rules, roc_cutoff
 from ruledx.evaluation.studies.published import Apriori as Published
 from ruledx.evaluation.studies.recipe import (
     Bench,

@@ -15,8 +15,8 @@ from ruledx.evaluation.benchmark.models import predict
 from ruledx.evaluation.benchmark.options import BenchmarkOptions
 from ruledx.evaluation.benchmark.splits import splits
 from ruledx.evaluation.benchmark.workers import side_by_side
-from ruledx.evaluation.metrics import score
-from ruledx.evaluation.selection import GainRatioSelector
+from ruledx.evaluation.measures.metrics import score
+from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 from ruledx.evaluation.studies.published import GainRatio as Published
 from ruledx.evaluation.studies.recipe import (
     CELLS,

@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.progress import Progress
 
 if TYPE_CHECKING:

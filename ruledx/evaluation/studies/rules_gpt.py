@@ -14,13 +14,13 @@ from ruledx.agent.diagnosis import Diagnosis, grounding_shares
 from ruledx.data.balance import oversample
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample, sides
-from ruledx.evaluation.attribution import permutation_importance, shap_values
-from ruledx.evaluation.baseline import fit_baseline
+from ruledx.evaluation.baseline.attribution import permutation_importance, shap_values
+from ruledx.evaluation.baseline.model import fit_baseline
 from ruledx.evaluation.benchmark.options import BenchmarkOptions
 from ruledx.evaluation.benchmark.splits import splits
 from ruledx.evaluation.benchmark.statistics import MEASURES, measure
 from ruledx.evaluation.benchmark.workers import side_by_side
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.studies.published import RulesGpt as Published
 from ruledx.evaluation.studies.recipe import (
     Bench,

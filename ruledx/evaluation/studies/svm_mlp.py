@@ -21,8 +21,8 @@ from ruledx.evaluation.benchmark.models import MOST_ROWS, Encoder, estimator, pr
 from ruledx.evaluation.benchmark.options import BenchmarkOptions
 from ruledx.evaluation.benchmark.splits import splits
 from ruledx.evaluation.benchmark.workers import side_by_side
-from ruledx.evaluation.metrics import score
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.metrics import score
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.studies.published import SvmMlp as Published
 from ruledx.evaluation.studies.recipe import (
     CELLS,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ruledx.evaluation.lab.result import PAGE, LabResult
-from ruledx.evaluation.metrics import METRICS
+from ruledx.evaluation.measures.metrics import METRICS
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim
 from ruledx.report.lab import parts
 from ruledx.report.page import write_page

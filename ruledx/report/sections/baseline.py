@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import SERIES
 from ruledx.report.plots.rankings import MOST_ROWS, bars, beeswarm

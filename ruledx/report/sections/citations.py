@@ -10,7 +10,7 @@ import numpy as np
 
 from ruledx.agent.diagnosis import Citation, Grounding, grounding_counts
 from ruledx.evaluation.explanation.evidence import outcome_text
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
 from ruledx.report.plots.rankings import bars

@@ -8,7 +8,7 @@ from typing import Any
 
 from ruledx.data.schema import Column, show_value
 from ruledx.evaluation.explanation.evidence import outcome_text
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim
 
 Facts = Mapping[str, Any]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ruledx.evaluation.folder import RunFolder
-from ruledx.evaluation.metrics import METRICS
+from ruledx.evaluation.measures.metrics import METRICS
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from ruledx.report.plots.performance import confusion_pictures, curve_pictures
 from ruledx.report.sections.patients import Filter

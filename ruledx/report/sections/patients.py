@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.run.folder import RunFolder
 
 
 @dataclass(frozen=True)

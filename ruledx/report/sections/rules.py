@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ruledx.evaluation.explanation.evidence import Evidence, outcome_text
-from ruledx.evaluation.folder import RunFolder
+from ruledx.evaluation.run.folder import RunFolder
 from ruledx.rules.counts import Counts
 
 _MEASURES = (

@@ -12,14 +12,14 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source
 from ruledx.data.options import TableOptions
 from ruledx.data.split import sample
-from ruledx.evaluation import folder
-from ruledx.evaluation.attribution import permutation_importance, shap_values
-from ruledx.evaluation.baseline import fit_baseline
+from ruledx.evaluation.baseline.attribution import permutation_importance, shap_values
+from ruledx.evaluation.baseline.model import fit_baseline
 from ruledx.evaluation.division import divide
-from ruledx.evaluation.patient_flow import count, describe
 from ruledx.evaluation.progress import Progress, Stopwatch, silent
-from ruledx.evaluation.scorecard import scorecard
-from ruledx.evaluation.verdicts import judge
+from ruledx.evaluation.run import folder
+from ruledx.evaluation.run.patient_flow import count, describe
+from ruledx.evaluation.run.scorecard import scorecard
+from ruledx.evaluation.run.verdicts import judge
 from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim
 from ruledx.files import write_json
 from ruledx.rules.mine import mine
@@ -109,7 +109,7 @@ class Run:
         train, test = self._rows.train, sample(self._rows.test, options.limit, options.seed)
         if options.select == "none":
             return train, test
-        from ruledx.evaluation.selection import select_columns
+        from ruledx.evaluation.selection.choose import select_columns
 
         with self._stage("Selecting features"):
             names = select_columns(train, options.select, options.select_threshold)

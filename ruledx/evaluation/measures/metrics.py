@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ruledx.evaluation.predictions import NEGATIVE, POSITIVE, UNDECIDED, Predictions
+from ruledx.evaluation.measures.predictions import NEGATIVE, POSITIVE, UNDECIDED, Predictions
 from ruledx.rules.counts import wilson
 
 METRICS = {

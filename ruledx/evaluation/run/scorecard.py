@@ -10,9 +10,9 @@ import pandas as pd
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
-from ruledx.evaluation.curves import curves
-from ruledx.evaluation.metrics import difference, score
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.curves import curves
+from ruledx.evaluation.measures.metrics import difference, score
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.rules.rule_set import RuleSet
 
 PAIRS = (("agent", "rules"), ("rules", "lightgbm"))

@@ -10,10 +10,10 @@ import numpy as np
 
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation import folder
-from ruledx.evaluation.metrics import METRICS, score
+from ruledx.evaluation.measures.metrics import METRICS, score
 from ruledx.evaluation.progress import Progress, silent
-from ruledx.evaluation.verdicts import judge
+from ruledx.evaluation.run import folder
+from ruledx.evaluation.run.verdicts import judge
 
 
 def replay(run: folder.RunFolder, progress: Progress = silent) -> list[str]:

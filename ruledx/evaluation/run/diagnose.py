@@ -11,11 +11,11 @@ import numpy as np
 from ruledx.agent.agent import Agent, Plan, cases
 from ruledx.data.load import Source, load_patients
 from ruledx.data.options import TableOptions
-from ruledx.evaluation import folder
-from ruledx.evaluation.patient_flow import describe
 from ruledx.evaluation.progress import Progress, Stopwatch, silent
-from ruledx.evaluation.scorecard import scorecard
-from ruledx.evaluation.verdicts import judge
+from ruledx.evaluation.run import folder
+from ruledx.evaluation.run.patient_flow import describe
+from ruledx.evaluation.run.scorecard import scorecard
+from ruledx.evaluation.run.verdicts import judge
 from ruledx.evaluation.workspace import TRANSCRIPT, Job, claim, table_settings
 from ruledx.files import write_json
 from ruledx.rules.rule_set import RuleSet

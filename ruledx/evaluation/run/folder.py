@@ -14,7 +14,7 @@ import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
 from ruledx.errors import RuledxError
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.workspace import RECORD, TRANSCRIPT
 from ruledx.files import read_json, replacing
 from ruledx.prompts.template import Template

@@ -11,8 +11,8 @@ import pandas as pd
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample
-from ruledx.evaluation.baseline import Baseline
-from ruledx.evaluation.metrics import auc
+from ruledx.evaluation.baseline.model import Baseline
+from ruledx.evaluation.measures.metrics import auc
 from ruledx.evaluation.patterns import alike_rows
 
 if TYPE_CHECKING:

@@ -16,10 +16,10 @@ from ruledx.agent.diagnosis import Diagnoses, grounding_shares
 from ruledx.data.checks import outside_range
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Outcome
-from ruledx.evaluation import folder
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.evaluation.patterns import alike_rows
-from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.progress import Progress
+from ruledx.evaluation.run import folder
 from ruledx.files import write_csv
 from ruledx.rules.rule_set import RuleSet
 

@@ -13,7 +13,7 @@ from ruledx.data.balance import oversample
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column
 from ruledx.data.split import folds, sample
-from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.measures.predictions import Predictions
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.threshold import operating_point
 

@@ -1,0 +1,1 @@
+"""Metrics, intervals and curves for any model's predictions."""

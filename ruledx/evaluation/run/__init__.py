@@ -1,0 +1,1 @@
+"""The main job, verdicts for new patients, and the folder that both write."""

@@ -1,0 +1,1 @@
+"""Feature selection by Apriori and by gain ratio, as scikit-learn transformers."""
