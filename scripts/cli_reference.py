@@ -25,7 +25,7 @@ def _sections(context: click.Context) -> Iterator[str]:
 
 
 def reference() -> str:
-    root = click.Context(main, info_name="ruledx", terminal_width=100)
+    root = click.Context(main, info_name="ruledx", terminal_width=100, **main.context_settings)
     return "\n".join([_INTRODUCTION, *_sections(root)])
 
 

@@ -1,0 +1,40 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from scripts.cli_reference import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)[0]
+
+
+def test_the_readmes_justification_is_what_the_demo_prints(ruledx_command, tmp_path):
+    ruledx_command("run", "--out", tmp_path)
+    patient = re.search(r"explain \S+ (\d+)", code("README.md", "bash"))[1]
+    shown = code("README.md", "text").removesuffix("...\n").split()
+    assert ruledx_command("explain", tmp_path, patient).split()[: len(shown)] == shown
+
+
+def test_the_python_example_of_a_run_works(capsys):
+    exec(code("docs/run.md", "python"), {})
+    assert 0.7 < float(capsys.readouterr().out.split()[0]) < 1
+
+
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/cli.md").read_text(encoding="utf-8") == reference()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"\W+", "-", heading.lower()) for heading in headings]
