@@ -7,15 +7,12 @@
   clean run. Retries wait as long as they do in use.
 - memory: the peak that `tracemalloc` sees in `Agent.ask`, less the results that it returns, for a
   fresh run and its replay. One vote a patient, from a function, on a short template.
-- prompt: characters in the default and the paper's prompt for Pima's test patients, if
-  RULEDX_DATA_DIR holds pima.csv.
 
-    python benchmarks/agent.py [rate] [faults] [memory] [prompt]
+    python benchmarks/agent.py [rate] [faults] [memory]
 """
 
 import gc
 import multiprocessing
-import os
 import random
 import sys
 import tempfile
@@ -23,7 +20,6 @@ import time
 import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import mean
 
 from cohorts import resampled_demo
 
@@ -31,10 +27,8 @@ from ruledx.agent.agent import Agent, cases
 from ruledx.data.columns import conform
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
-from ruledx.data.split import split
-from ruledx.prompts.template import Template, load_template
+from ruledx.prompts.template import Template
 from ruledx.rules.mine import mine
-from ruledx.rules.options import MiningOptions
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -117,21 +111,8 @@ def memory(rules, folder):
         )
 
 
-def prompt(_rules, _folder):
-    pima = Path(os.environ.get("RULEDX_DATA_DIR", ""), "pima.csv")
-    if not pima.exists():
-        yield "Prompt on Pima", "skipped: RULEDX_DATA_DIR holds no pima.csv"
-        return
-    train, test = split(load_cohort(pima, TableOptions(target="Outcome")), seed=0)
-    for miner, name in (("targeted", "evidence"), ("paper", "paper")):
-        rules, template = mine(train, MiningOptions(miner=miner)), load_template(name)
-        prompts = (template.render(rules, case.values) for case in cases(rules, test.features))
-        size = mean(sum(len(message.content) for message in each) for each in prompts)
-        yield f"Mean `{name}` prompt on Pima, {len(rules)} rules", f"{size:,.0f} characters"
-
-
 def main(names):
-    parts = {part.__name__: part for part in (rate, faults, memory, prompt)}
+    parts = {part.__name__: part for part in (rate, faults, memory)}
     rules = mine(load_cohort(None, TableOptions()))
     print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:

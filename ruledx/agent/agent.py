@@ -111,7 +111,7 @@ class Agent:
         named again, and so must a `base_url`.
         """
         stored = Settings.from_dict(identity)
-        local = stored.server is not None and Endpoint.find(stored.server).is_loopback
+        local = stored.is_local
         elsewhere = not local and stored.server not in (None, Endpoint.find(None).shown)
         named = given.get("model") or (local and stored.model)
         if not named or (elsewhere and isinstance(named, str) and not given.get("base_url")):

@@ -40,7 +40,9 @@ class Poll:
     def __init__(self, case: Case, settings: Settings, template: Template, repeat: int) -> None:
         self.case, self._settings, self._repeat = case, settings, repeat
         self._messages = tuple(template.render(case.rules, case.values))
-        self.body = settings.body(self._messages, template.reply_schema(case.rules))
+        # Small local models can repeat ids without end; some hosted servers refuse a bound.
+        schema = template.reply_schema(case.rules, bounded=settings.is_local)
+        self.body = settings.body(self._messages, schema)
         self._prompt = _digest(settings.server, self.body, settings.seed, repeat)
         self.key = _digest(self._prompt, str(case.patient))
         self.entries: list[Entry] = []

@@ -6,8 +6,10 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ruledx.agent.server.endpoint import Endpoint
 from ruledx.errors import RuledxError
 
 if TYPE_CHECKING:
@@ -58,6 +60,13 @@ class Settings:
             return cls(*(stored[field.name] for field in fields(cls)))
         except (KeyError, TypeError, AttributeError) as error:
             raise RuledxError("The run's model settings are damaged. Restore run.json.") from error
+
+    @cached_property
+    def is_local(self) -> bool:
+        try:
+            return self.server is not None and Endpoint.find(self.server).is_loopback
+        except RuledxError:  # its host held a key, and is stored hidden
+            return False
 
     def body(self, messages: Sequence[Message], schema: Mapping[str, Any] | None) -> dict[str, Any]:
         """Only what the user set is sent: many models refuse `n`, `temperature` or a token cap."""

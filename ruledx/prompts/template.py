@@ -30,6 +30,7 @@ _FOLDER = Path(__file__).parent / "builtin"
 _FRAME = "<prompt template>"
 # OpenAI allows a strict schema 1,000 enum values, and 15,000 characters in a long enum.
 _MOST_LISTED_IDS = 900
+_MOST_CITED_IDS = 50
 
 
 class Template:
@@ -93,19 +94,21 @@ class Template:
             )
         return messages
 
-    def reply_schema(self, rules: RuleSet) -> dict[str, Any] | None:
+    def reply_schema(self, rules: RuleSet, *, bounded: bool = False) -> dict[str, Any] | None:
         """The strict JSON schema of a reply, if the template asks for one.
 
         It allows the id of any rule, holding or not: that keeps it the same for all patients, so
         that servers can cache it, and leaves the model able to be caught citing a wrong rule.
+        `bounded` also limits how many ids a reply may hold.
         """
         if self.reply != "json" or not self._settings.schema:
             return None
         outcome, ids = rules.schema.outcome, [rule.id for rule in rules]
         listed = {"enum": ids} if 0 < len(ids) <= _MOST_LISTED_IDS else {}
+        most = {"maxItems": min(len(ids), _MOST_CITED_IDS)} if bounded and ids else {}
         shapes = {
             "outcome": {"type": "string", "enum": [outcome.positive, outcome.negative]},
-            "rules": {"type": "array", "items": {"type": "string", **listed}},
+            "rules": {"type": "array", "items": {"type": "string", **listed}, **most},
             "reason": {"type": "string"},
         }
         return {

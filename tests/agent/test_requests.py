@@ -36,6 +36,15 @@ def at_first(fault, times=1):
     return lambda body: fault(body) if next(calls) < times else follow_rules(body)
 
 
+def test_only_a_local_server_is_asked_to_bound_the_cited_ids(server):
+    def ids(agent):
+        schema = agent.plan([CASE]).first_request["response_format"]["json_schema"]["schema"]
+        return schema["properties"]["rules"]
+
+    assert ids(agent_for(server))["maxItems"] == len(CASE.rules)
+    assert "maxItems" not in ids(Agent("hosted"))
+
+
 def test_five_votes_are_five_requests_with_nothing_the_user_did_not_set(server):
     usage = agent_for(server).ask([CASE]).usage
     assert [set(body) for body in server.requests] == [
