@@ -112,7 +112,9 @@ def _too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:
         (True, "positive", "sensitivity"),
         (False, "negative", "specificity"),
     ):
-        patients = len(pd.unique(cohort.groups[cohort.outcomes == positive]))
+        rows = cohort.groups[cohort.outcomes == positive]
+        patients = len(pd.unique(rows))
+        kind = kind if patients == len(rows) else f"distinct {kind}"
         if patients < _ENOUGH_PATIENTS:
             yield Finding(
                 "few_patients",

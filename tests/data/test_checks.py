@@ -97,6 +97,11 @@ def test_too_few_positives():
     assert not findings(load(patients(ROWS)), "few_patients")
 
 
+def test_copies_of_a_few_patients_are_still_few():
+    copied = load(patients().loc[lambda table: table.index.repeat(10)])
+    assert "distinct positive" in findings(copied, "few_patients")[0].message
+
+
 def overlap(train, test, **options):
     cohort = load(train, **options)
     tested = load_patients(test, cohort.schema, TableOptions(**options), need_truth=True)
