@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ruledx.agent.diagnosis import Usage
+from ruledx.data.words import counted
 from ruledx.evaluation.measures.metrics import METRICS
 from ruledx.evaluation.run.folder import PREDICTIONS, REPORT, RunFolder
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
@@ -55,7 +56,7 @@ def metrics_table(metrics: Mapping[str, Any]) -> Table:
     return Table(
         ["", *(MODEL_NAMES[name] for name in models), *(["Agent - rules"] if gaps else [])],
         rows,
-        f"On {metrics['patients']:,} test patients, {metrics['positives']:,} of them positive",
+        f"On {counted(metrics['patients'], 'test patient')}, {metrics['positives']:,} positive",
         note,
     )
 
@@ -142,16 +143,16 @@ def sentences(run: RunFolder) -> list[str]:
 
 
 def _what_was_run(run: RunFolder) -> str:
-    data, count = run.record["data"], len(run.rules)
+    data, rules, patients = run.record["data"], counted(len(run.rules), "rule"), len(run.results)
     if run.record["command"] == "diagnose":
-        return f"Applied {count} rules to {len(run.results):,} patients of {data['name']}."
+        return f"Applied {rules} to {counted(patients, 'patient')} of {data['name']}."
     train = run.record["split"]["train"]
     source = (
         f"{train['rows']:,} training patients of {data['name']} ({train['positives']:,} positive)"
     )
-    if not count:
+    if not run.rules:
         return f"No reliable rule was found in {source}."
-    return f"Mined {count} rules from {source}, and diagnosed {len(run.results):,} test patients."
+    return f"Mined {rules} from {source}, and diagnosed {counted(patients, 'test patient')}."
 
 
 def _who_decided(run: RunFolder) -> str:
@@ -160,7 +161,7 @@ def _who_decided(run: RunFolder) -> str:
         return "No language model was used: the verdicts and reasons are the rules' own."
     return (
         f"The agent is {agent['model']} with the template {run.record['template']['name']}, "
-        f"by a majority of {agent['votes']} votes."
+        f"by a majority of {counted(agent['votes'], 'vote')}."
     )
 
 

@@ -124,7 +124,7 @@ class RunFolder:
         found = np.flatnonzero(labels == str(patient))
         if not found.size:
             raise RuledxError(
-                f"This run has no patient {str(patient)!r}. Its {len(labels):,} patients are in "
+                f"This run has no patient {str(patient)!r}. Its patients are in "
                 f"{self.path / PREDICTIONS}, and begin: {', '.join(labels[:5])}."
             )
         return int(found[0])
