@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
-from dotenv import load_dotenv
 
+from ruledx.cli.environment import read_dot_env
 from ruledx.errors import RuledxError
 
 COMMANDS = (
@@ -67,7 +66,4 @@ def main() -> None:
 
     Start with `ruledx run`, which uses the demo cohort. A research tool, not a medical device.
     """
-    try:
-        load_dotenv(Path.cwd() / ".env", encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RuledxError(".env is not UTF-8 text. Save it as UTF-8.") from error
+    read_dot_env()

@@ -206,6 +206,27 @@ def test_a_key_is_not_consent_but_a_model_in_dot_env_is(
 
 
 @pytest.mark.parametrize(
+    ("in_file", "sent"),
+    [
+        ("OPENAI_BASE_URL={url}\nOPENAI_API_KEY=from-the-file", "Bearer from-the-file"),
+        ("OPENAI_BASE_URL={url}", None),
+        ("OPENAI_API_KEY=from-the-file", "Bearer from-the-shell"),
+    ],
+)
+def test_a_key_goes_only_to_the_server_set_beside_it(
+    data, ruledx_command, tmp_path, monkeypatch, in_file, sent
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "from-the-shell")
+    with MockServer() as server:
+        if "URL" not in in_file:
+            monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        (tmp_path / ".env").write_text(in_file.format(url=server.url))
+        ruledx_command("run", data, *TARGET, "--model", "mock", "--limit", 1, "--votes", 1)
+    assert [headers.get("authorization") for headers in server.headers] == [sent]
+
+
+@pytest.mark.parametrize(
     ("table", "arguments", "named"),
     [
         (None, TARGET, "clinic.csv"),

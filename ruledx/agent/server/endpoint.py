@@ -83,9 +83,9 @@ class Endpoint:
             if self.base == OPENAI_URL
             else "If the server needs no key, any value will do."
         )
-        raise RuledxError(
-            f"No key for {self.shown}. Set {self.key_variable} in the environment or .env. {other}"
-        )
+        beside = self.source == "OPENAI_BASE_URL" and self.base != OPENAI_URL
+        where = "where OPENAI_BASE_URL is set" if beside else "in the environment or .env"
+        raise RuledxError(f"No key for {self.shown}. Set {self.key_variable} {where}. {other}")
 
     def hide(self, text: str) -> str:
         """`text` without the secrets that a server may have echoed into it."""
