@@ -94,6 +94,8 @@ def _console(*, stderr: bool) -> Console:
 
 def _text(text: str, style: str = "") -> Text:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if not "\u00a0".encode(encoding, "ignore"):
+        text = text.replace("\u00a0", " ")
     return Text(safe(text).encode(encoding, "backslashreplace").decode(encoding), style=style)
 
 

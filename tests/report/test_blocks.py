@@ -10,6 +10,7 @@ from ruledx.report import terminal
 from ruledx.report.blocks import Bullets, Heading, Paragraph, Table, Verbatim
 from ruledx.report.page import write_page
 from ruledx.report.plots.picture import picture, save_pictures
+from ruledx.report.summary import with_interval
 
 TEXT = "<script>[bold]:smile:\x1b[2J\x9b\r\ud800"
 
@@ -22,6 +23,13 @@ def blocks(text):
 def test_the_terminal_spells_out_what_it_would_obey(capsys):
     terminal.show(blocks(TEXT))
     assert capsys.readouterr().out.count(r"<script>[bold]:smile:\x1b[2J\x9b\r\ud800") == 11
+
+
+def test_an_ascii_terminal_gets_a_plain_space_in_an_interval(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr(sys, "stdout", stream)
+    terminal.show([Paragraph(with_interval(0.5, (0.4, 0.6)))])
+    assert stream.buffer.getvalue().strip() == b"0.500 (0.40, 0.60)"
 
 
 def test_a_letter_that_the_terminal_lacks_is_no_crash(monkeypatch):
