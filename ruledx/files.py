@@ -31,6 +31,22 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def sole_writer(lock_file: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock that dies with this process, or raise `refusal` if another holds it."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(lock_file, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise RuledxError(refusal) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")

@@ -11,11 +11,9 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import FileLock, Timeout
-
 from ruledx.agent.diagnosis import Usage
 from ruledx.errors import RuledxError
-from ruledx.files import FORMAT
+from ruledx.files import FORMAT, sole_writer
 
 _START = f'{{"format": {FORMAT}, "key": "'.encode()
 
@@ -80,7 +78,8 @@ class Transcript:
         with ExitStack() as stack:
             if path is not None and write:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(_locked(path))
+                refusal = f"Another run is writing {path}. Wait for it to finish."
+                stack.enter_context(sole_writer(path.with_name(f".{path.name}.lock"), refusal))
             if path is not None and path.exists():
                 transcript._reader = stack.enter_context(path.open("rb"))
                 transcript._index(transcript._reader)
@@ -149,19 +148,6 @@ def _parse(line: bytes, path: Path | None) -> Entry | None:
     if newer:
         raise RuledxError(f"{path} was written by a later ruledx. Upgrade ruledx.")
     return entry if all(isinstance(values[name], _FIELDS[name]) for name in values) else None
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise RuledxError(f"Another run is writing {path}. Wait for it to finish.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _flush(file: FileIO) -> None:

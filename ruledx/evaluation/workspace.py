@@ -14,13 +14,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ruledx.agent.transcript import holds_replies
 from ruledx.data.cohort import Cohort
 from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
-from ruledx.files import read_json, write_json
+from ruledx.files import read_json, sole_writer, write_json
 
 RECORD = "run.json"
 TRANSCRIPT = "transcript.jsonl"
@@ -102,17 +100,9 @@ def claim(path: Path, job: Job, outputs: Collection[str]) -> Iterator[Workspace]
     if path.exists() and not path.is_dir():
         raise RuledxError(f"{path} is a file. Give a folder with --out.")
     path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise RuledxError(
-            f"Another ruledx process is writing {path}. Wait for it, or choose another --out."
-        ) from error
-    try:
+    refusal = f"Another ruledx process is writing {path}. Wait for it, or choose another --out."
+    with sole_writer(path / ".lock", refusal):
         yield _enter(path, job, outputs)
-    finally:
-        lock.release()
 
 
 def claim_rules_file(path: Path) -> None:
