@@ -7,15 +7,15 @@ from dataclasses import asdict, dataclass
 from statistics import NormalDist
 from typing import Any
 
-_Z = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def wilson(hits: float, trials: float) -> tuple[float, float]:
     """Wilson's 95% interval for a share."""
     if trials <= 0:
         return 0.0, 1.0
-    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    centre = (hits + Z_95**2 / 2) / (trials + Z_95**2)
+    half = Z_95 * math.sqrt(hits * (trials - hits) / trials + Z_95**2 / 4) / (trials + Z_95**2)
     return max(0.0, min(centre - half, hits / trials)), min(1.0, max(centre + half, hits / trials))
 
 

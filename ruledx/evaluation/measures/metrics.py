@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ruledx.evaluation.measures.predictions import NEGATIVE, POSITIVE, UNDECIDED, Predictions
-from ruledx.rules.counts import wilson
+from ruledx.rules.counts import Z_95, wilson
 
 METRICS = {
     "auc": "AUC",
@@ -23,7 +23,6 @@ METRICS = {
     "f1": "F1",
     "accuracy": "Accuracy",
 }
-_Z = 1.959963984540054
 _DRAWS = 4000
 
 Interval = tuple[float, float]
@@ -178,7 +177,7 @@ def _auc_gap(
     if truth.all() or not truth.any():
         return None
     gaps = _placements(truth, first) - _placements(truth, second)
-    gap, half = gaps[truth].mean(), _Z * math.sqrt(_delong_variance(truth, gaps) / independent)
+    gap, half = gaps[truth].mean(), Z_95 * math.sqrt(_delong_variance(truth, gaps) / independent)
     return _gap(float(gap), max(gap - half, -1), min(gap + half, 1))
 
 

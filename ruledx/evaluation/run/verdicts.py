@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ class Verdicts:
     agent: Agent | None = None
     diagnoses: Diagnoses | None = None
 
-    @property
+    @cached_property
     def models(self) -> dict[str, Predictions]:
         if self.diagnoses is None:
             return {"rules": self.by_rules}

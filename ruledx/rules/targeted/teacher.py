@@ -28,7 +28,7 @@ class Teacher:
     """Fitted to `truth`, which belongs to the first rows of `grid`."""
 
     def __init__(self, grid: Grid, shapes: list[Shapes], truth: np.ndarray) -> None:
-        self._grid, self._shapes, self._truth = grid, shapes, truth
+        self._grid, self._truth = grid, truth
         self._all_rows = np.vstack(
             [np.ones((1, grid.rows), np.float32)]
             + [
