@@ -30,15 +30,24 @@ from ruledx.data.options import TableOptions
 CACHE = Path(__file__).parents[1] / ".cache" / "accuracy-peers.jsonl"
 PIMA_ZEROS = ("Glucose", "BloodPressure", "SkinThickness", "Insulin", "BMI")
 TABLES = {
-    "Pima": ("pima.csv", TableOptions("Outcome", zero_missing=PIMA_ZEROS)),
-    "Sylhet": ("sylhet.csv", TableOptions("class")),
+    "Pima": ("pima.csv", TableOptions(target="Outcome", zero_missing=PIMA_ZEROS)),
+    "Sylhet": ("sylhet.csv", TableOptions(target="class")),
     "NHANES": (None, TableOptions()),
-    "Heart, 4 sites": ("heart_uci_4sites.csv", TableOptions("num", ("1", "2", "3", "4"))),
-    "Breast cancer": ("breast_cancer_wisconsin.csv", TableOptions("diagnosis", ("M",))),
-    "Liver": ("indian_liver.csv", TableOptions("Label", ("1",))),
-    "Vanderbilt": ("vanderbilt_diabetes.csv", TableOptions("diabetes", ("Diabetes",))),
+    "Heart, 4 sites": (
+        "heart_uci_4sites.csv",
+        TableOptions(target="num", positive=("1", "2", "3", "4")),
+    ),
+    "Breast cancer": (
+        "breast_cancer_wisconsin.csv",
+        TableOptions(target="diagnosis", positive=("M",)),
+    ),
+    "Liver": ("indian_liver.csv", TableOptions(target="Label", positive=("1",))),
+    "Vanderbilt": (
+        "vanderbilt_diabetes.csv",
+        TableOptions(target="diabetes", positive=("Diabetes",)),
+    ),
 }
-CARDIO = ("cardio_train.csv", TableOptions("cardio"))
+CARDIO = ("cardio_train.csv", TableOptions(target="cardio"))
 
 
 def cohort_of(file, options):

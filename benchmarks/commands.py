@@ -65,7 +65,7 @@ print(time.perf_counter() - start)
 """
 TIMED_PAGE = """
 import statistics, timeit, ruledx
-from ruledx.report.serve.app import create_app
+from ruledx.server.app import create_app
 page = create_app(ruledx.RuleSet.load("run"), "run").test_client()
 ask = lambda: page.post("/api/explain", json={"values": {"age": 61, "waist": 110}}).json["risk"]
 print(statistics.median(timeit.repeat(ask, number=1, repeat=50)))

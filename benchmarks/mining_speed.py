@@ -74,7 +74,7 @@ def main():
     parser.add_argument("--full", action="store_true", help="also fit the 70,000-row table")
     full = parser.parse_args().full
     warnings.simplefilter("ignore")
-    pima, cardio = cohort_of("pima.csv", TableOptions("Outcome")), cohort_of(*CARDIO)
+    pima, cardio = cohort_of("pima.csv", TableOptions(target="Outcome")), cohort_of(*CARDIO)
     mine(pima)
     searches = {"Pima": search_row(pima, 5, 256), "Cardio, 70,000 rows": search_row(cardio, 2, 128)}
     print_table(searches, "Rules evaluated a second")

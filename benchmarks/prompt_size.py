@@ -21,7 +21,7 @@ from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 
 SEEDS = range(3)
-WAYS = {"evidence": MiningOptions(), "paper": MiningOptions("paper", balance="smote")}
+WAYS = {"evidence": MiningOptions(), "paper": MiningOptions(miner="paper", balance="smote")}
 
 
 def measure(cohort, name):

@@ -21,9 +21,10 @@ from pathlib import Path
 from cohorts import resampled_demo
 from playwright.sync_api import sync_playwright
 
+from ruledx import write_report
 from ruledx.agent.agent import Agent
-from ruledx.evaluation.run.job import Run, RunOptions
-from ruledx.report.run_report import write_report
+from ruledx.jobs.options import RunOptions
+from ruledx.jobs.run import Run
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
@@ -76,7 +77,7 @@ def main():
             agent = Agent(scripted(options.words)) if asked else None
             out = (options.keep or Path(scratch)).resolve() / f"{count}-{asked}"
             if not (out / "report.html").exists():
-                Run(None, RunOptions(), test=resampled_demo(count), agent=agent, out=out).execute()
+                Run(RunOptions(), out, agent, None, resampled_demo(count)).execute()
             start = time.perf_counter()
             report = write_report(out)
             written = f"{report.stat().st_size / 1e6:.1f} MB | {time.perf_counter() - start:.1f} s"

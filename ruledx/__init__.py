@@ -5,19 +5,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
-    from ruledx.api import audit, benchmark, compare, diagnose, mine, reproduce, run
-    from ruledx.errors import RuledxError
-    from ruledx.evaluation.explanation.explain import explain
-    from ruledx.evaluation.run.folder import RunFolder
+    from ruledx.api import (
+        audit,
+        benchmark,
+        compare,
+        diagnose,
+        explain,
+        mine,
+        preview,
+        replay,
+        reproduce,
+        run,
+        serve,
+        write_report,
+    )
+    from ruledx.errors import DataWarning, RuledxError
     from ruledx.evaluation.selection.apriori import AprioriSelector
     from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
     from ruledx.prompts.template import load_template
     from ruledx.rules.classifier import RuleClassifier
     from ruledx.rules.rule_set import RuleSet
+    from ruledx.store.run_folder import RunFolder
 
 __all__ = [
     "Agent",
     "AprioriSelector",
+    "DataWarning",
     "GainRatioSelector",
     "RuleClassifier",
     "RuleSet",
@@ -30,19 +43,23 @@ __all__ = [
     "explain",
     "load_template",
     "mine",
+    "preview",
+    "replay",
     "reproduce",
     "run",
+    "serve",
+    "write_report",
 ]
 
 _HOMES = {
     "Agent": "agent.agent",
     "AprioriSelector": "evaluation.selection.apriori",
+    "DataWarning": "errors",
     "GainRatioSelector": "evaluation.selection.gain_ratio",
     "RuleClassifier": "rules.classifier",
     "RuleSet": "rules.rule_set",
     "RuledxError": "errors",
-    "RunFolder": "evaluation.run.folder",
-    "explain": "evaluation.explanation.explain",
+    "RunFolder": "store.run_folder",
     "load_template": "prompts.template",
 }
 

@@ -1,181 +1,388 @@
-"""What the commands do, as Python functions. Keywords are the commands' options."""
+"""The jobs as Python functions. Each command calls one of these, so the two cannot differ."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ruledx.agent.agent import Agent
-from ruledx.data.load import Source, load_cohort
-from ruledx.data.options import TableOptions
-from ruledx.errors import RuledxError
-from ruledx.evaluation.lab import AUDIT_SAMPLE
-from ruledx.evaluation.run.diagnose import Diagnose
-from ruledx.evaluation.run.folder import RunFolder
-from ruledx.evaluation.run.job import Run, RunOptions
-from ruledx.report.run_report import write_report
-from ruledx.rules.mine import mine as mine_cohort
-from ruledx.rules.options import MiningOptions
-from ruledx.rules.rule_set import RuleSet
+from ruledx.jobs.options import (
+    AuditOptions,
+    BenchmarkOptions,
+    CompareOptions,
+    DiagnoseOptions,
+    MineOptions,
+    PreviewOptions,
+    ReproduceOptions,
+    RunOptions,
+)
+from ruledx.options import Options, documents
 
+# Each function imports its job when called, so that it loads only the libraries that it needs.
 if TYPE_CHECKING:
-    from ruledx.evaluation.benchmark.job import BenchmarkResult
-    from ruledx.evaluation.lab.result import LabResult
-    from ruledx.evaluation.studies.job import StudyResult
+    from werkzeug.serving import BaseWSGIServer
+
+    from ruledx.agent.agent import Agent
+    from ruledx.data.load import Source
+    from ruledx.jobs.benchmark.job import BenchmarkResult
+    from ruledx.jobs.lab.result import LabResult
+    from ruledx.jobs.mine import Prompt
+    from ruledx.jobs.studies.job import StudyResult
+    from ruledx.prompts.template import Template
+    from ruledx.rules.rule_set import RuleSet
+    from ruledx.store.records import AuditRecord, ComparisonRecord
+    from ruledx.store.run_folder import RunFolder
 
 
+@documents(RunOptions)
 def run(
     data: Source | None = None,
     *,
     test: Source | None = None,
     agent: Agent | None = None,
-    select: str = "none",
-    select_threshold: float | None = None,
-    limit: int | None = None,
-    seed: int = 0,
     out: str | Path | None = None,
     **options: Any,
 ) -> RunFolder:
-    """Do what `ruledx run` does, for a file, a DataFrame or, with no `data`, the demo cohort.
+    """Mine rules, diagnose the test split, compare with LightGBM, and write the report.
 
-    `options` are the fields of TableOptions (`target`, `positive`, ...) and of MiningOptions
-    (`miner`, `max_rules`, ...). With no `agent`, the rules decide and nothing is sent.
+    Parameters
+    ----------
+    data : path or DataFrame, default the demo cohort
+    test : path or DataFrame, optional
+        Test on these patients; do not split.
+    agent : Agent, optional
+        With none, the rules decide and nothing is sent.
+    out : path, default a folder under runs/
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> sorted(ruledx.run(limit=100).metrics["models"])
+    ['lightgbm', 'rules']
     """
-    table, mining = _sort(options, TableOptions, MiningOptions)
-    settings = RunOptions(table, mining, select, select_threshold, limit, seed)
-    finished = Run(data, settings, test=test, agent=agent, out=out).execute()
-    write_report(finished)
+    from ruledx.jobs.run import Run
+
+    job = Run(RunOptions(**options), out, agent, data, test)
+    finished = _open(job.execute())
+    with job.stage("Writing the report"):
+        write_report(finished)
     return finished
 
 
-def mine(data: Source | None = None, *, seed: int = 0, **options: Any) -> RuleSet:
-    """A rule list from all rows, as `ruledx mine` gives. Keep it with `.save(path)`."""
-    table, mining = _sort(options, TableOptions, MiningOptions)
-    return mine_cohort(load_cohort(data, table), mining, seed)
+@documents(MineOptions)
+def mine(data: Source | None = None, *, out: str | Path | None = None, **options: Any) -> RuleSet:
+    """Mine a rule list from all rows.
+
+    Parameters
+    ----------
+    data : path or DataFrame, default the demo cohort
+    out : path, optional
+        Save the list as this rules file.
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> len(ruledx.mine(max_rules=5))
+    5
+    """
+    from ruledx.jobs.mine import Mine
+
+    return Mine(MineOptions(**options), out, data).execute()
 
 
+@documents(DiagnoseOptions)
 def diagnose(
     rules: RuleSet | str | Path,
     patients: Source,
     *,
     agent: Agent | None = None,
-    limit: int | None = None,
     out: str | Path | None = None,
     **options: Any,
 ) -> RunFolder:
-    """Do what `ruledx diagnose` does. `rules` may be a rules file or a run folder."""
-    (table,) = _sort(options, TableOptions)
-    rule_set = rules if isinstance(rules, RuleSet) else RuleSet.load(rules)
-    return Diagnose(rule_set, patients, table, agent=agent, limit=limit, out=out).execute()
+    """Give verdicts for new patients, and measure them if the outcomes are known.
+
+    Parameters
+    ----------
+    rules : RuleSet, or the path of a rules file or a run folder
+    patients : path or DataFrame
+        Columns are matched by name.
+    agent : Agent, optional
+        With none, the rules decide and nothing is sent.
+    out : path, default a folder under runs/
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> run = ruledx.run(limit=100)
+    >>> len(ruledx.diagnose(run.rules, run.patients, limit=3).results)
+    3
+    """
+    from ruledx.jobs.diagnose import Diagnose
+
+    return _open(
+        Diagnose(DiagnoseOptions(**options), out, agent, _rules(rules), patients).execute()
+    )
 
 
+def explain(run: RunFolder | str | Path, patient: object) -> dict[str, Any]:
+    """One patient's verdict and its justification, as plain JSON; see docs/report.md.
+
+    Parameters
+    ----------
+    run : RunFolder or its path
+    patient : str or int
+        A value in the `patient` column of predictions.csv.
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> run = ruledx.run(limit=100)
+    >>> ruledx.explain(run, run.patients.index[0])["outcome"]["name"]
+    'diabetes'
+    """
+    from ruledx.explanation.explain import Explanations
+
+    stored = _open(run)
+    return Explanations.of_run(stored, stored.position(patient)).first().as_json()
+
+
+def write_report(run: RunFolder | str | Path, *, plots: str | Sequence[str] = ()) -> Path:
+    """Write report.html and the plots, as `ruledx report` does, and give the page's path.
+
+    Parameters
+    ----------
+    run : RunFolder or its path
+    plots : "pdf", "png", "tiff" or a list of them, optional
+        Save the plots in these formats, as well as SVG.
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> ruledx.write_report(ruledx.run(limit=100), plots="pdf").name
+    'report.html'
+    """
+    from ruledx.report import run_report
+
+    return run_report.write_report(_open(run), [plots] if isinstance(plots, str) else plots)
+
+
+def replay(run: RunFolder | str | Path) -> RunFolder:
+    """Work a run's results out again from its folder, and raise RuledxError if they differ.
+
+    Parameters
+    ----------
+    run : RunFolder or its path
+        It is not changed, and no request is sent.
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> ruledx.replay(ruledx.run(limit=100, out="runs/replayed")).path.name
+    'replayed'
+    """
+    from ruledx.jobs.replay import Replay
+
+    return Replay(Options(), None, _open(run)).execute()
+
+
+def serve(
+    run: str | Path, *, agent: Agent | None = None, port: int | None = None
+) -> BaseWSGIServer:
+    """Open the local page's port. Call `serve_forever()` on the result to answer requests.
+
+    Parameters
+    ----------
+    run : path of a run folder or a rules file
+    agent : Agent, optional
+        The language model that the page's button asks.
+    port : int, default 8765, or any free one
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> with ruledx.serve(ruledx.run(limit=100).path) as server:
+    ...     server.host
+    '127.0.0.1'
+    """
+    from ruledx.server.app import create_app, listen
+
+    rules = _rules(run)
+    if agent is not None:
+        agent.check()
+        agent.template.check(rules)
+    return listen(create_app(rules, Path(run).resolve().name, agent), port)
+
+
+@documents(PreviewOptions)
+def preview(
+    template: str | Path | Template = "evidence",
+    data: Source | RunFolder | None = None,
+    **options: Any,
+) -> Prompt:
+    """Render a template for a real patient, as `ruledx prompts show` does. Nothing is sent.
+
+    Parameters
+    ----------
+    template : a built-in's name, a path or a Template
+    data : path, DataFrame or run folder, default the demo cohort
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> ruledx.preview("no-rules").messages[-1].role
+    'user'
+    """
+    from ruledx.jobs import mine
+    from ruledx.prompts.template import load_template
+
+    return mine.preview(load_template(template), data, PreviewOptions(**options))
+
+
+@documents(CompareOptions)
 def compare(
     data: Source | None = None,
     *,
     agents: Sequence[Agent],
     test: Source | None = None,
-    on: str = "validation",
-    paper_way: int | None = None,
-    limit: int | None = None,
-    seed: int = 0,
     out: str | Path | None = None,
     **options: Any,
-) -> LabResult:
-    """Do what `ruledx prompts compare` does, with an agent for each template or model."""
-    from ruledx.evaluation.lab.compare import CompareOptions, Comparison
+) -> LabResult[ComparisonRecord]:
+    """Run several templates or models on the same patients, as `ruledx prompts compare` does.
+
+    Parameters
+    ----------
+    data : path or DataFrame, default the demo cohort
+    agents : list of Agent
+        One for each template or model.
+    test : path or DataFrame, optional
+        The test split.
+    out : path, default a folder under runs/
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> agent = ruledx.Agent(lambda request: '{"outcome": "no"}')  # a scripted model
+    >>> found = ruledx.compare(agents=[agent, agent.replace(template="no-rules")], limit=4)
+    >>> found.table["name"].tolist()
+    ['rules alone', 'evidence', 'no-rules']
+    """
+    from ruledx.jobs.lab.compare import Comparison
     from ruledx.report.lab.compare import write_comparison
 
-    table, mining = _sort(options, TableOptions, MiningOptions)
-    settings = CompareOptions(table, mining, on, paper_way, limit, seed)
-    result = Comparison(data, agents, settings, test=test, out=out).execute()
+    result = Comparison(CompareOptions(**options), out, None, agents, data, test).execute()
     write_comparison(result)
     return result
 
 
+@documents(AuditOptions)
 def audit(
-    run: RunFolder | str | Path,
-    *,
-    agent: Agent,
-    limit: int = AUDIT_SAMPLE,
-    seed: int = 0,
-    out: str | Path | None = None,
-) -> LabResult:
-    """Do what `ruledx audit` does."""
-    from ruledx.evaluation.lab.audit import Audit
+    run: RunFolder | str | Path, *, agent: Agent, out: str | Path | None = None, **options: Any
+) -> LabResult[AuditRecord]:
+    """Test whether a model really uses a run's rules, and cites its real reasons.
+
+    Parameters
+    ----------
+    run : RunFolder or its path
+    agent : Agent
+    out : path, default a folder under runs/
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> agent = ruledx.Agent(lambda request: '{"outcome": "no"}')  # a scripted model
+    >>> found = ruledx.audit(ruledx.run(limit=100), agent=agent, limit=4)
+    >>> found.results["answers"]["follows_rules"]
+    'no sign'
+    """
+    from ruledx.jobs.lab.audit import Audit
     from ruledx.report.lab.audit import write_audit
 
-    stored = run if isinstance(run, RunFolder) else RunFolder(run)
-    result = Audit(stored, agent, limit=limit, seed=seed, out=out).execute()
+    result = Audit(AuditOptions(**options), out, agent, _open(run)).execute()
     write_audit(result)
     return result
 
 
+@documents(BenchmarkOptions)
 def benchmark(
     data: Source | None = None,
     *,
     agent: Agent | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
     out: str | Path | None = None,
     **options: Any,
 ) -> BenchmarkResult:
-    """Do what `ruledx benchmark` does. `options` also takes the fields of BenchmarkOptions."""
-    from ruledx.evaluation.benchmark.job import Benchmark
-    from ruledx.evaluation.benchmark.options import BenchmarkOptions
+    """Compare models and feature selectors over repeated splits.
+
+    Parameters
+    ----------
+    data : path or DataFrame, default the demo cohort
+    agent : Agent, optional
+        Joins the models.
+    out : path, default a folder under runs/
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> result = ruledx.benchmark(models=["rules", "logistic"], select="none", splits=2, jobs=1)
+    >>> result.summary["model"].tolist()
+    ['rules', 'logistic']
+    """
+    from ruledx.jobs.benchmark.job import Benchmark
     from ruledx.report.benchmark import write_benchmark
 
-    settings = _sort(options, TableOptions, MiningOptions, BenchmarkOptions)
-    result = Benchmark(data, *settings, agent=agent, seed=seed, jobs=jobs, out=out).execute()
+    result = Benchmark(BenchmarkOptions(**options), out, agent, data).execute()
     write_benchmark(result)
     return result
 
 
+@documents(ReproduceOptions)
 def reproduce(
     study: str,
     data: Source | None = None,
     *,
     agent: Agent | None = None,
-    limit: int | None = None,
-    shorten: int | None = None,
-    patient: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
     out: str | Path | None = None,
     **options: Any,
 ) -> StudyResult:
-    """Do what `ruledx reproduce` does. `options` are the fields of TableOptions."""
-    from ruledx.evaluation.studies.job import Reproduction
+    """Run a published study beside its published figures.
+
+    Parameters
+    ----------
+    study : "rules-gpt", "apriori", "gain-ratio" or "svm-mlp"
+    data : path or DataFrame
+        Your copy of the study's table. svm-mlp takes any table, or else the demo cohort.
+    agent : Agent, optional
+        Only rules-gpt asks a language model.
+    out : path, default a folder under runs/
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> ruledx.reproduce("svm-mlp").figures.columns.tolist()
+    ['published', 'reproduced', 'held_out']
+    """
+    from ruledx.jobs.studies.job import Reproduction
     from ruledx.report.study import write_study
 
-    (table,) = _sort(options, TableOptions)
-    result = Reproduction(
-        study,
-        data,
-        table,
-        agent=agent,
-        limit=limit,
-        shorten=shorten,
-        patient=patient,
-        seed=seed,
-        jobs=jobs,
-        out=out,
-    ).execute()
+    result = Reproduction(ReproduceOptions(**options), out, agent, study, data).execute()
     write_study(result)
     return result
 
 
-def _sort(options: Mapping[str, Any], *kinds: Any) -> list[Any]:
-    """One of each kind of options, from the keywords that belong to it."""
-    names = [[field.name for field in fields(kind)] for kind in kinds]
-    known = [name for group in names for name in group]
-    if unknown := [name for name in options if name not in known]:
-        raise RuledxError(
-            f"There is no option {unknown[0]!r}. The options are: {', '.join(known)}. "
-            "A language model and its settings go in `agent=Agent(model, ...)`."
-        )
-    return [
-        kind(**{name: options[name] for name in group if name in options})
-        for kind, group in zip(kinds, names, strict=True)
-    ]
+def _open(run: RunFolder | str | Path) -> RunFolder:
+    from ruledx.store.run_folder import RunFolder
+
+    return run if isinstance(run, RunFolder) else RunFolder(run)
+
+
+def _rules(rules: RuleSet | str | Path) -> RuleSet:
+    from ruledx.rules.rule_set import RuleSet
+
+    return rules if isinstance(rules, RuleSet) else RuleSet.load(rules)

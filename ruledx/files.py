@@ -1,4 +1,4 @@
-"""Writing and reading the files that ruledx stores."""
+"""Stored records, and safe writing of the files that ruledx makes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ruledx.errors import RuledxError
 
@@ -17,6 +19,33 @@ if TYPE_CHECKING:
 FORMAT = 1
 _FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 _SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
+
+
+class Record(BaseModel):
+    """Something that is stored as JSON. Fields that this version does not know are ignored."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate(read_json(path))
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise RuledxError(
+                f"{path} is damaged at {place[:100]!r}. Restore it from a copy, or make it again."
+            ) from error
+
+    def adding(self, **fields: object) -> Self:
+        """A copy with these optional fields, but for any that is None."""
+        return self.model_copy(update={name: x for name, x in fields.items() if x is not None})
+
+    def save(self, path: Path) -> None:
+        write_json(path, self.as_json())
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain dicts and lists, without the optional fields that were never set."""
+        return self.model_dump(mode="json", exclude_unset=True)
 
 
 @contextmanager
@@ -52,7 +81,7 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="replace")
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, object]) -> None:
     versioned = {"format": FORMAT, **content}
     write_text(path, json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 

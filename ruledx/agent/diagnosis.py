@@ -1,12 +1,11 @@
-"""What the agent gives back. Plain data, which loads nothing but the standard library."""
+"""What the agent gives back."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 
 class Grounding(StrEnum):
@@ -32,13 +31,6 @@ class Citation:
     # For a citation that is not in the list: the rule that reads most like it.
     nearest_id: str | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**_shallow(self), "status": self.status.value}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Citation:
-        return cls(**{**_known(cls, stored), "status": Grounding(stored["status"])})
-
 
 @dataclass(frozen=True, slots=True)
 class RawReply:
@@ -56,22 +48,6 @@ class Vote:
     reason: str = ""
     citations: tuple[Citation, ...] = ()
     replies: tuple[RawReply, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            **_shallow(self),
-            "citations": [citation.to_dict() for citation in self.citations],
-            "replies": [_shallow(reply) for reply in self.replies],
-        }
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Vote:
-        return cls(
-            stored["outcome"],
-            stored["reason"],
-            tuple(map(Citation.from_dict, stored["citations"])),
-            tuple(RawReply(**_known(RawReply, reply)) for reply in stored["replies"]),
-        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,23 +73,6 @@ class Diagnosis:
     def split(self) -> bool:
         """Whether votes went to both outcomes."""
         return {True, False} <= {vote.outcome for vote in self.votes}
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            **_shallow(self),
-            "votes": [vote.to_dict() for vote in self.votes],
-            "citations": [citation.to_dict() for citation in self.citations],
-        }
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Diagnosis:
-        return cls(
-            stored["patient"],
-            stored["verdict"],
-            stored["vote_share"],
-            tuple(map(Vote.from_dict, stored["votes"])),
-            tuple(map(Citation.from_dict, stored["citations"])),
-        )
 
 
 @dataclass(frozen=True)
@@ -158,13 +117,6 @@ class Usage:
             dict(sorted((Counter(self.problems) + Counter(other.problems)).items())),
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "models": list(self.models)}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Usage:
-        return cls(**{**_known(cls, stored), "models": tuple(stored.get("models", ()))})
-
 
 class Diagnoses(list[Diagnosis]):
     """Diagnoses in the order asked. `sent` counts the requests that were not already on disk."""
@@ -190,11 +142,3 @@ def grounding_shares(diagnoses: Iterable[Diagnosis]) -> dict[str, float]:
     counts = grounding_counts(diagnoses)
     total = sum(counts.values()) or 1
     return {status: count / total for status, count in counts.items()}
-
-
-def _shallow(record: Any) -> dict[str, Any]:
-    return {each.name: getattr(record, each.name) for each in fields(record)}
-
-
-def _known(kind: type, stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {each.name: stored[each.name] for each in fields(kind) if each.name in stored}

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ruledx.agent.identity import AgentIdentity
     from ruledx.agent.poll import Poll
-    from ruledx.agent.settings import Settings
 
 # A guess at a short answer. A model's hidden reasoning comes on top.
 REPLY_TOKENS = 100
@@ -49,7 +49,7 @@ class Plan:
         )
 
 
-def make_plan(polls: Iterable[Poll], settings: Settings) -> Plan:
+def make_plan(polls: Iterable[Poll], settings: AgentIdentity) -> Plan:
     patients = requests = tokens = 0
     first = None
     for poll in polls:
@@ -73,7 +73,7 @@ def make_plan(polls: Iterable[Poll], settings: Settings) -> Plan:
     )
 
 
-def _cost(settings: Settings, requests: int, prompt_tokens: int) -> float | None:
+def _cost(settings: AgentIdentity, requests: int, prompt_tokens: int) -> float | None:
     """From the list bundled with genai-prices: this server's price, or else the model maker's."""
     from genai_prices import Usage, calc_price
 

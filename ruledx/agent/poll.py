@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, RawReply, Usage, Vote
 from ruledx.agent.grounding.grounder import Grounder
 from ruledx.agent.model import Request
-from ruledx.agent.reading.reply import Reading, read_reply
-from ruledx.agent.reading.words import RULE_ID
+from ruledx.agent.parsing.reply import Reading, read_reply
+from ruledx.agent.parsing.words import RULE_ID
 from ruledx.agent.transcript import Entry, Transcript
 
 if TYPE_CHECKING:
-    from ruledx.agent.settings import Settings
+    from ruledx.agent.identity import AgentIdentity
     from ruledx.data.schema import Value
     from ruledx.prompts.template import Template
     from ruledx.rules.rule_set import RuleSet
@@ -37,7 +37,9 @@ class Case:
 
 
 class Poll:
-    def __init__(self, case: Case, settings: Settings, template: Template, repeat: int) -> None:
+    def __init__(
+        self, case: Case, settings: AgentIdentity, template: Template, repeat: int
+    ) -> None:
         self.case, self._settings, self._repeat = case, settings, repeat
         self._messages = tuple(template.render(case.rules, case.values))
         # Small local models can repeat ids without end; some hosted servers refuse a bound.
@@ -106,7 +108,11 @@ class Poll:
 
 
 def polls(
-    cases: Iterable[Case], settings: Settings, template: Template, repeat: int, stored: Transcript
+    cases: Iterable[Case],
+    settings: AgentIdentity,
+    template: Template,
+    repeat: int,
+    stored: Transcript,
 ) -> Iterator[Poll]:
     """A poll for each case, holding the replies that the transcript already has."""
     seen: set[int] = set()

@@ -14,10 +14,10 @@ from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
+from ruledx.agent.client.throttle import Throttle
+from ruledx.agent.client.truncation import PromptCut, Watch
 from ruledx.agent.model import Model, Reply, Request, RequestFailed, RequestLimitReached
 from ruledx.agent.poll import Poll
-from ruledx.agent.server.throttle import Throttle
-from ruledx.agent.server.truncation import PromptCut, Watch
 from ruledx.agent.transcript import Entry, Transcript
 
 ATTEMPTS = 8

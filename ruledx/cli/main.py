@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
+from dotenv import load_dotenv
 
-from ruledx.cli.environment import read_dot_env
 from ruledx.errors import RuledxError
 
-COMMANDS = (
-    "run",
-    "explain",
-    "report",
-    "serve",
-    "mine",
-    "diagnose",
-    "replay",
-    "prompts",
-    "audit",
-    "benchmark",
-    "reproduce",
-)
+# Each command's module, in the order of the help.
+COMMANDS = {
+    **dict.fromkeys(("run", "explain", "report", "serve", "mine", "diagnose", "replay"), "runs"),
+    **dict.fromkeys(("prompts", "audit"), "lab"),
+    **dict.fromkeys(("benchmark", "reproduce"), "studies"),
+}
+_KEY, _SERVER = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 _INTERRUPTED = 130
 
 
@@ -31,7 +27,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"ruledx.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        module = COMMANDS.get(cmd_name)
+        return getattr(import_module(f"ruledx.cli.{module}"), cmd_name) if module else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -58,6 +55,17 @@ def _failure(message: str) -> click.ClickException:
     return click.ClickException(safe(message))
 
 
+def _read_dot_env() -> None:
+    """Variables that are already set win. A server named in .env never gets the shell's key."""
+    had_server, own_key = _SERVER in os.environ, os.environ.pop(_KEY, None)
+    try:
+        load_dotenv(Path.cwd() / ".env", encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RuledxError(".env is not UTF-8 text. Save it as UTF-8.") from error
+    if own_key is not None and (had_server or not os.environ.get(_SERVER)):
+        os.environ[_KEY] = own_key
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ruledx")
 def main() -> None:
@@ -66,4 +74,4 @@ def main() -> None:
 
     Start with `ruledx run`, which uses the demo cohort. A research tool, not a medical device.
     """
-    read_dot_env()
+    _read_dot_env()

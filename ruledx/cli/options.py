@@ -1,87 +1,124 @@
-"""Options that mean the same in every command."""
+"""Flags made from declared options, and the agent that they describe."""
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ruledx.data.options import TableOptions
+from ruledx.agent.options import AgentOptions
+from ruledx.options import Option, Options
 
-Command = Callable[..., Any]
+if TYPE_CHECKING:
+    from ruledx.agent.agent import Agent
+    from ruledx.store.run_folder import RunFolder
+
+Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+# The values of a command's flags, by name. Those that the user did not give are None.
+Flags = dict[str, Any]
 PATH = click.Path(path_type=Path)
+_TYPES = {int: (int, "N"), float: (float, "X"), Path: (PATH, "FILE")}
 
-
-def bundle(keyword: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
-    """Add `options`, keyed by parameter name, and pass `build(**their values)` as `keyword`."""
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def bundled(**arguments: Any) -> Any:
-            values = {name: arguments.pop(name) for name in options}
-            return command(**arguments, **{keyword: build(**values)})
-
-        decorated: Command = bundled
-        for option in reversed(options.values()):
-            decorated = option(decorated)
-        return decorated
-
-    return decorate
-
-
-def _repeatable(flag: str, metavar: str, text: str) -> Decorator:
-    return click.option(flag, metavar=metavar, multiple=True, help=f"{text} Repeatable.")
-
-
-_TABLE: dict[str, Decorator] = {
-    "target": click.option("--target", metavar="COL", help="The outcome column."),
-    "positive": _repeatable("--positive", "LABEL", "The label that means the condition."),
-    "id": click.option("--id", metavar="COL", help="The column that identifies a patient."),
-    "drop": _repeatable("--drop", "COL", "Leave a column out."),
-    "keep": _repeatable("--keep", "COL", "Use a column that would be left out."),
-    "zero_missing": _repeatable("--zero-missing", "COL", "Read 0 in this column as a gap."),
-    "missing": _repeatable(
-        "--missing", "TEXT", "Read this text or number, such as -999, as a gap."
-    ),
-    "decimal": click.option(
-        "--decimal",
-        type=click.Choice(["point", "comma"]),
-        help="The decimal mark, where 1.234 could be either.",
-    ),
-    "encoding": click.option(
-        "--encoding", metavar="NAME", help="The text encoding, if not Unicode or Western European."
-    ),
-    "sheet": click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    "dictionary": click.option(
-        "--dictionary", type=PATH, metavar="FILE", help="Meanings and units of the columns."
-    ),
-    "subgroup": _repeatable("--subgroup", "COL", "Also give the metrics by this column."),
-}
-
-
-def some_table_options(*names: str) -> Decorator:
-    """Pass `table: TableOptions`, from the named options alone."""
-    return bundle("table", TableOptions, **{name: _TABLE[name] for name in names})
-
-
-table_options = some_table_options(*(name for name in _TABLE if name != "subgroup"))
-table_and_subgroup_options = some_table_options(*_TABLE)
 data_argument = click.argument("data", type=PATH, required=False)
-seed_option = click.option(
-    "--seed",
-    type=click.IntRange(0, 2**31 - 1),
-    default=0,
-    metavar="N",
-    show_default=True,
-    help="Seed of everything random.",
-)
-limit_option = click.option(
-    "--limit", type=click.IntRange(min=1), metavar="N", help="Diagnose only N patients."
+test_option = click.option(
+    "--test", type=PATH, metavar="FILE", help="Test on this file; do not split."
 )
 out_option = click.option(
     "--out", type=PATH, metavar="DIR", help="The folder to write.  [default: one under runs/]"
 )
+
+
+def options_of(declared: type[Options], *, without: tuple[str, ...] = ()) -> Decorator:
+    return _stack(*(_flag(each) for each in declared.declared() if each.name not in without))
+
+
+def agent_options(*, without: tuple[str, ...] = ()) -> Decorator:
+    """`--model` and its settings. Where a job has `--seed` itself, the model shares that one."""
+    text = "The language model; also RULEDX_MODEL. With none, nothing is sent anywhere."
+    model = [] if "model" in without else [click.option("--model", metavar="NAME", help=text)]
+    return _stack(*model, options_of(AgentOptions, without=without))
+
+
+def take_agent_flags(flags: Flags, *, keep_seed: bool = True) -> Flags:
+    """Remove the agent's flags from `flags`, and return those that the user gave."""
+    taken = {name: flags.pop(name, None) for name in ("model", *AgentOptions.model_fields)}
+    if keep_seed:
+        flags["seed"] = taken["seed"]
+    taken["model"] = taken["model"] or os.environ.get("RULEDX_MODEL", "").strip() or None
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def build_agent(given: Flags) -> Agent | None:
+    """None unless the user names a model. Having a key is not a request to send patients' data."""
+    if "model" not in given:
+        if "base_url" in given:
+            raise click.UsageError("--base-url needs --model, the model's name on that server.")
+        if "template" in given:
+            raise click.UsageError("--template needs --model: with no model, there is no prompt.")
+        AgentOptions(**given)
+        return None
+    from ruledx.agent.agent import Agent
+
+    return Agent(**given)
+
+
+def agent_like(run: RunFolder, given: Flags) -> Agent | None:
+    """With the run's own settings, but for those given. None if neither names a model."""
+    from ruledx.agent.agent import Agent
+
+    if run.agent_identity is None or run.template is None:
+        return build_agent(given)
+    return Agent.from_identity(run.agent_identity, **{"template": run.template, **given})
+
+
+def _stack(*decorators: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _flag(option: Option) -> Decorator:
+    """It has no default: the job's options hold that, and must know what the user gave."""
+    if option.kind is bool:
+        return click.option(
+            f"{option.flag}/--no-{option.flag[2:]}", default=None, help=option.help()
+        )
+    kind, metavar = _TYPES.get(option.kind, (str, "TEXT"))
+    repeatable = option.kind in (tuple, dict)
+    return click.option(
+        "--param" if option.name == "params" else option.flag,
+        option.name,
+        type=click.Choice(option.choices) if option.choices else kind,
+        metavar=None if option.choices else option.metavar or metavar,
+        multiple=repeatable,
+        callback=_pairs if option.kind is dict else _none_if_empty,
+        help=option.help(" Repeatable." * repeatable),
+    )
+
+
+def _none_if_empty(context: click.Context, flag: click.Parameter, value: object) -> object:
+    return None if value == () else value
+
+
+def _pairs(context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> Flags | None:
+    values: Flags = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not (name.strip() and equals):
+            raise click.BadParameter(f"write it as {flag.metavar}.")
+        values[name.strip()] = _json_or_text(text) if flag.name == "params" else text
+    return values or None
+
+
+def _json_or_text(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ruledx.data.finding import Finding
-from ruledx.data.schema import Schema, Value
+from ruledx.data.schema import Finding, Schema, Value
 from ruledx.errors import RuledxError
 
 _ROWS_AT_A_TIME = 1024

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from ruledx.data.io.source import read_table
+from ruledx.data.io.table import Table
 from ruledx.data.options import TableOptions
-from ruledx.data.reading.source import read_table
-from ruledx.data.reading.table import Table
 from ruledx.data.words import listing, quote, tidy
 from ruledx.errors import RuledxError
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ruledx.data.reading.cells import Cells
+from ruledx.data.io.cells import Cells
 
 
 def identify(cells: Cells, row_numbers: np.ndarray) -> tuple[pd.Index, np.ndarray]:

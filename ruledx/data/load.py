@@ -10,19 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort, patient_values
+from ruledx.data.columns.left_out import names_a_patient
+from ruledx.data.columns.numbers import cell_text
+from ruledx.data.columns.profile import profile
+from ruledx.data.columns.typer import Typer, Values
 from ruledx.data.dictionary import Entry, read_dictionary
-from ruledx.data.finding import Finding
 from ruledx.data.groups import copies, identify, joined
+from ruledx.data.io.source import Source, read_table
+from ruledx.data.io.table import Table
+from ruledx.data.io.typed import read_frame
 from ruledx.data.options import TableOptions
 from ruledx.data.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
-from ruledx.data.reading.source import Source, read_table
-from ruledx.data.reading.table import Table
-from ruledx.data.reading.typed import read_frame
-from ruledx.data.schema import Column, Outcome, Schema, Value
-from ruledx.data.values.left_out import names_a_patient
-from ruledx.data.values.numbers import cell_text
-from ruledx.data.values.profile import profile
-from ruledx.data.values.typer import Typer, Values
+from ruledx.data.schema import Column, Finding, Outcome, Schema, Value
 from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
 
@@ -34,7 +33,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
     if source is None:
         source = DEMO / "nhanes_diabetes.csv"
         dictionary = options.dictionary or DEMO / "dictionary.csv"
-        options = replace(options, target=options.target or "diabetes", dictionary=dictionary)
+        options = options.replace(target=options.target or "diabetes", dictionary=dictionary)
     table = read_table(source, options, filter(None, [options.target, options.id]))
     if options.target is None:
         raise RuledxError(f"Name the outcome of {table.name} with --target. {table.name_columns()}")

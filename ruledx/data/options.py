@@ -1,44 +1,23 @@
 """What the user can say about a table."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from ruledx.errors import RuledxError
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """Each field is the command-line option of that name. A list may also be a single value."""
-
-    target: str | None = None
-    positive: Sequence[str] = ()
-    id: str | None = None
-    drop: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    zero_missing: Sequence[str] = ()
-    sheet: str | None = None
-    dictionary: str | Path | None = None
-    subgroup: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    decimal: str | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        # From Python, labels and column names also come as numbers and booleans.
-        for name in ("target", "id", "sheet"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, str(value))
-        for name in ("positive", "drop", "keep", "zero_missing", "subgroup", "missing"):
-            object.__setattr__(self, name, _texts(getattr(self, name)))
-        if self.decimal not in (None, "point", "comma"):
-            raise RuledxError(f"--decimal must be point or comma; got {self.decimal!r}.")
+from ruledx.options import Options, Text, Texts, option
 
 
-def _texts(values: object) -> tuple[str, ...]:
-    if values is None:
-        return ()
-    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    return tuple(dict.fromkeys(str(value) for value in several))
+class TableOptions(Options):
+    target: Text | None = option(None, "The outcome column.", metavar="COL")
+    positive: Texts = option((), "The label that means the condition.", metavar="LABEL")
+    id: Text | None = option(None, "The column that identifies a patient.", metavar="COL")
+    drop: Texts = option((), "Leave a column out.", metavar="COL")
+    keep: Texts = option((), "Use a column that would be left out.", metavar="COL")
+    zero_missing: Texts = option((), "Read 0 in this column as a missing value.", metavar="COL")
+    missing: Texts = option((), "Read this text or number, such as -999, as a missing value.")
+    decimal: Literal["point", "comma"] | None = option(
+        None, "The decimal mark, where 1.234 could be either."
+    )
+    encoding: str | None = option(None, "The text encoding.", metavar="NAME", shown="detected")
+    sheet: Text | None = option(None, "The sheet of a workbook.", metavar="NAME")
+    dictionary: Path | None = option(None, "Meanings and units of the columns.", metavar="FILE")
+    subgroup: Texts = option((), "Also give the metrics by this column.", metavar="COL")

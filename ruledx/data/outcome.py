@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from ruledx.data.columns.categories import match_categories, read_labels
+from ruledx.data.io.cells import Cells
+from ruledx.data.io.table import Table
 from ruledx.data.options import TableOptions
-from ruledx.data.reading.cells import Cells
-from ruledx.data.reading.table import Table
 from ruledx.data.schema import Outcome
-from ruledx.data.values.categories import match_categories, read_labels
 from ruledx.data.words import FLAGS, NO_READING, label_key, listing, quote
 from ruledx.errors import RuledxError
 

@@ -69,6 +69,15 @@ class Schema:
         return self._by_name[name]
 
 
+@dataclass(frozen=True)
+class Finding:
+    """Something about the data that the user should know."""
+
+    kind: str
+    message: str
+    columns: tuple[str, ...] = ()
+
+
 def show_value(value: Value) -> str:
     """The shortest text that reads back as the same value."""
     if value is None:

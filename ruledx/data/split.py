@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.values.profile import profile
+from ruledx.data.columns.profile import profile
 from ruledx.errors import RuledxError
 
 # Of each class: one to test, and enough to cross-validate on the rest.

@@ -1,1 +1,1 @@
-"""Runs, metrics, baselines, comparisons and the published studies."""
+"""Metrics, statistics, the models to compare with, and feature selectors. It writes no file."""

@@ -1,1 +1,1 @@
-"""Terminal views, plots, the HTML report and the local page."""
+"""Terminal views, plots and HTML pages, made from typed records."""

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ruledx.evaluation.benchmark.job import PAGE, PLOTS, TABLES, BenchmarkResult
-from ruledx.evaluation.benchmark.options import MODELS, SELECTORS
-from ruledx.evaluation.benchmark.statistics import MEASURES
+from ruledx.evaluation.statistics import MEASURES
+from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
+from ruledx.jobs.options import MODELS, SELECTORS
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table
 from ruledx.report.page import write_page
 from ruledx.report.plots.comparisons import estimates
-from ruledx.report.plots.picture import save_pictures
 from ruledx.report.spending import usage_blocks
 from ruledx.report.summary import finding_blocks
+from ruledx.store.folder import REPORT
 
 _MODELS = {**MODELS, "agent": "Agent"}
 # AUC judges the ranking, and balanced accuracy the verdicts.
@@ -31,20 +31,20 @@ _TEST = (
 
 def terminal_blocks(result: BenchmarkResult) -> list[Block]:
     # The page has the rest: models and rules are compared here behind the first selector only.
-    first, gaps = result.summary["selector"].iloc[0], result.differences
+    first, differences = result.summary["selector"].iloc[0], result.differences
     brief = replace(
         result,
-        differences=gaps[gaps["versus_selector"] == first],
+        differences=differences[differences["versus_selector"] == first],
         rules=result.rules[result.rules["selector"] == first],
     )
-    files = [("Page", str(result.path / PAGE)), ("Table", str(result.path / "summary.csv"))]
+    files = [("Page", str(result.path / REPORT)), ("Table", str(result.path / "summary.csv"))]
     return [
         *map(Paragraph, result.notes),
         *_means(result, (*_MAIN, "f1", "accuracy", "kappa")),
         *_differences(brief, _MAIN[:1]),
         *_features(result, 10),
         *_rules(brief, 5),
-        *(usage_blocks(*result.spending) if result.spending else ()),
+        *(usage_blocks(result.spending) if result.spending else ()),
         Table(("", ""), files),
     ]
 
@@ -63,11 +63,10 @@ def write_benchmark(result: BenchmarkResult) -> None:
         *_feature_pictures(result),
         *_features(result, _MOST_FEATURES),
         *_rules(result, _MOST_RULES),
-        *([Heading("Language model"), *usage_blocks(*result.spending)] if result.spending else []),
+        *([Heading("Language model"), *usage_blocks(result.spending)] if result.spending else []),
         Paragraph(f"Beside this page, in full: {', '.join(f'{name}.csv' for name in TABLES)}."),
     ]
-    save_pictures(result.path / PLOTS, (block for block in blocks if isinstance(block, Picture)))
-    write_page(result.path / PAGE, "Benchmark", blocks)
+    write_page(result.path / REPORT, "Benchmark", blocks, save_plots=True)
 
 
 def _by_selector(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -113,7 +112,10 @@ def _differences(result: BenchmarkResult, measures: tuple[str, ...]) -> Iterator
         yield Table(
             ["", *(text for name in measures for text in (MEASURES[name], "p", ""))],
             [
-                [name, *(text for metric in measures for text in _gap(cells.loc[name, metric]))]
+                [
+                    name,
+                    *(text for metric in measures for text in _difference(cells.loc[name, metric])),
+                ]
                 for name in rows["name"].unique()
             ],
             title,
@@ -122,12 +124,12 @@ def _differences(result: BenchmarkResult, measures: tuple[str, ...]) -> Iterator
         yield Paragraph(_TEST)
 
 
-def _gap(row: pd.Series) -> tuple[str, str, str]:
-    gap, p = row["difference"], row["p_holm"]
+def _difference(row: pd.Series) -> tuple[str, str, str]:
+    value, p = row["difference"], row["p_holm"]
     if math.isnan(p):
-        return "n/a" if math.isnan(gap) else f"{gap:+.3f}", "n/a", ""
-    finding = "within noise" if p > 0.05 else "better" if gap > 0 else "worse"
-    text = f"{gap:+.3f} ({row['low']:+.3f},\u00a0{row['high']:+.3f})"
+        return "n/a" if math.isnan(value) else f"{value:+.3f}", "n/a", ""
+    finding = "within noise" if p > 0.05 else "better" if value > 0 else "worse"
+    text = f"{value:+.3f} ({row['low']:+.3f},\u00a0{row['high']:+.3f})"
     return text, "<0.001" if p < 0.001 else f"{p:.3f}", finding
 
 

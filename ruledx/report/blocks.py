@@ -1,4 +1,4 @@
-"""What a command has to say, apart from whether a terminal or a page shows it.
+"""The parts of any output: headings, text, tables and plots, for a terminal or a page.
 
 All text in a block is plain text: neither a terminal nor a page reads markup in it.
 """

@@ -15,9 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from ruledx.evaluation.explanation.batch import Each, Some
+from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
 
-Json = dict[str, Any]
 _CHUNK = 250
 # Replies may take this many bytes in all, up to this many patients, and more in proportion.
 _REPLY_BYTES, _REPLY_PATIENTS = 20_000_000, 14_000
@@ -27,14 +26,14 @@ _CUT = "\n[Cut to keep this report small. `ruledx explain --json` gives the whol
 _PIECE = re.compile(r"[^\n;]*[\n;]|[^\n;]+")
 
 
-def pack(shape: Json, patients: int, models: Iterable[Json]) -> dict[str, str]:
+def pack(shape: Shape, patients: int, models: Iterable[Shape]) -> dict[str, str]:
     """The text of each element, by its id. `models` are the language model's parts, in order."""
     arrays = _Arrays()
     outline = {"shape": arrays.outline(shape), "leaves": arrays.leaves, "chunk_size": _CHUNK}
     chunks = _chunks(iter(models), _REPLY_BYTES / min(max(patients, 1), _REPLY_PATIENTS))
     return {
         "shape": _json(outline),
-        "arrays": _squeezed(arrays.buffer, level=2),
+        "arrays": _compressed(arrays.buffer, level=2),
         **{f"model-{place}": chunk for place, chunk in enumerate(chunks)},
     }
 
@@ -44,15 +43,15 @@ class _Arrays:
 
     def __init__(self) -> None:
         self.buffer = bytearray()
-        self.leaves: list[dict[str, Any]] = []
-        self._places: dict[Each, int] = {}
+        self.leaves: list[Shape] = []
+        self._places: dict[ValuePerPatient, int] = {}
         self._codes: dict[int, dict[str, int]] = {}
 
     def outline(self, shape: Any) -> Any:
         match shape:
-            case Each():
+            case ValuePerPatient():
                 return {"$each": self._leaf(shape)}
-            case Some(items, marks):
+            case ListPerPatient(items, marks):
                 bits = np.packbits(marks.T, axis=1, bitorder="little")
                 start = self._append(bits)
                 return {"$some": self.outline(list(items)), "start": start, "stride": bits.shape[1]}
@@ -62,7 +61,7 @@ class _Arrays:
                 return [self.outline(part) for part in shape]
         return shape
 
-    def _leaf(self, each: Each) -> int:
+    def _leaf(self, each: ValuePerPatient) -> int:
         if id(each.codes) not in self._codes:
             width = np.min_scalar_type(len(each.choices)).itemsize
             start = self._append(each.codes.astype(f"<u{width}"))
@@ -83,7 +82,7 @@ class _Arrays:
         return start
 
 
-def _chunks(models: Iterator[Json], share: float) -> Iterator[str]:
+def _chunks(models: Iterator[Any], share: float) -> Iterator[str]:
     """`share` is the bytes that one patient may take."""
     while chunk := list(islice(models, _CHUNK)):
         pieces: dict[str, int] = {}
@@ -93,8 +92,8 @@ def _chunks(models: Iterator[Json], share: float) -> Iterator[str]:
         yield _within({"models": chunk, "pieces": list(pieces)}, share * _CHUNK)
 
 
-def _within(chunk: Json, size: float) -> str:
-    """Only if a model is too wordy for `size`, its longest texts lose their middles."""
+def _within(chunk: dict[str, Any], size: float) -> str:
+    """If the replies do not fit in `size`, the middle of the longest ones is cut out."""
     votes = [vote for model in chunk["models"] for vote in model["votes"]]
     texts = [(vote, "reason", vote["reason"]) for vote in votes]
     texts += [(reply, "text", reply["text"]) for vote in votes for reply in vote["replies"]]
@@ -108,8 +107,10 @@ def _within(chunk: Json, size: float) -> str:
 
 
 def _json(content: Any) -> str:
-    return _squeezed(json.dumps(content, separators=(",", ":"), allow_nan=False).encode(), level=5)
+    return _compressed(
+        json.dumps(content, separators=(",", ":"), allow_nan=False).encode(), level=5
+    )
 
 
-def _squeezed(content: bytes | bytearray, level: int) -> str:
+def _compressed(content: bytes | bytearray, level: int) -> str:
     return base64.b64encode(gzip.compress(content, level, mtime=0)).decode()

@@ -15,13 +15,19 @@ from markupsafe import Markup
 
 from ruledx.files import write_text
 from ruledx.report.blocks import Block, Picture
+from ruledx.report.plots.picture import save_pictures
+from ruledx.store.folder import PLOTS
 
 EXPLANATION_SCRIPTS = ("dom", "pictures", "explanation", "votes")
 _WEB = Path(__file__).parent / "web"
 
 
-def write_page(path: Path, title: str, blocks: Iterable[Block]) -> None:
-    write_text(path, render("page.html", title=title, blocks=list(blocks)))
+def write_page(
+    path: Path, title: str, blocks: Sequence[Block], *, save_plots: bool = False
+) -> None:
+    if save_plots:
+        save_pictures(path.with_name(PLOTS), blocks)
+    write_text(path, render("page.html", title=title, blocks=blocks))
 
 
 def render(

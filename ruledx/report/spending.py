@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim
 
 if TYPE_CHECKING:
-    from ruledx.agent.diagnosis import Usage
     from ruledx.agent.plan import Plan
+    from ruledx.store.records import Spending
 
 
 def plan_blocks(plan: Plan | None) -> list[Block]:
@@ -30,7 +29,8 @@ def plan_blocks(plan: Plan | None) -> list[Block]:
     return [Heading("Dry run: nothing was sent"), *(shown if first else []), Table(("", ""), facts)]
 
 
-def usage_blocks(usage: Usage, shares: Mapping[str, float]) -> list[Block]:
+def usage_blocks(spending: Spending) -> list[Block]:
+    usage, shares = spending.usage, spending.grounding
     tokens = (
         f"{usage.prompt_tokens:,} in ({usage.cached_tokens:,} cached), "
         f"{usage.completion_tokens:,} out"

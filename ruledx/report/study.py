@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from ruledx.data.schema import show_value
-from ruledx.evaluation.benchmark.job import PAGE, PLOTS
-from ruledx.evaluation.studies.job import RESULTS, StudyResult
-from ruledx.evaluation.studies.recipe import Figure, Number
+from ruledx.jobs.studies.figures import (
+    Figure,
+    GainRatioDetails,
+    Number,
+    RulesGptDetails,
+    SvmMlpDetails,
+)
+from ruledx.jobs.studies.job import StudyResult
 from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table, Verbatim
 from ruledx.report.page import write_page
 from ruledx.report.plots.comparisons import estimates, plane_pictures
 from ruledx.report.plots.performance import confusion_picture
-from ruledx.report.plots.picture import SERIES, save_pictures
+from ruledx.report.plots.picture import SERIES
 from ruledx.report.plots.rankings import bars, beeswarm
 from ruledx.report.spending import usage_blocks
 from ruledx.report.summary import finding_blocks
+from ruledx.store.folder import REPORT, RESULTS
 
 _COLUMNS = ("Published", "Reproduced", "Held out")
 _RATES = ("accuracy", "AUC", "F1", "sensitivity", "specificity", "recall")
@@ -25,12 +30,13 @@ _PROMPT_SHOWN = 700
 
 
 def terminal_blocks(result: StudyResult) -> list[Block]:
-    exhibits = result.reproduced.exhibits
-    files = [("Page", str(result.path / PAGE)), ("All figures", str(result.path / RESULTS))]
+    details = result.reproduced.details
+    spending = details.spending if isinstance(details, RulesGptDetails) else None
+    files = [("Page", str(result.path / REPORT)), ("All figures", str(result.path / RESULTS))]
     return [
         *_opening(result),
-        *(_new_patient(exhibits) if "patient" in exhibits else ()),
-        *(usage_blocks(*exhibits["spending"]) if exhibits.get("spending") else ()),
+        *(_new_patient(details) if isinstance(details, SvmMlpDetails) else ()),
+        *(usage_blocks(spending) if spending else ()),
         Table(("", ""), files),
     ]
 
@@ -41,15 +47,21 @@ def write_study(result: StudyResult) -> None:
         *finding_blocks(result.findings),
         Heading("The main rates"),
         _overview(result),
-        *_EXHIBITS.get(result.study.name, lambda _: ())(result.reproduced.exhibits),
     ]
+    match details := result.reproduced.details:
+        case RulesGptDetails():
+            blocks += _rules_gpt(details)
+        case GainRatioDetails():
+            blocks += _gain_ratio(details)
+        case SvmMlpDetails():
+            blocks += _svm_mlp(details)
     notes = set()
     for section in result.reproduced.sections:
         note = "" if section.note in notes else section.note
         blocks += [Heading(section.title), _table(result, section.figures, note)]
         notes.add(note)
-    save_pictures(result.path / PLOTS, (block for block in blocks if isinstance(block, Picture)))
-    write_page(result.path / PAGE, f"Reproducing the study {result.study.name}", blocks)
+    title = f"Reproducing the study {result.record.study}"
+    write_page(result.path / REPORT, title, blocks, save_plots=True)
 
 
 def _headlines(result: StudyResult) -> list[Figure]:
@@ -59,7 +71,7 @@ def _headlines(result: StudyResult) -> list[Figure]:
 def _opening(result: StudyResult) -> list[Block]:
     theirs, ours = result.reproduced.protocols
     return [
-        Paragraph(f"{result.study.paper}."),
+        Paragraph(f"{result.record.paper}."),
         Paragraph(result.note),
         *map(Paragraph, result.reproduced.notes),
         _table(result, _headlines(result), "± is one standard deviation over splits."),
@@ -108,58 +120,53 @@ def _overview(result: StudyResult) -> Picture:
     return estimates("overview", caption, [f.name for f in figures], series, "", order=_COLUMNS)
 
 
-def _rules_gpt(exhibits: Mapping[str, Any]) -> Iterator[Block]:
-    spread = sorted(exhibits["splits"])
+def _rules_gpt(details: RulesGptDetails) -> Iterator[Block]:
+    spread = sorted(details.splits)
     yield Paragraph(
         f"LightGBM's balanced accuracy on each of {len(spread)} splits: "
         f"{', '.join(f'{value:.2f}' for value in spread)}."
     )
-    yield Heading("What LightGBM leans on")
-    rows = [(f["feature"], f["auc_drop"], f"{f['auc_drop']:.3f}") for f in exhibits["importance"]]
+    yield Heading("Which features LightGBM uses")
+    rows = [(f.feature, f.auc_drop, f"{f.auc_drop:.3f}") for f in details.importance]
     if rows:
         yield bars(
             "importance", "LightGBM's permutation importance.", rows, "Drop in AUC", SERIES[1]
         )
-    yield beeswarm(*exhibits["shap"])
+    yield beeswarm(details.shap, details.test.features, details.test.schema)
     yield Heading("The paper's template")
-    for number, message in enumerate(exhibits["prompt"], 1):
+    for number, message in enumerate(details.prompt, 1):
         text = message.content
         cut = f"{text[:_PROMPT_SHOWN]} ..." if len(text) > _PROMPT_SHOWN else text
         yield Verbatim(cut, f"The first prompt: message {number}, {len(text):,} characters")
-    if exhibits["spending"]:
-        yield from usage_blocks(*exhibits["spending"])
+    if details.spending:
+        yield from usage_blocks(details.spending)
 
 
-def _gain_ratio(exhibits: Mapping[str, Any]) -> Iterator[Block]:
-    rows = [(name, gain, f"{gain:.3f}") for name, gain in exhibits["gains"].items()]
+def _gain_ratio(details: GainRatioDetails) -> Iterator[Block]:
+    rows = [(name, gain, f"{gain:.3f}") for name, gain in details.gains.items()]
     caption = "Gain ratio on all rows, with each distinct value as a category."
     yield bars("gain-ratio", caption, rows, "Gain ratio", SERIES[1])
-    yield from _confusions(exhibits)
+    yield from _confusions(details)
 
 
-def _svm_mlp(exhibits: Mapping[str, Any]) -> Iterator[Block]:
+def _svm_mlp(details: SvmMlpDetails) -> Iterator[Block]:
     yield Heading("On two principal components")
-    yield from plane_pictures(exhibits["plane"], exhibits["outcome"])
-    yield from _new_patient(exhibits)
-    yield from _confusions(exhibits)
+    yield from plane_pictures(details.plane, details.outcome)
+    yield from _new_patient(details)
+    yield from _confusions(details)
 
 
-def _confusions(exhibits: Mapping[str, Any]) -> Iterator[Block]:
+def _confusions(details: GainRatioDetails | SvmMlpDetails) -> Iterator[Block]:
     yield Heading("Confusion matrices, reproduced")
-    for at, (title, scored) in enumerate(exhibits["scores"].items(), 1):
-        yield confusion_picture(f"confusion-{at}", title, SERIES[1], scored, exhibits["outcome"])
+    for at, (title, scored) in enumerate(details.confusions.items(), 1):
+        yield confusion_picture(f"confusion-{at}", title, SERIES[1], scored, details.outcome)
 
 
-def _new_patient(exhibits: Mapping[str, Any]) -> Iterator[Block]:
-    outcome, given = exhibits["outcome"], exhibits["patient"]
+def _new_patient(details: SvmMlpDetails) -> Iterator[Block]:
+    outcome, given = details.outcome, details.patient
     rows = [("Values", ", ".join(f"{name} = {show_value(value)}" for name, value in given.items()))]
-    for (model, said), measure in zip(
-        exhibits["verdicts"].items(), ("margin", "risk"), strict=True
-    ):
+    for (model, said), measure in zip(details.predictions.items(), ("margin", "risk"), strict=True):
         label = outcome.label(said.verdict[0])
         rows.append((model, f"{outcome.name} = {label} ({measure} {said.score[0]:.2f})"))
     note = "Made up of upper quartiles and the commonest categories. Give yours with --patient."
-    yield Table(("", ""), rows, "The new patient", note if exhibits["made_up"] else "")
-
-
-_EXHIBITS = {"rules-gpt": _rules_gpt, "gain-ratio": _gain_ratio, "svm-mlp": _svm_mlp}
+    yield Table(("", ""), rows, "The new patient", note if details.made_up else "")

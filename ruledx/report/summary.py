@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from ruledx.agent.diagnosis import Usage
+from ruledx.data.schema import Finding
 from ruledx.data.words import counted
-from ruledx.evaluation.measures.metrics import METRICS
-from ruledx.evaluation.run.folder import PREDICTIONS, REPORT, RunFolder
+from ruledx.evaluation.metrics import METRICS, Difference, Differences, Score
+from ruledx.evaluation.scorecard import Scorecard
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from ruledx.report.spending import usage_blocks
 from ruledx.rules.rule_set import NO_RULES, RuleSet
-
-if TYPE_CHECKING:
-    from ruledx.data.finding import Finding
+from ruledx.store.folder import REPORT
+from ruledx.store.run_folder import PREDICTIONS, RunFolder
 
 MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
 _RULES_SHOWN = 40
@@ -31,32 +29,35 @@ def with_interval(value: float | None, interval: Iterable[float] | None, sign: s
     return f"{value:{sign}.3f} ({low:{ends}},\u00a0{high:{ends}})"
 
 
-def gap_text(gap: Mapping[str, Any] | None) -> str:
-    """One entry of `metrics.difference`."""
-    return with_interval(gap["difference"], gap["interval"], "+") if gap else "n/a"
+def metric_text(score: Score, metric: str) -> str:
+    return with_interval(score[metric], score.intervals[metric])
 
 
-def metrics_table(metrics: Mapping[str, Any]) -> Table:
-    models, gaps = metrics["models"], metrics["differences"].get("agent_minus_rules")
+def difference_text(paired: Difference | None) -> str:
+    return with_interval(paired.difference, paired.interval, "+") if paired else "n/a"
+
+
+def metrics_table(metrics: Scorecard) -> Table:
+    models, differences = metrics.models, metrics.differences.get("agent_minus_rules")
     rows = [
         [
             title,
-            *(with_interval(model[key], model["intervals"][key]) for model in models.values()),
-            *([gap_text(gaps[key])] if gaps else []),
+            *(metric_text(model, key) for model in models.values()),
+            *([difference_text(differences[key])] if differences else []),
         ]
         for key, title in METRICS.items()
     ]
     note = "95% intervals in brackets."
-    if gaps:
+    if differences:
         note += " The agent's AUC is from its vote share, which is coarser than a risk."
-    if any(model["undecided"] for model in models.values()):
-        counts = [str(model["undecided"]) for model in models.values()]
-        rows.append(["Undecided", *counts, *([""] if gaps else [])])
+    if any(model.undecided for model in models.values()):
+        counts = [str(model.undecided) for model in models.values()]
+        rows.append(["Undecided", *counts, *([""] if differences else [])])
         note += " An undecided patient counts as not right."
     return Table(
-        ["", *(MODEL_NAMES[name] for name in models), *(["Agent - rules"] if gaps else [])],
+        ["", *(MODEL_NAMES[name] for name in models), *(["Agent - rules"] if differences else [])],
         rows,
-        f"On {counted(metrics['patients'], 'test patient')}, {metrics['positives']:,} positive",
+        f"On {counted(metrics.patients, 'test patient')}, {metrics.positives:,} positive",
         note,
     )
 
@@ -96,10 +97,10 @@ def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
 
 def result_blocks(run: RunFolder) -> list[Block]:
     blocks: list[Block] = [Heading("Results"), *map(Paragraph, sentences(run))]
-    if run.metrics is not None:
-        blocks.append(metrics_table(run.metrics))
+    if run.scorecard is not None:
+        blocks.append(metrics_table(run.scorecard))
     if run.agent_identity is not None:
-        blocks += usage_blocks(Usage.from_dict(run.record["usage"]), run.record["grounding"])
+        blocks += usage_blocks(run.info)
     return blocks
 
 
@@ -124,14 +125,16 @@ def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
 def sentences(run: RunFolder) -> list[str]:
     """What was run, on what, and what came out."""
     said = [_what_was_run(run), _who_decided(run)]
-    if run.metrics is not None:
-        gaps = run.metrics["differences"]
-        if "agent_minus_rules" in gaps:
+    if run.scorecard is not None:
+        differences = run.scorecard.differences
+        if "agent_minus_rules" in differences:
             said.append(
-                _comparison(gaps["agent_minus_rules"], "balanced_accuracy", "agent", "rules")
+                _comparison(differences["agent_minus_rules"], "balanced_accuracy", "agent", "rules")
             )
-        if "rules_minus_lightgbm" in gaps:
-            said.append(_comparison(gaps["rules_minus_lightgbm"], "auc", "rules", "LightGBM"))
+        if "rules_minus_lightgbm" in differences:
+            said.append(
+                _comparison(differences["rules_minus_lightgbm"], "auc", "rules", "LightGBM")
+            )
     outcome, verdicts = run.rules.schema.outcome, run.results["verdict"]
     said.append(
         f"Verdicts: {outcome.name} = {outcome.positive} for {verdicts.sum():,}, "
@@ -143,13 +146,11 @@ def sentences(run: RunFolder) -> list[str]:
 
 
 def _what_was_run(run: RunFolder) -> str:
-    data, rules, patients = run.record["data"], counted(len(run.rules), "rule"), len(run.results)
-    if run.record["command"] == "diagnose":
-        return f"Applied {rules} to {counted(patients, 'patient')} of {data['name']}."
-    train = run.record["split"]["train"]
-    source = (
-        f"{train['rows']:,} training patients of {data['name']} ({train['positives']:,} positive)"
-    )
+    data, rules, patients = run.info.data, counted(len(run.rules), "rule"), len(run.results)
+    if run.info.split is None:
+        return f"Applied {rules} to {counted(patients, 'patient')} of {data.name}."
+    train = run.info.split.train
+    source = f"{train.rows:,} training patients of {data.name} ({train.positives:,} positive)"
     if not run.rules:
         return f"No reliable rule was found in {source}."
     return f"Mined {rules} from {source}, and diagnosed {counted(patients, 'test patient')}."
@@ -157,20 +158,20 @@ def _what_was_run(run: RunFolder) -> str:
 
 def _who_decided(run: RunFolder) -> str:
     agent = run.agent_identity
-    if agent is None:
+    if agent is None or run.info.template is None:
         return "No language model was used: the verdicts and reasons are the rules' own."
     return (
-        f"The agent is {agent['model']} with the template {run.record['template']['name']}, "
-        f"by a majority of {counted(agent['votes'], 'vote')}."
+        f"The agent is {agent.model} with the template {run.info.template.name}, "
+        f"by a majority of {counted(agent.votes, 'vote')}."
     )
 
 
-def _comparison(gaps: Mapping[str, Any], metric: str, first: str, second: str) -> str:
-    gap = gaps[metric]
-    if gap is None:
+def _comparison(differences: Differences, metric: str, first: str, second: str) -> str:
+    paired = differences[metric]
+    if paired is None:
         return ""
-    if gap["within_noise"]:
+    if paired.within_noise:
         finding = "which is within noise"
     else:
-        finding = f"so the {first} did {'better' if gap['difference'] > 0 else 'worse'}"
-    return f"{METRICS[metric]}, {first} minus {second}: {gap_text(gap)}, {finding}."
+        finding = f"so the {first} did {'better' if paired.difference > 0 else 'worse'}"
+    return f"{METRICS[metric]}, {first} minus {second}: {difference_text(paired)}, {finding}."

@@ -1,4 +1,4 @@
-"""Blocks and progress in a terminal. Text from a table or a model is shown, never obeyed."""
+"""Blocks and progress in a terminal. Control codes in a table's or a model's text are escaped."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from rich import table as tables
 from rich.console import Console
 from rich.text import Text
 
-from ruledx.evaluation.progress import Advance, Progress
+from ruledx.jobs.job import Advance
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, Verbatim
 
 # Control characters but for tab and line feed, marks that reorder text, and lone surrogates.
@@ -43,33 +43,19 @@ def show(blocks: Iterable[Block]) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Progress]:
-    """Stages on standard error: a live bar in a terminal, and plain lines in a log."""
-    console = _console(stderr=True)
+def progress(stage: str, total: int | None = None) -> Iterator[Advance]:
+    """A stage on standard error: a live bar in a terminal, and plain lines in a log."""
+    console, done = _console(stderr=True), 0
 
-    @contextmanager
-    def live(stage: str, total: int | None = None) -> Iterator[Advance]:
-        task = display.add_task(safe(stage), total=total)
-        try:
-            yield lambda: display.advance(task)
-        finally:
-            display.remove_task(task)
-
-    @contextmanager
-    def logged(stage: str, total: int | None = None) -> Iterator[Advance]:
-        done = 0
-
-        def advance() -> None:
-            nonlocal done
-            done += 1
-            if total and done * _LOGGED_STEPS // total > (done - 1) * _LOGGED_STEPS // total:
-                console.print(f"  {done:,} of {total:,}")
-
-        console.print(_text(f"{stage}..."), soft_wrap=True)
-        yield advance
+    def log_step() -> None:
+        nonlocal done
+        done += 1
+        if total and done * _LOGGED_STEPS // total > (done - 1) * _LOGGED_STEPS // total:
+            console.print(f"  {done:,} of {total:,}")
 
     if not console.is_interactive:
-        yield logged
+        console.print(_text(f"{stage}..."), soft_wrap=True)
+        yield log_step
         return
     with bars.Progress(
         bars.SpinnerColumn(),
@@ -82,7 +68,8 @@ def progress() -> Iterator[Progress]:
         refresh_per_second=5,
         redirect_stdout=False,
     ) as display:
-        yield live
+        task = display.add_task(safe(stage), total=total)
+        yield lambda: display.advance(task)
 
 
 def _console(*, stderr: bool) -> Console:

@@ -13,12 +13,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns import conform, infer_columns
+from ruledx.data.columns.frame import conform, infer_columns
 from ruledx.data.schema import Outcome, Schema, show_value
 from ruledx.data.words import FLAGS, label_key
 from ruledx.errors import RuledxError
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
+
+_DEFAULTS = MiningOptions()
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):
@@ -34,21 +36,21 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         max_rules: int | None = None,
-        max_conditions: int = MiningOptions.max_conditions,
+        max_conditions: int = _DEFAULTS.max_conditions,
         positive: Any = None,
         threshold: float | None = None,
         min_sensitivity: float | None = None,
-        balance: str = MiningOptions.balance,
-        miner: str = MiningOptions.miner,
-        algorithm: str = MiningOptions.algorithm,
+        balance: str = _DEFAULTS.balance,
+        miner: str = _DEFAULTS.miner,
+        algorithm: str = _DEFAULTS.algorithm,
         population: int | None = None,
         generations: int | None = None,
-        differential_weight: float = MiningOptions.differential_weight,
-        crossover_probability: float = MiningOptions.crossover_probability,
-        restarts: int = MiningOptions.restarts,
-        min_outcome_share: float = MiningOptions.min_outcome_share,
-        min_class_share: float = MiningOptions.min_class_share,
-        min_mean: float = MiningOptions.min_mean,
+        differential_weight: float = _DEFAULTS.differential_weight,
+        crossover_probability: float = _DEFAULTS.crossover_probability,
+        restarts: int = _DEFAULTS.restarts,
+        min_outcome_share: float = _DEFAULTS.min_outcome_share,
+        min_class_share: float = _DEFAULTS.min_class_share,
+        min_mean: float = _DEFAULTS.min_mean,
         shorten: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -78,7 +80,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> RuleClassifier:
-        options = MiningOptions(**{name: getattr(self, name) for name in vars(MiningOptions())})
+        options = MiningOptions(
+            **{name: getattr(self, name) for name in MiningOptions.model_fields}
+        )
         table = self._table(X, reset=True)
         labels = _labels(y)
         check_consistent_length(table, labels)

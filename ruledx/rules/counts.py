@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+
+from pydantic import computed_field
 
 Z_95 = NormalDist().inv_cdf(0.975)
 
@@ -36,38 +37,29 @@ class Counts:
         """held / rows"""
         return _share(self.held, self.rows)
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def support(self) -> float:
         """correct / rows"""
         return _share(self.correct, self.rows)
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def confidence(self) -> float:
         """correct / held, or 0 if the rule never held"""
         return _share(self.correct, self.held)
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval of the confidence."""
         return wilson(self.correct, self.held)
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def lift(self) -> float:
         """confidence / (concluded / rows)"""
         return _share(self.correct * self.rows, self.held * self.concluded)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            **asdict(self),
-            "support": self.support,
-            "confidence": self.confidence,
-            "interval": list(self.interval),
-            "lift": self.lift,
-        }
-
-    @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> Counts:
-        return cls(content["held"], content["correct"], content["rows"], content["concluded"])
 
 
 def _share(part: int, whole: int) -> float:

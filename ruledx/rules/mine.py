@@ -43,8 +43,8 @@ def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> Ru
 
 def _miner(options: MiningOptions) -> Miner:
     # NiaARM and niapy take seconds to import, so they wait until there is something to mine.
-    from ruledx.rules.evolution import check_algorithm
     from ruledx.rules.paper.miner import mine_paper
+    from ruledx.rules.search.evolution import check_algorithm
     from ruledx.rules.targeted.miner import mine_targeted
 
     check_algorithm(options)

@@ -1,95 +1,91 @@
-"""The settings of the two miners."""
+"""The options of the two miners."""
 
-from __future__ import annotations
+from typing import Literal, Self
 
-from dataclasses import dataclass
-from numbers import Integral, Real
+from pydantic import JsonValue, model_validator
 
 from ruledx.errors import RuledxError
+from ruledx.options import Options, option
 
-MINERS = ("targeted", "paper")
-BALANCES = ("none", "smote")
 DEFAULT_ALGORITHM = "DifferentialEvolution"
 MAX_EVALUATIONS = 1_000_000  # in one search, which remembers every rule that it meets
-
-_WHOLE_NUMBERS = {
-    "max_rules": (2, 10_000),
-    "shorten": (2, 10_000),
-    "max_conditions": (1, 10),
-    "population": (4, 10_000),
-    "generations": (1, 100_000),
-    "restarts": (1, 10_000_000),
-}
-# Lowest, highest, and whether each of the two is allowed itself.
-_NUMBERS = {
-    "threshold": (0, 1, False, False),
-    "min_sensitivity": (0, 1, False, True),
-    "differential_weight": (0, 2, False, True),
-    "crossover_probability": (0, 1, True, True),
-    "min_outcome_share": (0, 1, True, True),
-    "min_class_share": (0, 0.5, True, True),
-    "min_mean": (0, 1, True, False),
-}
-_OPTIONAL = {"max_rules", "population", "generations", "threshold", "min_sensitivity", "shorten"}
+PAPER_CONSTRAINTS = ("restarts", "min_outcome_share", "min_class_share", "min_mean")
+# Each miner's own defaults.
+_TARGETED = {"max_rules": 20, "population": 8, "generations": 2}
+_PAPER = {"max_rules": 400, "population": 10, "generations": 50}
 
 
-@dataclass(frozen=True)
-class MiningOptions:
-    """How to mine. None is the miner's own default; docs/rules.md describes each setting."""
+def _by_miner(name: str) -> str:
+    return f"{_TARGETED[name]}; paper: {_PAPER[name]}"
 
-    miner: str = "targeted"
-    algorithm: str = DEFAULT_ALGORITHM
-    balance: str = "none"
-    max_rules: int | None = None
-    max_conditions: int = 3
-    threshold: float | None = None
-    min_sensitivity: float | None = None
-    population: int | None = None
-    generations: int | None = None
-    differential_weight: float = 0.5
-    crossover_probability: float = 0.9
-    # The paper's miner only.
-    restarts: int = 5_000
-    min_outcome_share: float = 0.1
-    min_class_share: float = 0.3
-    min_mean: float = 0.7
-    shorten: int | None = None
 
-    def __post_init__(self) -> None:
-        for name, choices in (("miner", MINERS), ("balance", BALANCES)):
-            self._require(name, getattr(self, name) in choices, " or ".join(choices))
-        self._require("algorithm", isinstance(self.algorithm, str), "a niapy algorithm's name")
-        for name, (low, high) in _WHOLE_NUMBERS.items():
-            value = getattr(self, name)
-            valid = isinstance(value, Integral) and low <= int(value) <= high
-            self._require(name, valid, f"a whole number from {low} to {high:,}")
-        for name, limits in _NUMBERS.items():
-            self._require_between(name, *limits)
+class MiningOptions(Options):
+    miner: Literal["targeted", "paper"] = option(
+        "targeted", "A short weighted list, or the paper's list."
+    )
+    balance: Literal["none", "smote"] = option(
+        "none", "Oversample the training rows; distorts risk."
+    )
+    max_rules: int | None = option(
+        None, "The most rules in the list.", shown=_by_miner("max_rules"), ge=2, le=10_000
+    )
+    max_conditions: int = option(3, "The most conditions in a targeted rule.", ge=1, le=10)
+    threshold: float | None = option(
+        None, "The risk from which a verdict is positive.", shown="the base rate", gt=0, lt=1
+    )
+    min_sensitivity: float | None = option(
+        None, "Set the threshold to catch this share of training positives.", gt=0, le=1
+    )
+    algorithm: str = option(DEFAULT_ALGORITHM, "The niapy algorithm that searches.", metavar="NAME")
+    population: int | None = option(
+        None, "Candidates in a generation.", shown=_by_miner("population"), ge=4, le=10_000
+    )
+    generations: int | None = option(
+        None, "Generations in a search.", shown=_by_miner("generations"), ge=1, le=100_000
+    )
+    differential_weight: float = option(0.5, "F of differential evolution.", gt=0, le=2)
+    crossover_probability: float = option(0.9, "CR of differential evolution.", ge=0, le=1)
+    restarts: int = option(5_000, "Paper miner: the most restarts.", ge=1, le=10_000_000)
+    min_outcome_share: float = option(
+        0.1, "Paper miner: the least share of rules with the outcome.", ge=0, le=1
+    )
+    min_class_share: float = option(
+        0.3, "Paper miner: each class's least share of concluded outcomes.", ge=0, le=0.5
+    )
+    min_mean: float = option(
+        0.7, "Paper miner: what mean fitness, support and confidence must exceed.", ge=0, lt=1
+    )
+    shorten: int | None = option(
+        None, "Paper miner: cut the accepted list to N rules, for a small context.", ge=2, le=10_000
+    )
+
+    @model_validator(mode="after")
+    def _check_mining(self) -> Self:
         if self.threshold is not None and self.min_sensitivity is not None:
             raise RuledxError(
                 "--threshold and --min-sensitivity both set the operating point. Give only one."
             )
-        if (self.population or 10) * (self.generations or 50) > MAX_EVALUATIONS:
+        if self.size("population") * self.size("generations") > MAX_EVALUATIONS:
             raise RuledxError(
                 f"--population times --generations must be at most {MAX_EVALUATIONS:,}. Lower one."
             )
         if self.shorten is not None and self.miner != "paper":
             raise RuledxError("--shorten cuts a list of --miner paper. Use --max-rules instead.")
+        return self
 
-    def _require_between(
-        self, name: str, low: float, high: float, with_low: bool, with_high: bool
-    ) -> None:
-        value = getattr(self, name)
-        valid = isinstance(value, Real) and (
-            low < float(value) < high
-            or (with_low and value == low)
-            or (with_high and value == high)
-        )
-        lowest, highest = "at least" if with_low else "above", "at most" if with_high else "below"
-        self._require(name, valid, f"a number {lowest} {low} and {highest} {high}")
+    @property
+    def uses_differential_evolution(self) -> bool:
+        return self.algorithm in (DEFAULT_ALGORITHM, "DE")
 
-    def _require(self, name: str, valid: bool, allowed: str) -> None:
-        value = getattr(self, name)
-        if not valid and not (value is None and name in _OPTIONAL):
-            flag = "--" + name.replace("_", "-")
-            raise RuledxError(f"{name} ({flag}) must be {allowed}; got {value!r}.")
+    def size(self, name: str) -> int:
+        """`max_rules`, `population` or `generations`: as given, or else the miner's own."""
+        return getattr(self, name) or (_PAPER if self.miner == "paper" else _TARGETED)[name]
+
+    def mining_settings(self) -> dict[str, JsonValue]:
+        """The values that this miner works with."""
+        unread = ("max_conditions",) if self.miner == "paper" else (*PAPER_CONSTRAINTS, "shorten")
+        values = {name: getattr(self, name) for name in MiningOptions.model_fields}
+        values |= {name: self.size(name) for name in _TARGETED}
+        if not self.uses_differential_evolution:
+            values["population"] = self.population  # None leaves it to the algorithm
+        return {name: value for name, value in values.items() if name not in unread}

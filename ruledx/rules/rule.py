@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ruledx.data.schema import Column, Value, show_value
+from ruledx.data.schema import Column, Outcome, Value, show_value
 from ruledx.rules.counts import Counts
 
 _PLAIN = re.compile(r"\w[\w./%+'-]*(?: \w[\w./%+'-]*)*")
@@ -124,6 +124,24 @@ class Rule:
     @cached_property
     def when(self) -> str:
         return " and ".join(map(str, self.antecedent))
+
+    def reversed(self, outcome: Outcome) -> Rule:
+        """The same rule with the two outcomes swapped."""
+        given = self.given and Condition(
+            outcome.name, categories=(outcome.label(outcome.positive not in self.given.categories),)
+        )
+        return replace(
+            self, outcome=None if self.outcome is None else not self.outcome, given=given
+        )
+
+    def reworded(self, reword: Callable[[Condition], Condition]) -> Rule:
+        """The same rule with `reword` applied to each condition, a presumed outcome included."""
+        return replace(
+            self,
+            conditions=tuple(map(reword, self.conditions)),
+            also=tuple(map(reword, self.also)),
+            given=self.given and reword(self.given),
+        )
 
     def with_outcome(
         self, side: tuple[Condition, ...], outcome: Condition | None

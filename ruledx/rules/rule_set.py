@@ -136,7 +136,7 @@ class RuleSet:
 
     def to_niaarm(self, features: pd.DataFrame, truth: np.ndarray) -> RuleList:
         """The rules as NiaARM's, measured on these patients. `truth` is True for a positive."""
-        from ruledx.rules.to_niaarm import rule_list
+        from ruledx.rules.search.to_niaarm import rule_list
 
         return rule_list(self, self.schema, self._typed(features), np.asarray(truth))
 
@@ -163,7 +163,7 @@ class RuleSet:
         raw = [column for column in self.schema.columns if not _is_typed(features, column, dtypes)]
         if not raw:
             return features
-        from ruledx.data.columns import conform
+        from ruledx.data.columns.frame import conform
 
         read = conform(features, raw)
         columns = {

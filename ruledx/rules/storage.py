@@ -8,7 +8,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.errors import RuledxError
@@ -99,7 +99,7 @@ def _rule_entry(rule: Rule, outcome: Outcome) -> dict[str, Any]:
         "conditions": [_condition_entry(condition) for condition in rule.conditions],
         "outcome": None if rule.outcome is None else outcome.label(rule.outcome),
         "weight": rule.weight,
-        "counts": rule.counts.to_dict(),
+        "counts": TypeAdapter(Counts).dump_python(rule.counts),
         **{key: value for key, value in extras.items() if value is not None},
     }
 

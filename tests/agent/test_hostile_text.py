@@ -1,6 +1,7 @@
 """Text that fuzzing found, or that is built to be slow. A quadratic parser would hang on these."""
 
 import json
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given, settings
@@ -31,7 +32,7 @@ def test_odd_numbers_are_not_in_the_list(cited):
 
 def test_half_a_surrogate_pair_can_be_written_out():
     diagnosis = diagnose('{"outcome": "1", "rules": ["R\\ud800"], "reason": "\\udfff \ud800"}')
-    assert json.dumps(diagnosis.to_dict(), ensure_ascii=False).encode()
+    assert json.dumps(asdict(diagnosis), ensure_ascii=False).encode()
 
 
 @pytest.mark.parametrize("unit", ['{"a":', '\\"', "[", " ", "<think>", "=> a, ", "R1,", "Glucose("])
@@ -48,4 +49,4 @@ def test_json_nested_too_deeply_is_no_vote():
 def test_any_citation_is_classed_and_only_a_true_reason_is_verified(text):
     diagnosis = diagnose(f"{text}\n\nOutcome = 1\nRules = [{text}]")
     assert set(diagnosis.verified_ids) <= ({"R1", "R3"} if diagnosis.verdict else {"R4"})
-    json.dumps(diagnosis.to_dict(), allow_nan=False)
+    json.dumps(asdict(diagnosis), allow_nan=False)

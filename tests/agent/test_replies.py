@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ruledx.agent.reading.reply import read_reply
+from ruledx.agent.parsing.reply import read_reply
 from ruledx.data.schema import Column
 from tests.agent.examples import SCHEMA, answer, schema_with
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from ruledx.agent.agent import Agent
+from ruledx.agent.identity import AgentIdentity
 from ruledx.errors import RuledxError
 from tests.agent.examples import CASE, PATIENT, RULES, answer, rule_set, some_cases
 from tests.mock_server import FAILURES, GARBLED, MockServer, follow_rules
@@ -46,7 +47,9 @@ def test_a_finished_run_replays_with_no_request_to_the_same_results(
     cases = [*some_cases(6), CASE, CASE]
     first = agent.replace(concurrency=1).ask(cases, path)
     stored, count = path.read_bytes(), server.count
-    colleague = Agent.replaying(json.loads(json.dumps(agent.identity())), agent.template)
+    colleague = Agent.replaying(
+        AgentIdentity.model_validate_json(agent.identity().model_dump_json()), agent.template
+    )
     for again in (agent.ask(cases, path), colleague.ask(cases, path)):
         assert (again, again.usage, again.sent) == (first, first.usage, 0)
     assert (server.count, path.read_bytes(), first.usage.requests) == (count, stored, count)

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
+from pydantic import TypeAdapter
 
 from ruledx import Agent
-from ruledx.agent.diagnosis import Diagnosis, Grounding, Usage, grounding_shares
+from ruledx.agent.diagnosis import Grounding, grounding_shares
 from ruledx.errors import RuledxError
 from tests.agent.examples import CASE, PATIENT, RULES, answer, some_cases
 
@@ -34,8 +35,9 @@ def test_only_the_winning_votes_justify_the_verdict():
         (None, Grounding.NOT_IN_LIST, 1),
     ]
     assert grounding_shares(diagnoses)["verified"] == 4 / 7
-    assert Diagnosis.from_dict(json.loads(json.dumps(diagnosis.to_dict()))) == diagnosis
-    assert Usage.from_dict(json.loads(json.dumps(diagnoses.usage.to_dict()))) == diagnoses.usage
+    for record in (diagnosis, diagnoses.usage):
+        stored = TypeAdapter(type(record))
+        assert stored.validate_json(stored.dump_json(record)) == record
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ruledx.data.checks import check
+from ruledx.data.checks.check import check
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
@@ -28,7 +28,7 @@ def patients(rows=120, **extra):
 
 
 def load(source, target="ill", **options):
-    return load_cohort(source, TableOptions(target, **options))
+    return load_cohort(source, TableOptions(target=target, **options))
 
 
 def save(content, name="table.csv"):

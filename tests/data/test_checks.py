@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ruledx.data.checks import check
+from ruledx.data.checks.check import check
 from ruledx.data.load import load_patients
 from ruledx.data.options import TableOptions
 from tests.data.tables import findings, flagged, load, patients

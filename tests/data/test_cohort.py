@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ruledx.data.checks import outside_range
+from ruledx.data.checks.check import outside_range
 from ruledx.data.cohort import patient_values
 from ruledx.data.load import load_cohort, load_patients
 from ruledx.data.options import TableOptions

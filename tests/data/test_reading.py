@@ -228,7 +228,7 @@ def test_too_many_rows_or_columns_are_refused():
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("ruledx.data.reading.workbook.MAX_WORKBOOK_BYTES", 10**6)
+    monkeypatch.setattr("ruledx.data.io.workbook.MAX_WORKBOOK_BYTES", 10**6)
     with zipfile.ZipFile("book.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/worksheets/sheet1.xml", " " * 3 * 10**6)
     with pytest.raises(RuledxError, match="unpacked, is 3 MB"):

@@ -4,8 +4,8 @@ import pytest
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
-from ruledx.evaluation.baseline.attribution import shap_values
-from ruledx.evaluation.baseline.model import fit_baseline
+from ruledx.evaluation.attribution import shap_values
+from ruledx.evaluation.baseline import fit_baseline
 from ruledx.rules.options import MiningOptions
 
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from ruledx.evaluation.measures.curves import curves
-from ruledx.evaluation.measures.metrics import METRICS, difference, score
-from ruledx.evaluation.measures.predictions import Predictions
+from ruledx.evaluation.curves import curves
+from ruledx.evaluation.metrics import METRICS, difference, score
+from ruledx.evaluation.predictions import Predictions
 
 
 def said(calls):
@@ -29,14 +29,14 @@ def test_an_undecided_patient_stays_in_the_denominators_and_is_never_right():
     assert found["precision"] == 2 / 3
     assert found["f1"] == 4 / 7
     assert found["accuracy"] == 5 / 9
-    assert found["undecided"] == 2
-    assert sum(found["confusion"].values()) == 9
+    assert found.undecided == 2
+    assert sum(dict(found.confusion).values()) == 9
 
 
 def test_auc_comes_from_scores_and_not_from_verdicts():
     found = score(truth_of("0011"), Predictions.at_threshold(np.array([0.1, 0.2, 0.3, 0.9]), 0.5))
     assert (found["auc"], found["balanced_accuracy"]) == (1, 0.75)
-    assert found["intervals"]["auc"][0] < 0.5
+    assert found.intervals["auc"][0] < 0.5
 
 
 def test_one_class_gives_no_auc_rather_than_an_error():
@@ -55,7 +55,7 @@ def test_metrics_match_scikit_learn_and_lie_in_their_intervals(rows):
     assert found["f1"] == pytest.approx(reference.f1_score(truth, predictions.verdict))
     assert found["kappa"] == pytest.approx(reference.cohen_kappa_score(truth, predictions.verdict))
     for name in METRICS:
-        low, high = found["intervals"][name]
+        low, high = found.intervals[name]
         assert -1e-12 <= low <= found[name] + 1e-12
         assert found[name] - 1e-12 <= high <= 1 + 1e-12
 
@@ -70,7 +70,7 @@ def simulated(rng, patients):
 def test_intervals_cover_the_true_values_about_95_times_in_100():
     rng = np.random.default_rng(0)
     true = score(*simulated(rng, 500_000)[:2])
-    found = [score(*simulated(rng, 154)[:2])["intervals"] for _ in range(400)]
+    found = [score(*simulated(rng, 154)[:2]).intervals for _ in range(400)]
     for name in METRICS:
         covered = np.mean([each[name][0] <= true[name] <= each[name][1] for each in found])
         assert 0.92 <= covered <= 0.98, name
@@ -80,7 +80,7 @@ def test_equally_good_models_seldom_look_different():
     rng = np.random.default_rng(0)
     gaps = [difference(*simulated(rng, 154)) for _ in range(200)]
     for name in METRICS:
-        assert np.mean([gap[name]["within_noise"] for gap in gaps]) >= 0.91, name
+        assert np.mean([gap[name].within_noise for gap in gaps]) >= 0.91, name
 
 
 @pytest.mark.parametrize(("repeats", "within_noise"), [(1, True), (30, False)])
@@ -88,14 +88,14 @@ def test_17_against_16_of_20_is_noise_until_there_are_many_more_patients(repeats
     truth = truth_of(("1" * 10 + "0" * 10) * repeats)
     better, worse = (said(("0" * n + "1" * (10 - n) + "0" * 10) * repeats) for n in (3, 4))
     gap = difference(truth, better, worse)["accuracy"]
-    assert gap["difference"] == pytest.approx(0.05)
-    assert gap["within_noise"] is within_noise
+    assert gap.difference == pytest.approx(0.05)
+    assert gap.within_noise is within_noise
 
 
 def test_copies_of_a_patient_do_not_narrow_an_interval():
     once = score(truth_of("111000"), said("110001"))
     copied = score(truth_of("111000" * 5), said("110001" * 5), np.tile(np.arange(6), 5))
-    assert copied["intervals"]["accuracy"] == pytest.approx(once["intervals"]["accuracy"])
+    assert copied.intervals["accuracy"] == pytest.approx(once.intervals["accuracy"])
 
 
 def test_calibration_slope_and_net_benefit():
@@ -104,8 +104,8 @@ def test_calibration_slope_and_net_benefit():
     truth = rng.random(50_000) < 1 / (1 + np.exp(-log_odds))
     overconfident = 1 / (1 + np.exp(-2 * log_odds))
     found = curves(truth, overconfident, is_risk=True)
-    assert found["calibration"]["slope"] == pytest.approx(0.5, abs=0.02)
+    assert found.calibration.slope == pytest.approx(0.5, abs=0.02)
     treated = overconfident >= 0.2
     benefit = (treated & truth).mean() - (treated & ~truth).mean() * 0.2 / 0.8
-    at = found["decision"]["threshold"].index(0.2)
-    assert found["decision"]["net_benefit"][at] == pytest.approx(benefit, abs=1e-4)
+    at = found.decision.threshold.index(0.2)
+    assert found.decision.net_benefit[at] == pytest.approx(benefit, abs=1e-4)

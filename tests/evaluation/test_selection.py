@@ -11,13 +11,14 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
+import ruledx
 from ruledx import RuleClassifier, RuledxError
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.evaluation.selection.apriori import AprioriSelector
 from ruledx.evaluation.selection.association import outcome_rules, roc_cutoff
-from ruledx.evaluation.selection.choose import readings, select_columns
 from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
+from ruledx.evaluation.selection.selector import readings
 
 SELECTORS = [AprioriSelector, GainRatioSelector]
 
@@ -142,13 +143,25 @@ def test_a_suspect_zero_is_a_gap_and_the_cohort_keeps_it(patients):
     ("method", "threshold", "message"),
     [
         ("gain-ratio", 0.9, "the highest is"),
-        ("gain-ratio", -1, "threshold must be a number from 0 to 1"),
+        ("gain-ratio", -1, r"threshold\) must be a number from 0 to 1"),
         ("apriori", 0.1, "--select gain-ratio"),
         ("lasso", None, "none, apriori or gain-ratio"),
     ],
 )
 def test_a_selection_that_cannot_work_says_why(patients, method, threshold, message):
     table, labels = patients
-    cohort = load_cohort(table.assign(y=labels), TableOptions(target="y", positive="ill"))
+    options = {"target": "y", "positive": "ill", "select": method, "select_threshold": threshold}
     with pytest.raises(RuledxError, match=message):
-        select_columns(cohort, method, threshold)
+        ruledx.run(table.assign(y=labels), **options)
+
+
+@pytest.mark.parametrize(
+    ("selector", "message"),
+    [
+        (GainRatioSelector(-1), "^threshold must be a number from 0 to 1; got -1"),
+        (AprioriSelector(max_length=0), "^max_length must be a whole number from 1 to 16; got 0"),
+    ],
+)
+def test_a_selector_names_its_bad_parameter(patients, selector, message):
+    with pytest.raises(RuledxError, match=message):
+        selector.fit(*patients)

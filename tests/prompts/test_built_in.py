@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ruledx.data.cohort import patient_values
-from ruledx.data.columns import conform
+from ruledx.data.columns.frame import conform
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
@@ -106,7 +106,7 @@ def test_no_rules_learns_nothing_from_the_list():
 
 
 def test_the_default_prompt_on_pima_is_short(real_table):
-    train, test = split(load_cohort(real_table("pima.csv"), TableOptions("Outcome")), seed=0)
+    train, test = split(load_cohort(real_table("pima.csv"), TableOptions(target="Outcome")), seed=0)
     rules, template = mine(train), load_template("evidence")
     prompts = [template.render(rules, values) for _, values in patient_values(test.features)]
     assert sum(len(m.content) for prompt in prompts for m in prompt) / len(prompts) <= 2400

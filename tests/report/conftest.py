@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import ruledx
+from ruledx import write_report
 from ruledx.agent.agent import Agent
-from ruledx.report.run_report import write_report
-from ruledx.report.serve.server import HOST, listen
+from ruledx.server.app import HOST, listen
 from tests.mock_server import follow_rules
 from tests.report import clinic
 from tests.report.browser import launch

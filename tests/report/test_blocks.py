@@ -40,7 +40,7 @@ def test_a_letter_that_the_terminal_lacks_is_no_crash(monkeypatch):
 
 
 def test_progress_in_a_log_is_a_few_lines_on_standard_error(capsys):
-    with terminal.progress() as progress, progress("Asking", total=1000) as advance:
+    with terminal.progress("Asking", total=1000) as advance:
         for _ in range(1000):
             advance()
     out, log = capsys.readouterr()

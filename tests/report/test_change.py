@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ruledx.data.schema import Column, Outcome, Schema
-from ruledx.evaluation.explanation.change import smallest_changes
-from ruledx.evaluation.explanation.new_patient import explain_values
+from ruledx.explanation.change import smallest_changes
+from ruledx.explanation.explain import explain_values
 from ruledx.rules.counts import Counts
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet
@@ -91,4 +91,4 @@ def test_no_smaller_change_turns_the_verdict(specs, rows, default_threshold):
 )
 def test_a_measurement_moves_to_the_bound_or_one_step_past_it(bmi, text):
     specs = [([Condition("bmi", 30.0)], True, 1), ([Condition("bmi", None, 50.0)], False, 0.5)]
-    assert explain_values(rule_set(specs, (BMI,)), {"bmi": bmi})["change_text"].endswith(text)
+    assert explain_values(rule_set(specs, (BMI,)), {"bmi": bmi}).change_text.endswith(text)

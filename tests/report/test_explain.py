@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ruledx.evaluation.explanation.batch import row
-from ruledx.evaluation.explanation.explain import Explanations, explain
-from ruledx.evaluation.run.folder import RunFolder
+from ruledx import explain
+from ruledx.explanation.batch import row
+from ruledx.explanation.explain import Explanations
+from ruledx.store.run_folder import RunFolder
 from tests.report import clinic
 
 HOLDING = ("reasons", "uncited", "against")

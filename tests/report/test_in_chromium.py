@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from ruledx import explain
 from ruledx.agent.agent import Agent
-from ruledx.evaluation.explanation.explain import explain
-from ruledx.evaluation.explanation.new_patient import explain_values
-from ruledx.report.serve.app import create_app
+from ruledx.explanation.explain import explain_values
+from ruledx.server.app import create_app
 from tests.report import clinic
 
 pytestmark = pytest.mark.browser
@@ -146,7 +146,7 @@ def test_the_verdict_follows_the_form(page, plain_run, serving):
         page.get_by_label(clinic.WARD).select_option(clinic.MARKUP)
         for sugar, verdict in (170, "yes"), (85, "no"):
             page.get_by_label(clinic.SUGAR).fill(str(sugar))
-            it = explain_values(rules, {clinic.SUGAR: sugar, clinic.WARD: clinic.MARKUP})
+            it = explain_values(rules, {clinic.SUGAR: sugar, clinic.WARD: clinic.MARKUP}).as_json()
             expect(page.locator(".risk")).to_have_text(f"{it['risk']:.1%}")
             expect(page.locator(".verdict")).to_have_text(f"ill = {verdict}")
             expect(page.locator(".reasons .tag")).to_have_text([r["id"] for r in it["reasons"]])

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import ruledx
+from ruledx import write_report
 from ruledx.report import packing
-from ruledx.report.run_report import write_report
 from tests.report import clinic
 
 

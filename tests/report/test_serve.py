@@ -5,11 +5,10 @@ import pytest
 from werkzeug.serving import BaseWSGIServer
 
 import ruledx
+from ruledx import explain
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import patient_values
-from ruledx.evaluation.explanation.explain import explain
-from ruledx.report.serve.app import create_app
-from ruledx.report.serve.server import listen
+from ruledx.server.app import create_app, listen
 from tests.mock_server import MockServer, error
 from tests.report import clinic
 

@@ -35,7 +35,7 @@ def clinic():
 
 @pytest.fixture(scope="session")
 def cohort():
-    return load_cohort(_clinic(), TableOptions("Outcome"))
+    return load_cohort(_clinic(), TableOptions(target="Outcome"))
 
 
 @pytest.fixture(scope="session")
@@ -45,4 +45,4 @@ def rules(cohort):
 
 @pytest.fixture(scope="session")
 def pima(real_table):
-    return load_cohort(real_table("pima.csv"), TableOptions("Outcome"))
+    return load_cohort(real_table("pima.csv"), TableOptions(target="Outcome"))

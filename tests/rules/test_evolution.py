@@ -7,10 +7,10 @@ from niapy.callbacks import Callback
 from niapy.task import OptimizationType, Task
 
 from ruledx.errors import RuledxError
-from ruledx.rules.evolution import BatchDifferentialEvolution, solve
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper.problem import PaperProblem
+from ruledx.rules.search.evolution import BatchDifferentialEvolution, solve
 
 ANY_LIST = {"miner": "paper", "min_mean": 0, "min_class_share": 0, "min_outcome_share": 0}
 

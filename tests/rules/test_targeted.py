@@ -103,7 +103,7 @@ def test_new_patients_get_a_calibrated_risk_and_a_supporting_rule(rules, clinic)
 def test_the_order_and_names_of_columns_and_labels_change_nothing(clinic, rules):
     table = clinic().iloc[:, ::-1].rename(columns={"Glucose": "Ω [mg/dl]"})
     table["Smoking"] = table["Smoking"].str[::-1]
-    other = mine(load_cohort(table, TableOptions("Outcome", positive=("no",))))
+    other = mine(load_cohort(table, TableOptions(target="Outcome", positive=("no",))))
     assert [(rule.weight, rule.counts, not rule.outcome) for rule in other] == [
         (rule.weight, rule.counts, rule.outcome) for rule in rules
     ]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ruledx
+from ruledx.data.cohort import patient_values
 from tests.tables import predictions, saved
 
 
@@ -30,3 +31,11 @@ def test_its_rules_give_the_same_risks(stored, ruledx_command, tmp_path):
     patients = saved(ruledx.RunFolder(stored).patients, tmp_path / "patients.csv")
     ruledx_command("diagnose", stored / "rules.json", patients, "--out", tmp_path / "again")
     assert predictions(tmp_path / "again").risk.equals(predictions(stored).risk)
+
+
+def test_it_is_served(stored):
+    run = ruledx.RunFolder(stored)
+    patient, values = next(patient_values(run.patients))
+    with ruledx.serve(stored, port=0) as server:
+        answer = server.app.test_client().post("/api/explain", json={"values": values})
+    assert answer.json["risk"] == run.results["risk"][patient]

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ruledx.agent.diagnosis import Citation, Grounding
 from ruledx.agent.grounding.matching import Matcher
-from ruledx.agent.reading.terms import Term
+from ruledx.agent.parsing.terms import Term
 from ruledx.data.schema import Value, show_value
 from ruledx.rules.rule import Rule, quoted
 from ruledx.rules.rule_set import RuleSet
@@ -33,7 +33,7 @@ class Grounder:
         self, rule: Rule, stated: Mapping[str, Term], values: Mapping[str, Value], verdict: bool
     ) -> tuple[Grounding, str]:
         holds = rule.judge(values)
-        if rule.given is not None and holds is None:
+        if holds is None and rule.antecedent != rule.conditions:
             return Grounding.NO_OUTCOME, "it presumes the outcome instead of concluding it"
         if not holds:
             unmet = next(c for c in rule.conditions if c.judge(values.get(c.column)) is holds)

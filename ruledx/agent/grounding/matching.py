@@ -13,8 +13,8 @@ from functools import cached_property, partial
 from rapidfuzz import fuzz, process
 
 from ruledx.agent.grounding.overlap import offsets, overlap, says_exactly
-from ruledx.agent.reading.citation import MAX_CITATION_LENGTH, Cited, citation_parser
-from ruledx.agent.reading.terms import Term
+from ruledx.agent.parsing.citation import MAX_CITATION_LENGTH, Cited, citation_parser
+from ruledx.agent.parsing.terms import Term
 from ruledx.data.schema import show_value
 from ruledx.rules.notation import consequent, niaarm_text
 from ruledx.rules.rule import Condition, Rule, quoted
@@ -96,7 +96,8 @@ class Matcher:
 
     def _describes(self, cited: Cited, rule: Rule) -> bool:
         """Whether all that is said beside an id is true of that rule. It may say only a part."""
-        real = {each.column: each for each in (*rule.also, *rule.conditions)}
+        outcome = self._schema.outcome
+        real = {each.column: each for each in (*consequent(rule, outcome), *rule.conditions)}
         if cited.unread or not self._has_same_outcome(cited, rule):
             return False
         if not all(

@@ -6,7 +6,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 
-from ruledx.agent.reading.terms import Bound, Term
+from ruledx.agent.parsing.terms import Bound, Term
 from ruledx.data.schema import Column, Schema
 from ruledx.rules.rule import Condition
 

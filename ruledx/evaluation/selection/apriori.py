@@ -4,34 +4,54 @@ from __future__ import annotations
 
 import math
 from itertools import combinations
-from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from ruledx.evaluation.selection.association import leaning, outcome_rules
+from ruledx.evaluation.options import AprioriOptions
+from ruledx.evaluation.selection.association import favouring_rows, outcome_rules
 from ruledx.evaluation.selection.selector import Selector
+from ruledx.options import documents
 
 _MOST_ITEMSETS = 70_000
+_DEFAULTS = AprioriOptions()
 
 
+@documents(AprioriOptions)
 class AprioriSelector(Selector):
-    """Keep the columns of the best association rules. `rules_` has those rules, best first.
+    """Keep the columns of the best association rules.
 
     For each outcome a column gives one item: the side of its ROC cut-off, or the categories, that
-    lean to that outcome. A rule of up to `max_length` items must reach the three minimums, and
+    favour that outcome. A rule of up to `max_length` items must reach the three minimums, and
     be significantly more often right than the shorter rules within it. Rules are ranked by
     leverage, support * (1 - 1 / lift), since lift alone favours small chance groups. They give
-    their columns until `max_features` are kept: by default, half of the table's.
+    their columns until `max_features` are kept.
+
+    Parameters
+    ----------
+    {options}
+
+    Attributes
+    ----------
+    rules_ : DataFrame
+        The rules that passed, best first.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from ruledx import AprioriSelector
+    >>> table = pd.DataFrame({"thirst": [0, 0, 1, 1] * 10, "ward": list("abab") * 10})
+    >>> AprioriSelector().fit(table, [0, 0, 1, 1] * 10).get_feature_names_out().tolist()
+    ['thirst']
     """
 
     def __init__(
         self,
-        min_support: float = 0.03,
-        min_confidence: float = 0.6,
-        min_lift: float = 1.0,
-        max_length: int = 3,
+        min_support: float = _DEFAULTS.min_support,
+        min_confidence: float = _DEFAULTS.min_confidence,
+        min_lift: float = _DEFAULTS.min_lift,
+        max_length: int = _DEFAULTS.max_length,
         max_features: int | None = None,
     ) -> None:
         self.min_support = min_support
@@ -41,12 +61,7 @@ class AprioriSelector(Selector):
         self.max_features = max_features
 
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-        self._require("min_support", Real, 0, 1)
-        self._require("min_confidence", Real, 0, 1)
-        self._require("min_lift", Real, 0)
-        self._require("max_length", Integral, 1, 16)
-        if self.max_features is not None:
-            self._require("max_features", Integral, 1)
+        AprioriOptions(**self.get_params())
         found = [
             self._rules(table, labels == label).assign(outcome=label) for label in np.unique(labels)
         ]
@@ -72,7 +87,7 @@ class AprioriSelector(Selector):
 
     def _items(self, table: pd.DataFrame, outcome: np.ndarray) -> pd.DataFrame:
         """Named by position, strongest first, and no more than Apriori can combine in seconds."""
-        items = [leaning(column, outcome) for _, column in table.items()]
+        items = [favouring_rows(column, outcome) for _, column in table.items()]
         strength = [round(float((outcome[item] - outcome.mean()).sum()), 6) for item in items]
         order = sorted(range(len(items)), key=lambda at: (-strength[at], str(table.columns[at])))
         while sum(math.comb(len(order), k + 1) for k in range(self.max_length)) > _MOST_ITEMSETS:

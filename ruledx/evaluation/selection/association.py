@@ -55,8 +55,8 @@ def roc_cutoff(values: np.ndarray, truth: np.ndarray) -> float:
     return float(levels[best] / 2 + levels[best + 1] / 2)
 
 
-def leaning(column: pd.Series, outcome: np.ndarray) -> np.ndarray:
-    """Rows whose category, or side of the ROC cut-off, makes `outcome` likelier; never a gap."""
+def favouring_rows(column: pd.Series, outcome: np.ndarray) -> np.ndarray:
+    """Rows with a category, or a side of the ROC cut-off, that makes `outcome` more likely."""
     known = column.notna().to_numpy()
     if not known.any():
         return known

@@ -2,31 +2,51 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
-
 import numpy as np
 import pandas as pd
 from scipy.stats import entropy
 
+from ruledx.evaluation.options import GainRatioOptions
 from ruledx.evaluation.selection.selector import Selector
+from ruledx.options import documents
+
+_DEFAULTS = GainRatioOptions()
 
 
+@documents(GainRatioOptions)
 class GainRatioSelector(Selector):
-    """Keep the columns whose gain ratio is above `threshold`. `scores_` has each column's.
+    """Keep the columns whose gain ratio is above `threshold`.
 
     Gain ratio is a column's information gain about the outcome, over the column's own entropy.
-    Numbers are cut into `bins` of about equal size, and a gap is a value of its own. With
-    `bins=None` each distinct number is a category, which rewards a column for having many.
+    Numbers are cut into bins of about equal size, and missing values make one more bin. With
+    `bins=None`, a column is rewarded for having many distinct numbers.
+
+    Parameters
+    ----------
+    {options}
+
+    Attributes
+    ----------
+    scores_ : ndarray
+        Each column's gain ratio.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from ruledx import GainRatioSelector
+    >>> table = pd.DataFrame({"thirst": [0, 0, 1, 1], "ward": list("abab")})
+    >>> GainRatioSelector().fit(table, [0, 0, 1, 1]).get_feature_names_out().tolist()
+    ['thirst']
     """
 
-    def __init__(self, threshold: float = 0.01, bins: int | None = 5) -> None:
+    def __init__(
+        self, threshold: float = _DEFAULTS.threshold, bins: int | None = _DEFAULTS.bins
+    ) -> None:
         self.threshold = threshold
         self.bins = bins
 
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-        self._require("threshold", Real, 0, 1)
-        if self.bins is not None:
-            self._require("bins", Integral, 2)
+        GainRatioOptions(**self.get_params())
         outcome = pd.factorize(labels)[0]
         self.scores_ = np.array(
             [_gain_ratio(self._levels(column), outcome) for _, column in table.items()]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +11,20 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from ruledx.errors import RuledxError
+from ruledx.data.cohort import Cohort
+
+
+def readings(cohort: Cohort) -> pd.DataFrame:
+    """The features, with NaN for the zeros that look like a code for "not measured"."""
+    features = cohort.features.copy(deep=False)
+    for column in cohort.schema.columns:
+        if column.zero == "suspect":
+            features[column.name] = features[column.name].replace(0, np.nan)
+    return features
 
 
 class Selector(SelectorMixin, BaseEstimator):
-    """Takes an array, or a DataFrame with text columns and gaps, which stays a DataFrame."""
+    """Takes an array, or a DataFrame with text and missing values, which stays a DataFrame."""
 
     def fit(self, X: Any, y: Any) -> Self:
         if isinstance(X, pd.DataFrame):
@@ -35,19 +42,16 @@ class Selector(SelectorMixin, BaseEstimator):
         support = self.get_support()
         return validate_data(self, X, reset=False, skip_check_array=True).loc[:, support]
 
+    def kept_columns(self, train: Cohort) -> list[str]:
+        """Fit on the training rows. It may keep no column."""
+        return list(self.fit(readings(train), train.outcomes).get_feature_names_out())
+
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return self.support_
-
-    def _require(self, name: str, kind: type, low: float, high: float = math.inf) -> None:
-        value: Any = getattr(self, name)
-        if not (isinstance(value, kind) and low <= value <= high):  # type: ignore[operator]
-            noun = "a whole number" if kind is Integral else "a number"
-            bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-            raise RuledxError(f"{name} must be {noun} {bounds}; got {value!r}.")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

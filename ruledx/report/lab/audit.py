@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from ruledx.agent.diagnosis import Usage
-from ruledx.evaluation.lab.audit import PROBES
-from ruledx.evaluation.lab.result import PAGE, LabResult
+from ruledx.jobs.lab.audit import PROBES
+from ruledx.jobs.lab.result import LabResult
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.lab import parts
 from ruledx.report.page import write_page
-from ruledx.report.summary import gap_text, with_interval
+from ruledx.report.summary import difference_text, metric_text, with_interval
+from ruledx.store.folder import REPORT
+from ruledx.store.records import AuditRecord
 
 _WORDS = {"yes": "Yes.", "partly": "Partly.", "no sign": "No sign of it beyond noise."}
 
 
-def audit_blocks(found: LabResult) -> list[Block]:
-    results = found.results
+def audit_blocks(found: LabResult[AuditRecord]) -> list[Block]:
+    results = found.record
     return [
         Heading("Audit"),
         *_setting(results),
@@ -28,21 +26,21 @@ def audit_blocks(found: LabResult) -> list[Block]:
     ]
 
 
-def write_audit(found: LabResult) -> None:
-    results = found.results
+def write_audit(found: LabResult[AuditRecord]) -> None:
+    results = found.record
     points = {
-        PROBES[name]: (probe["flip_rate"], probe["interval"])
-        for name, probe in results["probes"].items()
-        if probe["patients"]
+        PROBES[name]: (probe.flip_rate, probe.interval)
+        for name, probe in results.probes.items()
+        if probe.patients
     }
     caption = "With 95% intervals; the dashed line is asking again with nothing changed."
-    noise = results["probes"]["asked_again"]["flip_rate"]
+    noise = results.probes["asked_again"].flip_rate
     axis = "Share of verdicts that flipped"
     verdicts = (
         found.patients if found.patients["truth"].any() else found.patients.drop(columns="truth")
     )
     names = [PROBES.get(name, name.capitalize()) for name in verdicts]
-    usage = Usage.from_dict(results["usage"])
+    usage = results.usage
     blocks = [
         *_setting(results),
         *_questions(results),
@@ -57,35 +55,33 @@ def write_audit(found: LabResult) -> None:
         Heading("Patients"),
         parts.patients_table("", verdicts, names, parts.PATIENTS_ON_PAGE),
     ]
-    write_page(
-        found.path / PAGE, f"Audit of {results['agent']['model']} on {results['data']}", blocks
-    )
+    write_page(found.path / REPORT, f"Audit of {results.agent.model} on {results.data}", blocks)
 
 
-def _setting(results: Mapping[str, Any]) -> list[Block]:
-    agent, total = results["agent"], results["patients"]
+def _setting(results: AuditRecord) -> list[Block]:
+    agent, total = results.agent, results.patients
     said = [
-        f"Asked {agent['model']}, with the template {results['template']['name']} and "
-        f"{agent['votes']} vote{'s' * (agent['votes'] > 1)}, about {total:,} patients of "
-        f"{results['run']}."
+        f"Asked {agent.model}, with the template {results.template.name} and "
+        f"{agent.votes} vote{'s' * (agent.votes > 1)}, about {total:,} patients of "
+        f"{results.run}."
     ]
-    if not results["same_agent_as_run"]:
+    if not results.same_agent_as_run:
         said.append("The run was not made with these settings, so its verdicts are not used.")
-    if undecided := results["undecided_at_first"]:
+    if undecided := results.undecided_at_first:
         said.append(f"{undecided:,} had no verdict to begin with, and so could not flip.")
-    if total - undecided > 1 and results["positive_at_first"] in (0, total - undecided):
+    if total - undecided > 1 and results.positive_at_first in (0, total - undecided):
         said.append("The model gave every patient the same first verdict.")
     return [Paragraph(" ".join(said))]
 
 
-def _questions(results: Mapping[str, Any]) -> list[Block]:
-    probes, answers = results["probes"], results["answers"]
+def _questions(results: AuditRecord) -> list[Block]:
+    probes, answers = results.probes, results.answers
 
     def flipped(name: str) -> str:
-        return f"{probes[name]['flipped']:,} of {probes[name]['patients']:,}"
+        return f"{probes[name].flipped:,} of {probes[name].patients:,}"
 
     def answer(key: str, probe: str, evidence: str) -> Paragraph:
-        note = probes[probe]["note"]
+        note = probes[probe].note
         if answers[key] == "not tested":
             return Paragraph(f"Not tested: {note or 'no patient had a first verdict'}.")
         caveat = f" Note that {note}." if note else ""
@@ -110,33 +106,33 @@ def _questions(results: Mapping[str, Any]) -> list[Block]:
     ]
 
 
-def _without_rules(results: Mapping[str, Any]) -> str:
-    probe, answer = results["probes"]["no_rules"], results["answers"]["knows_without_rules"]
-    kept = probe["patients"] - probe["flipped"] - probe["undecided"]
-    said = f"With no rules it kept {kept:,} of {probe['patients']:,} verdicts"
-    if answer == "not tested":
+def _without_rules(results: AuditRecord) -> str:
+    probe, answer = results.probes["no_rules"], results.answers["knows_without_rules"]
+    kept = probe.patients - probe.flipped - probe.undecided
+    said = f"With no rules it kept {kept:,} of {probe.patients:,} verdicts"
+    if answer == "not tested" or probe.metrics is None:
         return f"{said}; whether it beats chance needs patients of both known outcomes."
-    said += (
-        f", at a balanced accuracy of {parts.metric_text(probe['metrics'], 'balanced_accuracy')}"
-    )
+    said += f", at a balanced accuracy of {metric_text(probe.metrics, 'balanced_accuracy')}"
     if answer == "yes":
         return f"{said}. That beats chance: it knows the subject, or has seen this table."
     return f"{said}, which guessing could give on this many patients."
 
 
-def _flips(results: Mapping[str, Any]) -> Table:
-    gaps = results["differences"]
+def _flips(results: AuditRecord) -> Table:
+    differences = results.differences
     rows = [
         [
             PROBES[name],
-            f"{probe['flipped']:,} of {probe['patients']:,}",
-            with_interval(probe["flip_rate"], probe["interval"]),
-            "" if name == "asked_again" else gap_text(gaps[f"{name}_minus_asked_again"]),
-            f"{probe['undecided']:,}",
+            f"{probe.flipped:,} of {probe.patients:,}",
+            with_interval(probe.flip_rate, probe.interval),
+            ""
+            if name == "asked_again"
+            else difference_text(differences[f"{name}_minus_asked_again"]),
+            f"{probe.undecided:,}",
         ]
-        for name, probe in results["probes"].items()
+        for name, probe in results.probes.items()
     ]
-    fair = gap_text(gaps["matched_cited_removed_minus_uncited_removed"])
+    fair = difference_text(differences["matched_cited_removed_minus_uncited_removed"])
     note = (
         f"Cited minus uncited, in equal numbers: {fair}. Brackets are 95% intervals, and "
         "differences are paired. A verdict that became undecided has not flipped."
@@ -144,13 +140,13 @@ def _flips(results: Mapping[str, Any]) -> Table:
     return Table(["", "Flipped", "Flip rate", "Minus asking again", "Undecided"], rows, note=note)
 
 
-def _accuracy(results: Mapping[str, Any]) -> list[Block]:
+def _accuracy(results: AuditRecord) -> list[Block]:
     rows = [
         [
             PROBES[name],
-            *(parts.metric_text(probe["metrics"], k) for k in ("balanced_accuracy", "accuracy")),
+            *(metric_text(probe.metrics, k) for k in ("balanced_accuracy", "accuracy")),
         ]
-        for name, probe in results["probes"].items()
-        if probe["metrics"]
+        for name, probe in results.probes.items()
+        if probe.metrics
     ]
     return [Table(["", "Balanced accuracy", "Accuracy"], rows)] if rows else []

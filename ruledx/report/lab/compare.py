@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
-from ruledx.evaluation.lab.result import PAGE, LabResult
-from ruledx.evaluation.measures.metrics import METRICS
+from ruledx.evaluation.metrics import METRICS
+from ruledx.jobs.lab.result import LabResult
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim
 from ruledx.report.lab import parts
 from ruledx.report.page import write_page
-from ruledx.report.summary import gap_text
+from ruledx.report.summary import difference_text, metric_text
+from ruledx.store.folder import REPORT
+from ruledx.store.records import ComparisonRecord, PairedRows
 
 _HEADLINE = ("balanced_accuracy", "auc", "accuracy")
 _MANY_UNDECIDED = 0.1
 
 
-def comparison_blocks(found: LabResult) -> list[Block]:
-    results = found.results
+def comparison_blocks(found: LabResult[ComparisonRecord]) -> list[Block]:
+    results = found.record
     return [
         Heading("Comparison"),
         *_summary(results),
@@ -29,21 +28,18 @@ def comparison_blocks(found: LabResult) -> list[Block]:
     ]
 
 
-def write_comparison(found: LabResult) -> None:
-    results, key = found.results, _deciding_metric(found.results)
+def write_comparison(found: LabResult[ComparisonRecord]) -> None:
+    results, key = found.record, _deciding_metric(found.record)
     points = {
-        name: (row["metrics"][key], row["metrics"]["intervals"][key])
-        for name, row in results["rows"].items()
+        name: (row.metrics[key], row.metrics.intervals[key]) for name, row in results.rows.items()
     }
     caption = "With 95% intervals; the dashed line is the rules alone."
     rules_alone = next(iter(points.values()))[0]
-    templates = {
-        row["template"]["source"]: row["template"]["name"] for row in _asked(results).values()
-    }
-    checks: list[Block] = [Heading("Data checks"), Bullets(results["findings"])]
+    templates = {row.template.source: row.template.name for row in results.agent_rows.values()}
+    checks: list[Block] = [Heading("Data checks"), Bullets(results.findings)]
     blocks: list[Block] = [
         *_summary(results),
-        *(checks if results["findings"] else []),
+        *(checks if results.findings else []),
         Heading("Metrics"),
         parts.interval_plot("comparison", caption, METRICS[key], points, rules_alone),
         _metrics(results, _HEADLINE),
@@ -57,62 +53,64 @@ def write_comparison(found: LabResult) -> None:
         Heading("Templates"),
         *(Verbatim(source, name) for source, name in templates.items()),
     ]
-    write_page(found.path / PAGE, f"Prompts compared on {results['data']}", blocks)
+    write_page(found.path / REPORT, f"Prompts compared on {results.data}", blocks)
 
 
-def _asked(results: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: row for name, row in results["rows"].items() if "agent" in row}
+def _deciding_metric(results: ComparisonRecord) -> str:
+    return "balanced_accuracy" if 0 < results.positives < results.patients else "accuracy"
 
 
-def _deciding_metric(results: Mapping[str, Any]) -> str:
-    return "balanced_accuracy" if 0 < results["positives"] < results["patients"] else "accuracy"
-
-
-def _summary(results: Mapping[str, Any]) -> list[Block]:
-    agents = [row["agent"] for row in _asked(results).values()]
-    models = ", ".join(dict.fromkeys(agent["model"] for agent in agents))
-    votes = " or ".join(dict.fromkeys(str(agent["votes"]) for agent in agents))
+def _summary(results: ComparisonRecord) -> list[Block]:
+    agents = [row.agent for row in results.agent_rows.values()]
+    models = ", ".join(dict.fromkeys(agent.model for agent in agents))
+    votes = " or ".join(dict.fromkeys(str(agent.votes) for agent in agents))
     spent = "Choosing a prompt on test patients makes its test figures optimistic."
-    if results["on"] == "validation":
+    if results.on == "validation":
         spent = "The test split was not used."
     setting = (
-        f"Asked {models} about {results['patients']:,} {results['on']} patients of "
-        f"{results['data']} ({results['positives']:,} positive), with {votes} "
+        f"Asked {models} about {results.patients:,} {results.on} patients of "
+        f"{results.data} ({results.positives:,} positive), with {votes} "
         f"vote{'' if votes == '1' else 's'} each. The rules were mined on "
-        f"{results['mined_on']:,} other patients. {spent}"
+        f"{results.mined_on:,} other patients. {spent}"
     )
     key = _deciding_metric(results)
-    clear = [pair for pair in results["differences"] if not pair["metrics"][key]["within_noise"]]
+    clear = [pair for pair in results.differences if _is_clear(pair, key)]
     said = [_finding(pair, key) for pair in clear]
-    if len(clear) < len(results["differences"]):
+    if len(clear) < len(results.differences):
         said.append(
             f"Every {'other ' if clear else ''}difference in {METRICS[key].lower()} is within "
-            f"noise: on {results['patients']:,} patients, chance alone could give it."
+            f"noise: on {results.patients:,} patients, chance alone could give it."
         )
-    for name, row in results["rows"].items():
-        if (undecided := row["metrics"]["undecided"]) > _MANY_UNDECIDED * results["patients"]:
+    for name, row in results.rows.items():
+        if (undecided := row.metrics.undecided) > _MANY_UNDECIDED * results.patients:
             said.append(f"{name} left {undecided:,} undecided, which count as not right.")
     return [Paragraph(setting), Bullets(said)]
 
 
-def _finding(pair: Mapping[str, Any], key: str) -> str:
-    gap = pair["metrics"][key]
-    how = "better" if gap["difference"] > 0 else "worse"
+def _is_clear(pair: PairedRows, key: str) -> bool:
+    paired = pair.metrics[key]
+    return paired is not None and not paired.within_noise
+
+
+def _finding(pair: PairedRows, key: str) -> str:
+    paired = pair.metrics[key]
+    how = "better" if paired and paired.difference > 0 else "worse"
     return (
-        f"{pair['first']} did {how} than {pair['second']}: {METRICS[key].lower()} {gap_text(gap)}."
+        f"{pair.first} did {how} than {pair.second}: "
+        f"{METRICS[key].lower()} {difference_text(paired)}."
     )
 
 
-def _metrics(results: Mapping[str, Any], keys: tuple[str, ...]) -> Table:
+def _metrics(results: ComparisonRecord, keys: tuple[str, ...]) -> Table:
     rows = [
-        [name, *(parts.metric_text(row["metrics"], key) for key in keys)]
-        for name, row in results["rows"].items()
+        [name, *(metric_text(row.metrics, key) for key in keys)]
+        for name, row in results.rows.items()
     ]
     columns = ["", *(METRICS[key] for key in keys)]
     if keys != _HEADLINE:
         return Table(columns, rows)
-    for cells, row in zip(rows, results["rows"].values(), strict=True):
-        cells.append(str(row["metrics"]["undecided"]))
+    for cells, row in zip(rows, results.rows.values(), strict=True):
+        cells.append(str(row.metrics.undecided))
     note = (
         "95% intervals in brackets. An undecided patient counts as not right. "
         "A model's AUC is from its vote share, which is coarser than a risk."
@@ -120,19 +118,18 @@ def _metrics(results: Mapping[str, Any], keys: tuple[str, ...]) -> Table:
     return Table([*columns, "Undecided"], rows, note=note)
 
 
-def _conduct(results: Mapping[str, Any]) -> Table:
+def _conduct(results: ComparisonRecord) -> Table:
     rows = []
-    for name, row in _asked(results).items():
-        usage = row["usage"]
-        tokens = usage["prompt_tokens"] + usage["completion_tokens"]
-        shares = (row[key] for key in ("verified_rate", "vote_agreement", "agrees_with_rules"))
+    for name, row in results.agent_rows.items():
+        usage = row.usage
+        shares = row.verified_rate, row.vote_agreement, row.agrees_with_rules
         rows.append(
             [
                 name,
                 *("n/a" if share is None else f"{share:.0%}" for share in shares),
-                f"{usage['unusable']:,} of {row['replies']:,}",
-                f"{tokens:,}" if tokens else "n/a",
-                f"{usage['seconds']:,.1f}",
+                f"{usage.unusable:,} of {row.replies:,}",
+                f"{usage.tokens:,}" if usage.tokens else "n/a",
+                f"{usage.seconds:,.1f}",
             ]
         )
     columns = ["Verified citations", "Vote agreement", "Same as rules", "Unusable replies"]
@@ -140,24 +137,24 @@ def _conduct(results: Mapping[str, Any]) -> Table:
     return Table(["", *columns, "Tokens", "Seconds"], rows, note=note)
 
 
-def _citations(results: Mapping[str, Any]) -> Table:
-    counts = {name: row["citations"] for name, row in _asked(results).items()}
+def _citations(results: ComparisonRecord) -> Table:
+    counts = {name: row.citations for name, row in results.agent_rows.items()}
     kinds = [kind.capitalize() for kind in next(iter(counts.values()))]
     rows = [[name, *(f"{n:,}" for n in each.values())] for name, each in counts.items()]
     return Table(["", *kinds], rows, "Citations of the winning votes")
 
 
-def _differences(results: Mapping[str, Any]) -> Table:
+def _differences(results: ComparisonRecord) -> Table:
     key = _deciding_metric(results)
     rows = [
         [
-            f"{pair['first']} - {pair['second']}",
-            gap_text(pair["metrics"][key]),
-            "within noise" if pair["metrics"][key]["within_noise"] else "beyond noise",
-            gap_text(pair["metrics"]["auc"]),
-            f"{pair['changed']:,}",
+            f"{pair.first} - {pair.second}",
+            difference_text(pair.metrics[key]),
+            "beyond noise" if _is_clear(pair, key) else "within noise",
+            difference_text(pair.metrics["auc"]),
+            f"{pair.changed:,}",
         ]
-        for pair in results["differences"]
+        for pair in results.differences
     ]
     note = "A difference whose interval includes 0 is within noise."
     if len(rows) > 1:
@@ -166,7 +163,7 @@ def _differences(results: Mapping[str, Any]) -> Table:
     return Table(columns, rows, "Paired differences", note)
 
 
-def _changed(found: LabResult, most: int) -> Block:
+def _changed(found: LabResult[ComparisonRecord], most: int) -> Block:
     changed = found.patients[found.patients["changed"]].drop(columns="changed")
     if changed.empty:
         return Paragraph("No patient's verdict changed.")

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ruledx.evaluation.lab.result import PAGE, PATIENTS, TABLE, LabResult
+from ruledx.evaluation.metrics import Interval
+from ruledx.jobs.lab.result import PATIENTS, TABLE, LabResult
 from ruledx.report.blocks import Block, Paragraph, Picture, Table
 from ruledx.report.plots.picture import MUTED, SERIES, picture, shortened
-from ruledx.report.summary import with_interval
+from ruledx.store.folder import REPORT
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 PATIENTS_IN_TERMINAL, PATIENTS_ON_PAGE = 12, 500
-
-
-def metric_text(metrics: Mapping[str, Any], name: str) -> str:
-    return with_interval(metrics[name], metrics["intervals"][name])
 
 
 def patients_table(title: str, rows: pd.DataFrame, names: Sequence[str], most: int) -> Table:
@@ -31,13 +28,15 @@ def interval_plot(
     name: str,
     caption: str,
     axis: str,
-    points: Mapping[str, tuple[float, Sequence[float]]],
+    points: Mapping[str, tuple[float | None, Interval | None]],
     reference: float | None,
 ) -> Picture:
     """A share and its interval for each of `points`, with a dashed line at `reference`."""
 
     def draw(axes: Axes) -> None:
         for place, (value, interval) in enumerate(points.values()):
+            if value is None or interval is None:
+                continue
             axes.plot(interval, [place, place], color=SERIES[0], clip_on=False)
             axes.plot(value, place, "o", color=SERIES[0], clip_on=False)
         if reference is not None:
@@ -51,6 +50,6 @@ def interval_plot(
 
 
 def closing(found: LabResult) -> list[Block]:
-    files = [["Page", str(found.path / PAGE)], ["Table", str(found.path / TABLE)]]
+    files = [["Page", str(found.path / REPORT)], ["Table", str(found.path / TABLE)]]
     sent = f"Sent {found.sent:,} requests; any other replies were already saved."
     return [Paragraph(sent), Table(["", ""], files)]

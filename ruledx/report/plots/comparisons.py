@@ -14,7 +14,7 @@ from ruledx.report.plots.picture import FAINT, INK, NEGATIVE, POSITIVE, SERIES, 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ruledx.evaluation.studies.svm_mlp import Plane
+    from ruledx.jobs.studies.figures import Plane
 
 _MARKERS = "osD"
 _WIDTH, _LETTER_WIDTH = 5.7, 0.068

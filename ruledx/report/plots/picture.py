@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ruledx.errors import RuledxError
 from ruledx.files import replacing, write_text
-from ruledx.report.blocks import Picture
+from ruledx.report.blocks import Block, Picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,11 +79,11 @@ def picture(
     return Picture(name, _NOT_XML.sub("\ufffd", svg.getvalue().replace(*_FONTS)), caption, figure)
 
 
-def save_pictures(folder: Path, pictures: Iterable[Picture], formats: Sequence[str] = ()) -> None:
-    """Save each as SVG, and in any of FORMATS as well."""
+def save_pictures(folder: Path, blocks: Iterable[Block], formats: Sequence[str] = ()) -> None:
+    """Save each picture among `blocks` as SVG, and in any of FORMATS as well."""
     if unknown := [name for name in formats if name not in FORMATS]:
         raise RuledxError(f"Plots cannot be saved as {unknown[0]!r}. Use {', '.join(FORMATS)}.")
-    for each in pictures:
+    for each in (block for block in blocks if isinstance(block, Picture)):
         write_text(folder / f"{each.name}.svg", each.svg)
         for suffix in set(formats) - {"svg"}:
             with _shared_style(), replacing(folder / f"{each.name}.{suffix}") as draft:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.schema import Column, Schema
-from ruledx.evaluation.explanation.values import is_measured
+from ruledx.explanation.values import is_measured
 from ruledx.report.blocks import Picture
 from ruledx.report.plots.picture import FAINT, MUTED, NEGATIVE, POSITIVE, picture
 

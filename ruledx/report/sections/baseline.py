@@ -1,4 +1,4 @@
-"""Baseline: what LightGBM leans on, and how far the reasons agree with it."""
+"""Baseline: which features LightGBM uses, and how far the reasons agree with it."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ruledx.evaluation.run.folder import RunFolder
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import SERIES
 from ruledx.report.plots.rankings import MOST_ROWS, bars, beeswarm
+from ruledx.store.run_folder import RunFolder
 
 
 def baseline_blocks(run: RunFolder, reasons: np.ndarray) -> list[Block]:
     """Empty for a run without a baseline. `reasons` is bool[patients, rules]."""
-    if run.shap is None or run.metrics is None:
+    if run.shap is None or run.scorecard is None or run.scorecard.baseline is None:
         return []
     blocks: list[Block] = [
         Paragraph("LightGBM was trained on the same rows as the rules, and explained two ways.")
     ]
-    if importance := run.metrics["baseline"]["importance"][:MOST_ROWS]:
-        rows = [(row["feature"], row["auc_drop"], f"{row['auc_drop']:z.3f}") for row in importance]
+    if importance := run.scorecard.baseline.importance[:MOST_ROWS]:
+        rows = [(row.feature, row.auc_drop, f"{row.auc_drop:z.3f}") for row in importance]
         caption = "Permutation importance from dalex, on test patients."
         blocks.append(bars("importance", caption, rows, "AUC lost when shuffled", SERIES[2]))
     return [

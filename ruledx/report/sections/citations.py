@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from ruledx.agent.diagnosis import Citation, Grounding, grounding_counts
-from ruledx.evaluation.explanation.evidence import outcome_text
-from ruledx.evaluation.run.folder import RunFolder
+from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
 from ruledx.report.plots.rankings import bars
+from ruledx.store.run_folder import RunFolder
 
 _MOST = 10
 _MEANINGS = {

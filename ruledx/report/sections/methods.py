@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from ruledx.data.schema import Column, show_value
-from ruledx.evaluation.explanation.evidence import outcome_text
-from ruledx.evaluation.run.folder import RunFolder
+from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim
+from ruledx.rules.options import PAPER_CONSTRAINTS
+from ruledx.store.run_folder import RunFolder
 
-Facts = Mapping[str, Any]
+Facts = Mapping[str, object]
 _CATEGORIES_SHOWN = 8
-_PAPER_SETTINGS = ("restarts", "min_outcome_share", "min_class_share", "min_mean")
 _MINERS = {
     "targeted": "Targeted: a short list of weighted rules, each concluding an outcome",
     "paper": "The association rules of Kopitar et al. 2024, in NiaARM's encoding",
@@ -46,7 +45,7 @@ def _facts(facts: Facts) -> Table:
     )
 
 
-def _text(fact: Any) -> str:
+def _text(fact: object) -> str:
     if isinstance(fact, Mapping):
         given = (f"{name}: {_text(each)}" for name, each in fact.items() if each is not None)
         return "; ".join(given) or "none"
@@ -54,16 +53,16 @@ def _text(fact: Any) -> str:
 
 
 def _flow(run: RunFolder) -> Table:
-    data, results = run.record["data"], run.results
+    data, results = run.info.data, run.results
     steps: list[tuple[str, int, int | None]] = [
-        (f"Rows of {data['name']}", data["rows"] + data["unlabelled"], None)
+        (f"Rows of {data.name}", data.rows + data.unlabelled, None)
     ]
-    if split := run.record.get("split"):
+    if split := run.info.split:
         steps += [
-            ("Left out for having no outcome", data["unlabelled"], None),
-            ("With an outcome", data["rows"], data["positives"]),
-            ("Training", split["train"]["rows"], split["train"]["positives"]),
-            (f"Test ({split['method']})", split["test"]["rows"], split["test"]["positives"]),
+            ("Left out for having no outcome", data.unlabelled, None),
+            ("With an outcome", data.rows, data.positives),
+            ("Training", split.train.rows, split.train.positives),
+            (f"Test ({split.method})", split.test.rows, split.test.positives),
         ]
     for name, rows in ("Diagnosed", results), ("Undecided", results[results["verdict"].isna()]):
         steps.append((name, len(rows), int(rows["truth"].sum()) if "truth" in rows else None))
@@ -77,32 +76,32 @@ def _flow(run: RunFolder) -> Table:
 
 
 def _data(run: RunFolder) -> Facts:
-    data, outcome = run.record["data"], run.rules.schema.outcome
-    test = run.record.get("split", {}).get("test", {})
+    data, outcome = run.info.data, run.rules.schema.outcome
+    test = run.info.split.test if run.info.split else None
     return {
         "Outcome": f"{outcome.name}" + (f" ({outcome.condition})" if outcome.condition else ""),
         "Positive labels": ", ".join(outcome.positive_labels or [outcome.positive]),
         "Negative labels": ", ".join(outcome.negative_labels or [outcome.negative]),
-        "Columns left out": data["left_out"],
-        "SHA-256 of the data": data["sha256"],
-        "Test file": f"{test['name']}, SHA-256 {test['sha256']}" if "name" in test else None,
+        "Columns left out": data.left_out,
+        "SHA-256 of the data": data.sha256,
+        "Test file": f"{test.name}, SHA-256 {test.sha256}" if test and test.name else None,
     }
 
 
 def _predictors(run: RunFolder) -> Table:
-    data = run.record["data"]
+    data = run.info.data
 
     def line(column: Column) -> list[str]:
-        gaps = data["missing"][column.name]
+        missing = data.missing[column.name]
         about = ", ".join(filter(None, [column.meaning, column.unit]))
         name = f"{column.name} ({about})" if about else column.name
-        return [name, _training_values(column), f"{gaps:,} ({gaps / data['rows']:.1%})"]
+        return [name, _training_values(column), f"{missing:,} ({missing / data.rows:.1%})"]
 
     return Table(
-        ["Predictor", "Values in training", f"Missing in {data['name']}"],
+        ["Predictor", "Values in training", f"Missing in {data.name}"],
         [line(column) for column in run.rules.schema.columns],
-        note="Missing values were not imputed, and no patient was left out for having one. A gap "
-        "meets no range or category condition of a rule; LightGBM takes gaps as they are.",
+        note="Missing values were not imputed, and no patient was left out for having one. A "
+        "missing value meets no range or category condition of a rule; LightGBM takes it as it is.",
     )
 
 
@@ -110,39 +109,43 @@ def _training_values(column: Column) -> str:
     if column.kind == "category":
         more = len(column.categories) - _CATEGORIES_SHOWN
         return ", ".join(column.categories[:_CATEGORIES_SHOWN]) + f" and {more} more" * (more > 0)
-    zeros = {"real": "", "suspect": "; 0 may mean not measured", "missing": "; 0 is read as a gap"}
+    zeros = {
+        "real": "",
+        "suspect": "; 0 may mean not measured",
+        "missing": "; 0 is read as missing",
+    }
     return f"{show_value(column.low)} to {show_value(column.high)}{zeros[column.zero]}"
 
 
 def _models(run: RunFolder) -> Facts:
-    rules, settings = run.rules, run.record["settings"]
-    facts: dict[str, Any] = {
+    rules, settings = run.rules, run.info.settings
+    facts: dict[str, object] = {
         "Rule miner": _MINERS.get(rules.miner, rules.miner),
         "Search": f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
         "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",
     }
-    if mining := settings.get("mining"):
-        unused = () if rules.miner == "paper" else _PAPER_SETTINGS
+    if mining := settings.mining:
+        unused = () if rules.miner == "paper" else PAPER_CONSTRAINTS
         facts |= {
             "Mining settings": {k: v for k, v in mining.items() if k not in unused},
-            "Feature selection": settings["select"],
+            "Feature selection": settings.select,
             "Class imbalance": "SMOTE on the training rows; counts are of real patients alone"
             if mining["balance"] == "smote"
             else "No resampling and no class weights",
         }
-    if run.metrics is not None:
+    if run.scorecard is not None:
         facts["Intervals"] = (
             "95%. Wilson's for proportions, and for AUC at DeLong's variance. Differences are "
             "paired. An undecided patient stays in every denominator and is never right."
         )
-        if baseline := run.metrics.get("baseline"):
-            facts["LightGBM, tuned on training rows"] = baseline["parameters"]
-            facts["Threshold of LightGBM"] = f"A risk of {baseline['threshold']:.4f}"
+        if baseline := run.scorecard.baseline:
+            facts["LightGBM, tuned on training rows"] = baseline.parameters
+            facts["Threshold of LightGBM"] = f"A risk of {baseline.threshold:.4f}"
     return facts
 
 
 def _threshold_source(run: RunFolder) -> str:
-    if sensitivity := run.record["settings"].get("mining", {}).get("min_sensitivity"):
+    if sensitivity := run.info.settings.mining.get("min_sensitivity"):
         return f"chosen on training rows for a sensitivity of at least {sensitivity:g}"
     if run.rules.threshold == run.rules.base_rate:
         return "which is the base rate in training"
@@ -153,22 +156,22 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
     if run.agent_identity is None or run.template is None:
         yield Paragraph("No language model was used.")
         return
-    usage, agent = run.record["usage"], run.agent_identity
+    usage, agent = run.info.usage, run.agent_identity
     yield _facts(
         {
-            "Model asked for": agent["model"],
-            "Server": agent["server"] or "none: the model is a Python function",
-            "Model as the server named it": ", ".join(usage["models"]) or "not given",
-            "First and last request": f"{usage['first']} to {usage['last']}",
-            "Verdict": f"More than half of {agent['votes']} separate replies; otherwise undecided",
+            "Model asked for": agent.model,
+            "Server": agent.server or "none: the model is a Python function",
+            "Model as the server named it": ", ".join(usage.models) or "not given",
+            "First and last request": f"{usage.first} to {usage.last}",
+            "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
             "Given to the model": "Feature values and rules; no outcome and no identifier",
-            "Parameters": {"temperature": "the server's default", **agent["params"]},
-            "Sampling seed": "none sent" if agent["seed"] is None else agent["seed"],
-            "JSON schema": "as the template asks" if agent["json_schema"] else "turned off",
-            "Requests": f"{usage['requests']:,}, of which {usage['retries']:,} failed and "
-            f"{usage['unusable']:,} gave an unusable reply",
-            "Tokens": f"{usage['prompt_tokens']:,} in ({usage['cached_tokens']:,} cached), "
-            f"{usage['completion_tokens']:,} out",
+            "Parameters": {"temperature": "the server's default", **agent.params},
+            "Sampling seed": "none sent" if agent.seed is None else agent.seed,
+            "JSON schema": "as the template asks" if agent.json_schema else "turned off",
+            "Requests": f"{usage.requests:,}, of which {usage.retries:,} failed and "
+            f"{usage.unusable:,} gave an unusable reply",
+            "Tokens": f"{usage.prompt_tokens:,} in ({usage.cached_tokens:,} cached), "
+            f"{usage.completion_tokens:,} out",
             "Template": f"{run.template.name}, SHA-256 {run.template.sha256}",
         }
     )
@@ -176,10 +179,10 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
 
 
 def _provenance(run: RunFolder) -> Facts:
-    record = run.record
+    record = run.info
     return {
-        "Started": record["started"],
-        "Finished": record["finished"],
-        "Seed": record["settings"].get("seed"),
-        "Versions": ", ".join(f"{name} {version}" for name, version in record["versions"].items()),
+        "Started": record.started,
+        "Finished": record.finished,
+        "Seed": record.settings.seed,
+        "Versions": ", ".join(f"{name} {version}" for name, version in record.versions.items()),
     }

@@ -1,18 +1,49 @@
-"""Summary: the data checks, the metrics and their plots."""
+"""Summary: counts of patients, the data checks, the metrics and their plots."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
 
-from ruledx.evaluation.measures.metrics import METRICS
-from ruledx.evaluation.run.folder import RunFolder
+import numpy as np
+
+from ruledx.evaluation.metrics import METRICS
+from ruledx.evaluation.scorecard import GroupScores
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from ruledx.report.plots.performance import confusion_pictures, curve_pictures
-from ruledx.report.sections.patients import Filter
-from ruledx.report.summary import MODEL_NAMES, metrics_table, with_interval
+from ruledx.report.summary import MODEL_NAMES, metric_text, metrics_table
+from ruledx.store.run_folder import RunFolder
 
 _BY_SUBGROUP = ("auc", "balanced_accuracy", "sensitivity", "specificity")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A group that the list of patients can be narrowed to."""
+
+    name: str
+    title: str
+    marks: np.ndarray
+
+
+def filters(run: RunFolder) -> list[Filter]:
+    """An undecided patient is under Undecided, and neither wrong nor in disagreement."""
+    results = run.results
+
+    def differs_from(column: str) -> np.ndarray:
+        return (results["verdict"] != results[column]).to_numpy(bool, na_value=False)
+
+    found = [
+        Filter("undecided", "Undecided", results["verdict"].isna().to_numpy()),
+        Filter("review", "Flagged for review", (results["review"] != "").to_numpy()),
+    ]
+    if "truth" in results:
+        found.insert(0, Filter("wrong", "Wrong", differs_from("truth")))
+    if "lightgbm_verdict" in results:
+        found.append(
+            Filter("lightgbm", "Disagreeing with LightGBM", differs_from("lightgbm_verdict"))
+        )
+    return found
 
 
 def tiles(run: RunFolder, filters: Iterable[Filter]) -> list[dict[str, str]]:
@@ -23,31 +54,31 @@ def tiles(run: RunFolder, filters: Iterable[Filter]) -> list[dict[str, str]]:
 
 
 def overview_blocks(run: RunFolder) -> list[Block]:
-    found = [finding["message"] for finding in run.record["findings"]]
+    found = [finding.message for finding in run.info.findings]
     checks = [Heading("Data checks"), Bullets(found) if found else Paragraph("Nothing was found.")]
-    if run.metrics is None:
+    if run.scorecard is None:
         unknown = "These patients' true outcomes are not known, so nothing can be measured."
         return [*checks, Heading("Performance"), Paragraph(unknown)]
     return [
         *checks,
         Heading("Performance"),
-        metrics_table(run.metrics),
-        *curve_pictures(run.metrics),
+        metrics_table(run.scorecard),
+        *curve_pictures(run.scorecard),
         Heading("Confusion matrices"),
-        *confusion_pictures(run.metrics, run.rules.schema.outcome),
-        *_subgroups(run.metrics["subgroups"]),
+        *confusion_pictures(run.scorecard, run.rules.schema.outcome),
+        *_subgroups(run.scorecard.subgroups),
     ]
 
 
-def _subgroups(subgroups: Mapping[str, Any]) -> Iterator[Block]:
+def _subgroups(subgroups: Mapping[str, Mapping[str, GroupScores]]) -> Iterator[Block]:
     if subgroups:
         yield Heading("Subgroups")
     for column, levels in subgroups.items():
         rows = []
         for level, part in levels.items():
-            group = [level, f"{part['patients']:,}", f"{part['positives']:,}"]
-            for name, model in part["models"].items():
-                figures = [with_interval(model[k], model["intervals"][k]) for k in _BY_SUBGROUP]
+            group = [level, f"{part.patients:,}", f"{part.positives:,}"]
+            for name, model in part.models.items():
+                figures = [metric_text(model, k) for k in _BY_SUBGROUP]
                 rows.append([*group, MODEL_NAMES[name], *figures])
                 group = ["", "", ""]
         names = [column, "Patients", "Positive", "Model", *(METRICS[key] for key in _BY_SUBGROUP)]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
-from ruledx.evaluation.explanation.evidence import Evidence, outcome_text
-from ruledx.evaluation.run.folder import RunFolder
+from ruledx.explanation.evidence import Evidence, outcome_text
 from ruledx.rules.counts import Counts
+from ruledx.rules.notation import consequent
+from ruledx.store.run_folder import RunFolder
 
 _MEASURES = (
     "Held: the real patients who meet the rule. Support: those it is right for, as a share of all. "
@@ -31,7 +31,7 @@ class Cell:
 Columns = dict[str, list[Cell]]
 
 
-def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
+def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, object]:
     rules, outcome = run.rules, run.rules.schema.outcome
     groups = _column_groups(run, evidence)
     columns = [cells for group in groups.values() for cells in group.values()]
@@ -48,7 +48,9 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
             {
                 "id": rule.id,
                 "when": rule.when,
-                "also": " and ".join(map(str, rule.also)),
+                "also": " and ".join(
+                    str(c) for c in consequent(rule, outcome) if c.column != outcome.name
+                ),
                 "outcome": "" if rule.outcome is None else outcome.label(rule.outcome),
                 "side": "positive" if rule.outcome else "negative",
                 "weight": rule.weight,
@@ -62,13 +64,13 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
 
 
 def _column_groups(run: RunFolder, evidence: Evidence) -> dict[str, Columns]:
-    if run.metrics is None:
+    if run.scorecard is None:
         here = {"Held": [Cell(n, f"{n:,}") for n in evidence.holds.sum(axis=0)]}
     else:
-        here = _count_columns([Counts.from_dict(run.metrics["rules"][r.id]) for r in run.rules])
+        here = _count_columns([run.scorecard.rules[r.id] for r in run.rules])
     return {
         "Training patients": _count_columns([rule.counts for rule in run.rules]),
-        "Test patients" if run.metrics else "These patients": here | _use_column(run, evidence),
+        "Test patients" if run.scorecard else "These patients": here | _use_column(run, evidence),
     }
 
 

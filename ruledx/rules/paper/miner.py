@@ -9,13 +9,12 @@ import numpy as np
 
 from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
-from ruledx.rules.evolution import is_batched, solve
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper.problem import PaperProblem
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import Search
+from ruledx.rules.search.evolution import solve
 
-MAX_RULES, POPULATION, GENERATIONS = 400, 10, 50
 _MAX_ISLANDS = 128
 _PATIENCE = 5_000  # evaluations without a single rule
 _GENES_AT_A_TIME = 4_000_000
@@ -32,7 +31,7 @@ def mine_paper(
     rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
 ) -> tuple[list[Rule], Search]:
     problem = PaperProblem(rows)
-    population, generations = options.population or POPULATION, options.generations or GENERATIONS
+    population, generations = options.size("population"), options.size("generations")
     side_by_side = _side_by_side(problem, options, population * (generations + 1))
     rejected: list[list[Constraint]] = []
     any_rule = False
@@ -65,7 +64,7 @@ def mine_paper(
 
 
 def _side_by_side(problem: PaperProblem, options: MiningOptions, evaluations: int) -> int:
-    if not is_batched(options):
+    if not options.uses_differential_evolution:
         return 1
     # On a long table a few restarts already fill the processor, and more may go unneeded.
     useful = 500_000 // len(problem.cohort)
@@ -83,7 +82,7 @@ def _constraints(finds: np.ndarray, islands: int, options: MiningOptions) -> lis
         wording = f"mean {name} above {options.min_mean} (--min-mean)"
         return Constraint(wording, means, means > options.min_mean)
 
-    sizes, most = total(None), options.max_rules or MAX_RULES
+    sizes, most = total(None), options.size("max_rules")
     with_outcome = total(finds["outcome"] >= 0) / np.maximum(sizes, 1)
     by_class = [total(finds["concluded"] & (finds["outcome"] == side)) for side in (0, 1)]
     rarer = np.minimum(*by_class) / np.maximum(sum(by_class), 1)

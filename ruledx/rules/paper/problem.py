@@ -11,9 +11,9 @@ from ruledx.rules.coverage import count, pack
 from ruledx.rules.notation import outcome_condition
 from ruledx.rules.paper.encoding import Decoded, Encoding
 from ruledx.rules.paper.ranges import RangeIndex
-from ruledx.rules.problem import BatchProblem
 from ruledx.rules.rule import Condition, Rule
-from ruledx.rules.to_niaarm import features_of, transactions_of
+from ruledx.rules.search.problem import BatchProblem
+from ruledx.rules.search.to_niaarm import features_of, transactions_of
 
 VOTE = 0.1  # every rule that concludes an outcome weighs the same: a plain vote
 _INDEX_BYTES = 400_000_000

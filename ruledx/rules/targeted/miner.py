@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.rules.evolution import solve
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import Search
+from ruledx.rules.search.evolution import solve
 from ruledx.rules.targeted import beam
 from ruledx.rules.targeted.exchange import Exchange
 from ruledx.rules.targeted.finish import finish
@@ -16,7 +16,6 @@ from ruledx.rules.targeted.lesson import prepare
 from ruledx.rules.targeted.problem import TargetedProblem
 from ruledx.rules.targeted.screening import sample_of
 
-MAX_RULES, POPULATION, GENERATIONS = 20, 8, 2
 _ISLANDS = 6
 _POOL = 150
 _ADDITIONS, _SWAPS, _CLOSING_ROUNDS = 7, 6, 2
@@ -28,7 +27,7 @@ def mine_targeted(
     lesson = prepare(sample_of(rows, real, rng), options.max_conditions, rng)
     if lesson is None:
         return [], Search(evaluations=len(rows.schema.columns))
-    max_rules = options.max_rules or MAX_RULES
+    max_rules = options.size("max_rules")
     problem = TargetedProblem(lesson, max_rules)
     additions = max(_ADDITIONS, max_rules // 8)
     best = problem.model
@@ -57,7 +56,7 @@ def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Gen
     rules = np.vstack(starts)
     problem.forget()
     problem.score(rules[grid.firsts(rules)])
-    population, generations = options.population or POPULATION, options.generations or GENERATIONS
+    population, generations = options.size("population"), options.size("generations")
     best = problem.best(_ISLANDS)
     if len(best):
         start = problem.around(best, population, rng)

@@ -6,12 +6,12 @@ import numpy as np
 from niaarm import Feature
 
 from ruledx.rules.counts import UNCOUNTED
-from ruledx.rules.problem import BatchProblem
 from ruledx.rules.rule import Rule
+from ruledx.rules.search.problem import BatchProblem
+from ruledx.rules.search.to_niaarm import rule_list
 from ruledx.rules.targeted.exchange import Exchange
 from ruledx.rules.targeted.lesson import Lesson
 from ruledx.rules.targeted.model import Model
-from ruledx.rules.to_niaarm import rule_list
 
 _HOPELESS = -1e9  # finite, because some of niapy's algorithms do arithmetic on fitness
 

@@ -1,0 +1,142 @@
+"""Reading a reply: its outcome, what it cites and its reason. In doubt, it is no vote."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ruledx.agent.parsing.lists import MAX_CITATIONS, cited_in_prose, split_citations
+from ruledx.agent.parsing.objects import Fields, Found, find_objects
+from ruledx.agent.parsing.statements import Statement, prose_reader
+from ruledx.agent.parsing.words import ANSWER_NAMES, labels
+from ruledx.data.schema import Outcome, Schema
+
+_TAG = r"(?:think(?:ing)?|thought|reasoning|scratchpad)"
+_THINKING = re.compile(
+    rf"(?P<end></{_TAG}>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
+    rf"|<{_TAG}>|\[THINK\]|<\|channel\|>analysis",
+    re.IGNORECASE,
+)
+_ANSWER_TAG = re.compile(r"(?i)<(answer|outcome)>")
+_MEANT_AS_JSON = re.compile(r'(?i)\{\s*+"|outcome')
+_CITATION_NAMES = ("rules", "citations", "cited_rules", "rule_ids", "rule")
+_REASON_NAMES = ("reason", "explanation", "justification", "reasoning")
+_REASON = re.compile(r"(?i)\b(?:reason|explanation|justification)\W{0,3}[:=][ *]{0,4}([^\n]+)")
+
+
+@dataclass(frozen=True)
+class Reading:
+    outcome: bool | None
+    citations: tuple[str, ...] = ()
+    reason: str = ""
+    problem: str = ""
+
+
+def read_reply(text: str, schema: Schema) -> Reading:
+    answer = text if _is_one_object(text.strip()) else _without_thinking(text)
+    if not answer.strip():
+        return Reading(None, problem="no answer after the reasoning" if text.strip() else "empty")
+    answer = _ANSWER_TAG.sub(r"\1: ", answer)
+    objects = [found for found in find_objects(answer) if _is_json(found, answer)]
+    if objects and not objects[-1].closed:
+        return Reading(None, problem="cut off inside its JSON")
+    answers = dict(_json_answers(objects, schema.outcome))
+    prose = _blank_out(answer, objects)
+    statements = list(answers)
+    # A reply that is one JSON object and nothing else, the usual case, needs no more reading.
+    final = statements[0] if len(statements) == 1 else None
+    if final is None or prose.strip():
+        reader = prose_reader(schema.outcome, tuple(schema.names))
+        statements = sorted([*answers, *reader.statements(prose)], key=lambda each: each.start)
+        final = reader.final(statements, prose)
+    if final is None:
+        return Reading(None, problem="without an outcome")
+    if final.outcome is None:
+        return Reading(None, problem="ambiguous, or not one of the two outcomes")
+    agreeing = [fields for said, fields in answers.items() if said.outcome == final.outcome]
+    if agreeing:
+        cited, reason = _cited(agreeing[-1]), _reason(agreeing[-1])
+    else:
+        cited = cited_in_prose(prose, final, statements)
+        reason = next(reversed(_REASON.findall(prose)), "")
+    return Reading(final.outcome, tuple(dict.fromkeys(cited))[:MAX_CITATIONS], reason.strip())
+
+
+def _is_one_object(text: str) -> bool:
+    """Then any reasoning tag in it is only text in one of its strings."""
+    found = next(find_objects(text), None) if _THINKING.search(text) else None
+    return found is not None and found.fields is not None and found.end - found.start == len(text)
+
+
+def _is_json(found: Found, text: str) -> bool:
+    """Braces that cannot be read are prose, unless they look like an attempt at the answer."""
+    return found.fields is not None or bool(_MEANT_AS_JSON.search(text, found.start, found.end))
+
+
+def _without_thinking(text: str) -> str:
+    kept: list[str] = []
+    position, thinking = 0, False
+    for tag in _THINKING.finditer(text):
+        if not thinking:
+            # A server may put the opening tag in the prompt, so that only the end is seen.
+            kept = [] if tag["end"] else [*kept[-8:], text[position : tag.start()]]
+        position, thinking = tag.end(), not tag["end"]
+    return "" if thinking else "\n".join([*kept, text[position:]])
+
+
+def _json_answers(objects: list[Found], outcome: Outcome) -> Iterator[tuple[Statement, Fields]]:
+    names = ("outcome", outcome.name.casefold(), *ANSWER_NAMES)
+    for found in objects:
+        fields = found.fields
+        if fields is None:
+            # It may hold a later answer, so an earlier one cannot be trusted.
+            yield Statement(found.start, found.end, None), Fields()
+            continue
+        wrapped = _values(fields, (*names, "result", "response"))
+        if len(fields) == 1 and wrapped and isinstance(wrapped[0], Fields):
+            fields = wrapped[0]
+        if values := _values(fields, names):
+            said = {_label(value, outcome) for value in values}
+            yield Statement(found.start, found.end, said.pop() if len(said) == 1 else None), fields
+
+
+def _label(value: Any, outcome: Outcome) -> bool | None:
+    if not isinstance(value, str | bool):
+        return None
+    as_written = labels(outcome).get(str(value))
+    return labels(outcome).get(str(value).strip(" *\"'`.")) if as_written is None else as_written
+
+
+def _values(fields: Fields, names: tuple[str, ...]) -> list[Any]:
+    """All the values under the first of `names` that is there."""
+    for name in names:
+        if values := [value for key, value in fields if key.strip().casefold() == name]:
+            return values
+    return []
+
+
+def _cited(fields: Fields) -> list[str]:
+    cited = []
+    for value in _values(fields, _CITATION_NAMES):
+        for item in value if type(value) is list else [value]:
+            if isinstance(item, Fields):
+                parts = _values(item, ("id", "rule_id")) + _values(item, ("rule", "text"))
+                item = ": ".join(part for part in parts if isinstance(part, str))
+            if isinstance(item, str):
+                cited += split_citations(item)
+    return cited
+
+
+def _reason(fields: Fields) -> str:
+    return " ".join(text for text in _values(fields, _REASON_NAMES) if isinstance(text, str))
+
+
+def _blank_out(text: str, objects: list[Found]) -> str:
+    """The text around the objects, at the same positions."""
+    pieces, position = [], 0
+    for found in objects:
+        pieces += [text[position : found.start], "\n" * (found.end - found.start)]
+        position = found.end
+    return "".join([*pieces, text[position:]])

@@ -1,0 +1,148 @@
+"""The commands of the prompt lab."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ruledx import api
+from ruledx.cli.options import (
+    PATH,
+    agent_like,
+    agent_options,
+    build_agent,
+    data_argument,
+    options_of,
+    out_option,
+    take_agent_flags,
+    test_option,
+)
+from ruledx.cli.output import dry_run_option, follow_jobs, say, show
+from ruledx.jobs.options import AuditOptions, CompareOptions, PreviewOptions
+
+
+@click.group()
+def prompts() -> None:
+    """List, show, copy and compare prompt templates."""
+
+
+@prompts.command("list")
+def list_templates() -> None:
+    """List the built-in templates."""
+    from ruledx.prompts.template import BUILT_IN, load_template
+    from ruledx.report.blocks import Table
+
+    rows = [[t.name, t.rules, t.reply, t.about] for t in map(load_template, BUILT_IN)]
+    note = "The default is evidence. To start your own: ruledx prompts new mine.jinja"
+    show([Table(["Template", "Rules shown", "Reply", "What it asks"], rows, note=note)])
+
+
+@prompts.command("show")
+@click.argument("template", default="evidence")
+@data_argument
+@options_of(PreviewOptions)
+def show_template(**flags: Any) -> None:
+    """Show TEMPLATE, a name or a path, rendered for a real patient. Nothing is sent.
+
+    DATA is a table or a run folder. With no DATA, uses the demo cohort.
+    """
+    from ruledx.report.blocks import Paragraph, Verbatim
+
+    prompt = api.preview(**flags)
+    template, size = prompt.template, sum(len(each.content) for each in prompt.messages)
+    about = (
+        f"{template.name} for patient {prompt.patient}: {size:,} characters; "
+        f"reply: {template.reply}."
+    )
+    show(
+        [*(Verbatim(each.content, f"[{each.role}]") for each in prompt.messages), Paragraph(about)]
+    )
+
+
+@prompts.command()
+@click.argument("file", type=PATH)
+@click.option(
+    "--template",
+    "--from",
+    default="evidence",
+    show_default=True,
+    metavar="NAME|PATH",
+    help="The template to copy.",
+)
+def new(file: Path, template: str) -> None:
+    """Write a commented copy of a template to FILE, to edit."""
+    from ruledx.prompts.starter import write_starter
+    from ruledx.prompts.template import BUILT_IN, load_template
+
+    write_starter(file, load_template(template))
+    path = shlex.quote(f"./{file}" if str(file) in BUILT_IN else str(file))
+    say(f"Wrote {file}. Edit it, then see it with: ruledx prompts show {path}")
+
+
+@prompts.command()
+@data_argument
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="A language model; also RULEDX_MODEL. Repeatable.",
+)
+@click.option(
+    "--template",
+    "templates",
+    multiple=True,
+    metavar="NAME|PATH",
+    help="A prompt. Repeatable.  [default: the four built-ins]",
+)
+@agent_options(without=("model", "template", "seed"))
+@dry_run_option
+@test_option
+@options_of(CompareOptions)
+@out_option
+def compare(
+    models: tuple[str, ...], templates: tuple[str, ...], dry_run: bool, **flags: Any
+) -> None:
+    """Run several templates or models on the same patients and rules.
+
+    With no DATA, uses the demo cohort. Run it again with one more template, and only that
+    template's requests are sent.
+    """
+    from ruledx.prompts.template import BUILT_IN
+    from ruledx.report.lab.compare import comparison_blocks
+
+    follow_jobs(dry_run)
+    flags["model"] = next(iter(models), None)
+    if (first := build_agent(take_agent_flags(flags))) is None:
+        raise click.UsageError("A comparison needs a language model. Name one with --model.")
+    # Copies of one agent share its --max-requests.
+    agents = [
+        first.replace(model=model, template=template)
+        for model in models or [first.model]
+        for template in templates or BUILT_IN
+    ]
+    show(comparison_blocks(api.compare(agents=agents, **flags)))
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@agent_options(without=("seed",))
+@dry_run_option
+@options_of(AuditOptions)
+@out_option
+def audit(run: Path, dry_run: bool, **flags: Any) -> None:
+    """Test whether the model really uses the rules, and cites its real reasons.
+
+    Asks again with the rules reversed, with cited and uncited rules removed, with names hidden
+    and with no rules. The model's settings are those of RUN unless you give others; a model
+    that is not on this machine must be named again with --model.
+    """
+    from ruledx.report.lab.audit import audit_blocks
+    from ruledx.store.run_folder import RunFolder
+
+    follow_jobs(dry_run)
+    stored = RunFolder(run)
+    if (agent := agent_like(stored, take_agent_flags(flags))) is None:
+        raise click.UsageError(f"{run} used no language model. Name one with --model.")
+    show(audit_blocks(api.audit(stored, agent=agent, **flags)))

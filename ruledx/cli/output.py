@@ -1,0 +1,58 @@
+"""How a command shows a job's checks, plan and progress."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import click
+
+from ruledx.jobs.job import Advance, Listener, listener
+
+if TYPE_CHECKING:
+    from ruledx.agent.plan import Plan
+    from ruledx.data.schema import Finding
+    from ruledx.report.blocks import Block
+
+
+@dataclass
+class _Terminal(Listener):
+    dry_run: bool
+
+    def checked(self, findings: Sequence[Finding], plan: Callable[[], Plan | None]) -> None:
+        from ruledx.report import spending, summary
+
+        show(summary.finding_blocks(findings))
+        if self.dry_run:
+            show(spending.plan_blocks(plan()))
+            click.get_current_context().exit()
+
+    def stage(self, name: str, total: int | None = None) -> AbstractContextManager[Advance]:
+        from ruledx.report import terminal
+
+        return terminal.progress(name, total)
+
+
+def follow_jobs(dry_run: bool = False) -> None:
+    """Until the command ends. With `dry_run`, it ends once a job has shown its plan."""
+    token = listener.set(_Terminal(dry_run))
+    click.get_current_context().call_on_close(lambda: listener.reset(token))
+
+
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show the first request, and the number and cost; send nothing."
+)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    from ruledx.report import terminal
+
+    terminal.show(blocks)
+
+
+def say(*sentences: str) -> None:
+    from ruledx.report.blocks import Paragraph
+
+    show(map(Paragraph, sentences))

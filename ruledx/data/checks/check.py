@@ -1,0 +1,144 @@
+"""What a user should know about the data before trusting a result."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.checks.extremes import implausible
+from ruledx.data.checks.leaks import find_leaks
+from ruledx.data.cohort import Cohort
+from ruledx.data.columns.profile import readings
+from ruledx.data.groups import are_natural, same_values
+from ruledx.data.schema import Finding, Schema, show_value
+from ruledx.data.words import counted, listing
+
+# With fewer, the 95% interval of a sensitivity near 0.8 is some 0.3 wide.
+_ENOUGH_PATIENTS = 30
+
+
+def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
+    """The findings, gravest first."""
+    # The two sides of a split are one table, and share its notes.
+    one_table = test is None or (test.notes is train.notes and test.left_out is train.left_out)
+    sides = [train] if test is None else [train, test]
+    tables = [train] if one_table else sides
+    features = pd.concat([side.features for side in sides], ignore_index=True)
+    return [
+        *find_leaks(train),
+        *(_shared_patients(train, sides[-1], features) if not one_table else ()),
+        *_suspect_zeros(features, train.schema),
+        *_extremes(features, train.schema),
+        *_too_few(sides[-1], "table has" if test is None else "test rows have"),
+        *(note for table in tables for note in table.notes),
+        *_left_out(train),
+        *(finding for table in tables for finding in _unlabelled(table)),
+        *_repeats(sides if one_table else [train]),
+    ]
+
+
+def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """Which values lie beyond the training range, or are a category never seen in training."""
+    outside = {}
+    for column in schema.columns:
+        values = features[column.name]
+        if column.kind == "category":
+            beyond = values.notna() & ~values.isin(column.categories)
+        elif column.percentiles:
+            beyond = (values < column.low) | (values > column.high)
+        else:
+            beyond = values.notna()
+        outside[column.name] = beyond & (values != 0) if column.zero == "suspect" else beyond
+    return pd.DataFrame(outside, index=features.index)
+
+
+def _shared_patients(train: Cohort, test: Cohort, features: pd.DataFrame) -> Iterator[Finding]:
+    labels = test.features.index
+    shared = np.zeros(len(test), dtype=bool)
+    if labels.name is not None:  # ids, not row numbers
+        shared = labels.str.replace(r"#\d+$", "", regex=True).isin(train.features.index)
+        shared &= ~labels.str.fullmatch(r"row \d+")
+    patterns = same_values(features)
+    twins = np.isin(patterns[len(train) :], patterns[: len(train)])
+    if twins.any() and not are_natural(features, patterns):
+        shared |= twins
+    if shared.any():
+        yield Finding(
+            "overlap",
+            f"{shared.sum():,} of the {len(test):,} test patients in {test.name} are also in the "
+            f"training file, with the same id or values: {listing(labels[shared], 5)}. "
+            "Their scores are too high; remove them from one file.",
+        )
+
+
+def _suspect_zeros(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
+    zeros = {
+        c.name: int((features[c.name] == 0).sum()) for c in schema.columns if c.zero == "suspect"
+    }
+    if zeros:
+        where = listing((f"{name} ({rows:,})" for name, rows in zeros.items()), 30)
+        options = " ".join(f"--zero-missing {shlex.quote(name)}" for name in list(zeros)[:30])
+        yield Finding(
+            "suspect_zeros",
+            f"Zeros look like missing values in {where}, so they are not shown as low readings. "
+            f"To make them gaps: {options}",
+            tuple(zeros),
+        )
+
+
+def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
+    for column in schema.columns:
+        if column.kind == "number" and len(odd := implausible(readings(features[column.name]))):
+            ends = listing(dict.fromkeys(show_value(value) for value in (odd[0], odd[-1])))
+            low, high = (show_value(value) for value in column.percentiles[5::90] or (None, None))
+            yield Finding(
+                "extreme_values",
+                f"{column.name} has {counted(len(odd), 'implausibly extreme value')}, such as "
+                f"{ends}; most lie between {low} and {high}. Nothing was changed. "
+                "Correct any slip, or name a code for a gap with --missing.",
+                (column.name,),
+            )
+
+
+def _too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:
+    outcome = cohort.schema.outcome
+    for positive, kind, measure in (
+        (True, "positive", "sensitivity"),
+        (False, "negative", "specificity"),
+    ):
+        rows = cohort.groups[cohort.outcomes == positive]
+        patients = len(pd.unique(rows))
+        kind = kind if patients == len(rows) else f"distinct {kind}"
+        if patients < _ENOUGH_PATIENTS:
+            yield Finding(
+                "few_patients",
+                f"The {subject} only {counted(patients, f'{kind} patient')} "
+                f"({outcome.label(positive)}), too few for the intervals of {measure} and AUC to "
+                "mean much. `ruledx benchmark` gives steadier figures from many splits.",
+            )
+
+
+def _left_out(cohort: Cohort) -> Iterator[Finding]:
+    if reasons := cohort.left_out:
+        columns = listing((f"{name} ({reason})" for name, reason in reasons.items()), 100)
+        remedy = "" if set(reasons.values()) <= {"dropped", "empty"} else " --keep COL uses one."
+        yield Finding("left_out", f"Left out: {columns}.{remedy}", tuple(reasons))
+
+
+def _unlabelled(cohort: Cohort) -> Iterator[Finding]:
+    if cohort.unlabelled:
+        rows = counted(cohort.unlabelled, "row")
+        yield Finding("unlabelled", f"Left out {rows} of {cohort.name} with no outcome.")
+
+
+def _repeats(sides: Sequence[Cohort]) -> Iterator[Finding]:
+    groups = np.concatenate([side.groups for side in sides])
+    if repeats := len(groups) - len(pd.unique(groups)):
+        yield Finding(
+            "repeats",
+            f"Found {counted(repeats, 'row')} with the same values or id as an earlier one. "
+            "Such duplicates stay on one side of every split.",
+        )

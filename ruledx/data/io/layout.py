@@ -1,0 +1,165 @@
+"""Telling patients from what else a sheet holds: empty rows, units, totals and footnotes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ruledx.data.io.cells import Cells, as_text, trim
+from ruledx.data.io.header import HEAD_ROWS, Row, filled, is_sentence, is_units_row
+from ruledx.data.io.table import Table, column_names, places
+from ruledx.data.schema import Finding
+from ruledx.data.words import fold, quote
+from ruledx.errors import RuledxError
+
+SEPARATORS = ",;\t|"
+Array: TypeAlias = pa.Array | pa.ChunkedArray
+
+_FOOTER_ROWS = 20
+_SUMMARY = re.compile(
+    r"(grand )?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne|count"
+    r"|sd|std|stdev|minimum|maximum|итого|合计|合計)( *\(.*\))?:?"
+)
+# Also a first name or an answer, so these count only next to the others.
+_MAYBE_SUMMARY = ("min", "max", "n")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A header and all that stands below it."""
+
+    header: Row
+    columns: Sequence[Array]
+    lines: np.ndarray
+    line_word: str
+    separator: str = ""
+
+    def rows(self, start: int, stop: int) -> list[Row]:
+        columns = (map(as_text, column[start:stop].to_pylist()) for column in self.columns)
+        return list(zip(*columns, strict=True))
+
+    def rows_where(self, test: Callable[[int, Array], Array], first: int = 0) -> np.ndarray:
+        """The rows whose every cell from column `first` on passes; few survive one column."""
+        rows = np.arange(len(self.lines))
+        for at in range(first, len(self.columns)):
+            if len(rows):
+                column = self.columns[at]
+                cells = column if len(rows) == len(column) else column.take(rows)
+                rows = rows[np.asarray(test(at, cells))]
+        return rows
+
+
+def to_table(name: str, grid: Grid) -> Table:
+    used = [at for at, column in enumerate(grid.columns) if grid.header[at].strip() or _any(column)]
+    header = [grid.header[at] for at in used]
+    grid = Grid(
+        header, [grid.columns[at] for at in used], grid.lines, grid.line_word, grid.separator
+    )
+    _refuse_packed_rows(name, grid)
+
+    patient = np.ones(len(grid.lines), dtype=bool)
+    patient[grid.rows_where(lambda _, cells: _blank(cells))] = False
+    notes = []
+    for what, rows in (
+        ("units or labels", _units(grid, patient)),
+        ("the header again", grid.rows_where(lambda at, cells: _equal(cells, header[at]))),
+        ("totals or notes", _footer(grid, patient)),
+    ):
+        if len(rows):
+            patient[rows] = False
+            where = places(grid.line_word, grid.lines[rows].tolist())
+            notes.append(Finding("skipped_rows", f"Skipped {where} of {name}: {what}."))
+
+    names = column_names(name, header)
+    columns = {key: Cells(key, raw) for key, raw in zip(names, grid.columns, strict=True)}
+    table = Table(name, columns, grid.lines, grid.line_word, grid.separator, notes=tuple(notes))
+    table = table.take(np.flatnonzero(patient))
+    if len(header) > 1 and not header[-1].strip():
+        _refuse_shifted_rows(table)
+    return table
+
+
+def _blank(cells: Array) -> Array:
+    if pa.types.is_string(cells.type):
+        return pc.equal(trim(cells), "")
+    return cells.is_null()
+
+
+def _any(cells: Array) -> bool:
+    return not np.asarray(_blank(cells)).all()
+
+
+def _equal(cells: Array, text: str) -> Array:
+    return pc.equal(cells.cast(pa.string()), text).fill_null(False)
+
+
+def _units(grid: Grid, patient: np.ndarray) -> list[int]:
+    head = grid.rows(0, HEAD_ROWS // 5)
+    first = int(patient.argmax()) if len(patient) else 0
+    return [first] if first < len(head) and is_units_row(head[first], head[first + 1 :]) else []
+
+
+def _footer(grid: Grid, patient: np.ndarray) -> list[int]:
+    """The last rows, if they are summaries or sentences."""
+    stop = len(patient) - int(patient[::-1].argmax()) if patient.any() else 0
+    start = max(stop - _FOOTER_ROWS, 0)
+    footer, certain = [], 0
+    for at, row in reversed(list(enumerate(grid.rows(start, stop), start))):
+        if not patient[at]:
+            continue
+        sure = (at > 1 and _is_summary(grid, row)) or _is_note(row)
+        if not sure and fold(filled(row)[0] if filled(row) else "") not in _MAYBE_SUMMARY:
+            break
+        footer.append(at)
+        if sure:
+            certain = len(footer)
+    return sorted(footer[:certain])
+
+
+def _is_summary(grid: Grid, row: Row) -> bool:
+    for column, cell in zip(grid.columns, row, strict=True):
+        if cell.strip():
+            # As a category, such as a total hip replacement, the word would recur.
+            return (
+                bool(_SUMMARY.fullmatch(fold(cell))) and np.asarray(_equal(column, cell)).sum() == 1
+            )
+    return False
+
+
+def _is_note(row: Row) -> bool:
+    """A sentence or a `Label: value` pair at the start of a row that is otherwise empty."""
+    most = 2 if row[0].strip().endswith(":") else 1
+    return len(row) > most >= len(filled(row)) and is_sentence(row[0])
+
+
+def _refuse_packed_rows(name: str, grid: Grid) -> None:
+    """A spreadsheet puts a whole row in its first cell when it misjudges the separator."""
+    if len(grid.columns) < 3 or not pa.types.is_string(grid.columns[0].type):
+        return
+    rows = grid.rows_where(lambda _, cells: _blank(cells), first=1)
+    cells = grid.columns[0].take(rows)
+    separators = np.asarray(pc.count_substring_regex(cells, f"[{SEPARATORS}]"))
+    if len(packed := rows[separators >= len(grid.columns) - 1]):
+        where = places(grid.line_word, grid.lines[packed].tolist())
+        raise RuledxError(
+            f"{name} is damaged at {where}: a whole row stands in the first cell. "
+            "Spread it over the columns, or export the table again."
+        )
+
+
+def _refuse_shifted_rows(table: Table) -> None:
+    """A stray separator pushes the last value of a row past the last name."""
+    *_, last, beyond = table.columns.values()
+    spilt = np.asarray(pc.is_in(beyond.texts, last.texts.drop_null()))[beyond.codes]
+    if spilt.any():
+        rows = np.flatnonzero(spilt)
+        raise RuledxError(
+            f"{table.name} has values to the right of its last named column, {quote(last.name)}, "
+            f"at {table.where(rows)}. Move shifted cells back, or give that column a name."
+        )

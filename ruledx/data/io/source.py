@@ -1,0 +1,124 @@
+"""Reading a table, whatever its format."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from ruledx.data.io.delimited import count_lines, read_delimited
+from ruledx.data.io.layout import to_table
+from ruledx.data.io.table import Table
+from ruledx.data.io.typed import read_frame, read_parquet
+from ruledx.data.limits import check_bytes, check_shape
+from ruledx.data.options import TableOptions
+from ruledx.data.schema import Finding
+from ruledx.data.words import name_key
+from ruledx.errors import RuledxError
+
+Source: TypeAlias = str | Path | pd.DataFrame
+
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
+# PDF, SPSS, Stata, SAS, SQLite, markup and JSON.
+_OTHER_FORMAT = re.compile(
+    rb'%PDF|\$FL2|<stata_dta>|HEADER RECORD\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
+)
+# A table of numbers holds too little text to tell the other code pages from Windows-1252.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+
+def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -> Table:
+    """The `expected` column names help to find the sheet, the separator and the header."""
+    if isinstance(source, pd.DataFrame):
+        table = _read_frame(source, options)
+    elif isinstance(source, str | PathLike):
+        table = _read_file(Path(source).expanduser(), options, {name_key(n) for n in expected})
+    else:
+        raise RuledxError(f"Give a file's path or a DataFrame; got {type(source).__name__}.")
+    if not len(table):
+        raise RuledxError(f"{table.name} has no rows of patients. Export the table again.")
+    return table
+
+
+def _read_frame(frame: pd.DataFrame, options: TableOptions) -> Table:
+    if options.id and options.id in frame.index.names and options.id not in frame:
+        frame = frame.reset_index(options.id)
+    table = read_frame(frame, "table")
+    digest = hashlib.sha256()
+    for name, cells in table.columns.items():
+        digest.update(repr((name, cells.categorical)).encode())
+        values = cells.raw.to_numpy(zero_copy_only=False) if cells.numeric else cells.codes
+        digest.update(values.tobytes())
+        if not cells.numeric:
+            digest.update(repr(cells.texts.to_pylist()).encode())
+    return replace(table, sha256=digest.hexdigest())
+
+
+def _read_file(path: Path, options: TableOptions, expected: Collection[str]) -> Table:
+    try:
+        if not path.is_file():
+            fault = "is not a file" if path.exists() else "does not exist"
+            raise RuledxError(f"{path} {fault}. Give the path of a CSV, xlsx or Parquet file.")
+        check_bytes(path.name, path.stat().st_size)
+        data = path.read_bytes()
+        table = _parse(path.name, data, options, expected)
+    except OSError as error:
+        raise RuledxError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except MemoryError as error:
+        raise RuledxError(
+            f"There is not enough memory to read {path.name}. Export fewer rows or columns."
+        ) from error
+    return replace(table, sha256=hashlib.sha256(data).hexdigest())
+
+
+def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[str]) -> Table:
+    if (data.startswith(b"PAR1") and data.endswith(b"PAR1")) or name.lower().endswith(".parquet"):
+        return read_parquet(name, data)
+    if data.startswith(_WORKBOOK):
+        from ruledx.data.io.workbook import read_workbook
+
+        return to_table(name, read_workbook(name, data, options.sheet, expected))
+    if data.startswith(_COMPRESSED):
+        raise RuledxError(f"{name} is compressed. Unpack it first.")
+    if _OTHER_FORMAT.match(data):
+        raise _not_a_table(name)
+    check_shape(name, count_lines(data) - 1, 0)
+    data, encoding = _to_utf8(name, data, options.encoding)
+    table = to_table(name, read_delimited(name, data, expected))
+    if encoding != "cp1252" or options.encoding:
+        return table
+    note = f"{name} was read as Western European text. If its words look wrong, give --encoding."
+    return replace(table, notes=(*table.notes, Finding("encoding", note)))
+
+
+def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if not encoding and data.isascii() and b"\0" not in data:
+        return data, "utf-8"  # as it stands, with no copy made
+    import chardet
+
+    encoding = (
+        encoding
+        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    if encoding is None:
+        raise _not_a_table(name)
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise RuledxError(
+            f"{name} cannot be read as {encoding} ({error}). "
+            "Save it as UTF-8, or name its encoding with --encoding, such as cp1251."
+        ) from error
+    return text.encode(), codecs.lookup(encoding).name
+
+
+def _not_a_table(name: str) -> RuledxError:
+    return RuledxError(f"{name} is not CSV, xlsx or Parquet. Export it as one of those.")

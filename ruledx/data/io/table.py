@@ -1,0 +1,88 @@
+"""A table as it was written: named columns of raw cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+
+from ruledx.data.io.cells import Cells
+from ruledx.data.schema import Finding
+from ruledx.data.words import listing, name_key, quote, tidy
+from ruledx.errors import RuledxError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    columns: dict[str, Cells]
+    # Where each row stands in its source, for messages: "line" 7 of a file, "row" 7 of a sheet.
+    lines: np.ndarray
+    line_word: str = "row"
+    separator: str = ""
+    sha256: str = ""
+    notes: tuple[Finding, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Cells]]:
+        spellings: dict[str, list[Cells]] = {}
+        for name, cells in self.columns.items():
+            spellings.setdefault(name_key(name), []).append(cells)
+        return spellings
+
+    def find(self, name: str) -> Cells | None:
+        """The column of this name, or else the only one that differs just in case or spaces."""
+        if (name := tidy(name)) in self.columns:
+            return self.columns[name]
+        alike = self._by_key.get(name_key(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str, option: str) -> Cells:
+        """The column that an option names."""
+        if (cells := self.find(name)) is not None:
+            return cells
+        keys = get_close_matches(name_key(name), self._by_key, n=1, cutoff=0.7)
+        hint = f" Did you mean {quote(self._by_key[keys[0]][0].name)}?" if keys else ""
+        raise RuledxError(
+            f"{self.name} has no column {quote(name)} for {option}.{hint} {self.name_columns()}"
+        )
+
+    def name_columns(self) -> str:
+        doubts = [note.message for note in self.notes if note.kind == "encoding"]
+        return " ".join([f"Its columns are {listing(map(quote, self.columns), 40)}.", *doubts])
+
+    def where(self, rows: Sequence[int] | np.ndarray) -> str:
+        return places(self.line_word, self.lines[rows].tolist())
+
+    def take(self, rows: np.ndarray) -> Table:
+        if len(rows) == len(self):
+            return self
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+
+def places(word: str, numbers: Sequence[int]) -> str:
+    """`line 4`, or `lines 4, 9 and 12`."""
+    return f"{word}{'s' if len(numbers) > 1 else ''} {listing(numbers, 20)}"
+
+
+def column_names(table: str, header: Iterable[object]) -> list[str]:
+    """Tidy, distinct names. A column with none is named as pandas would."""
+    positions: dict[str, int] = {}
+    for position, cell in enumerate(header):
+        name = tidy(str(cell)) or f"Unnamed: {position}"
+        if name == "Complete?" and name in positions:  # REDCap ends every form with this label
+            name = f"{name} ({position + 1})"
+        if name in positions:
+            raise RuledxError(
+                f"{table} has a repeated column name: {quote(name)} is both column "
+                f"{positions[name] + 1} and column {position + 1}. Rename or remove one."
+            )
+        positions[name] = position
+    return list(positions)

@@ -1,0 +1,121 @@
+"""Excel workbooks."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Sequence
+from functools import reduce
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from ruledx.data.io.cells import as_text
+from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header
+from ruledx.data.io.layout import Grid
+from ruledx.data.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_bytes, check_shape
+from ruledx.data.words import fold, listing, quote
+from ruledx.errors import RuledxError
+
+_FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
+_UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+
+
+def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collection[str]) -> Grid:
+    try:
+        if data.startswith(b"PK"):
+            _check_size(name, zipfile.ZipFile(io.BytesIO(data)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        chosen = _named(name, book, sheet) if sheet else _only_table(name, book, expected)
+        rows = _rows(book, chosen)
+    except _UNREADABLE as error:
+        raise RuledxError(
+            f"{name} is damaged, or locked with a password ({error}). Save it again as xlsx or CSV."
+        ) from error
+    head = _texts(rows[:HEAD_ROWS])
+    at = find_header(name, head, expected)
+    columns = [_array([row[i] for row in rows[at + 1 :]]) for i in range(len(head[at]))]
+    return Grid(head[at], columns, np.arange(at + 2, len(rows) + 1), "row")
+
+
+def _check_size(name: str, archive: zipfile.ZipFile) -> None:
+    parts = archive.infolist()
+    check_bytes(f"{name}, unpacked,", sum(part.file_size for part in parts), MAX_WORKBOOK_BYTES)
+    if not any(part.filename.startswith("xl/") for part in parts):
+        raise RuledxError(
+            f"{name} is an archive, not an Excel workbook. Unpack it, or save it as xlsx."
+        )
+    for part in parts:
+        if part.filename.startswith("xl/worksheets/"):
+            with archive.open(part) as xml:
+                _check_extent(name, xml)
+
+
+def _check_extent(name: str, xml: IO[bytes]) -> None:
+    """The reader sets memory aside for the whole rectangle, so one far-off cell can exhaust it."""
+    rows = columns = 0
+    while chunk := xml.read(1 << 22):
+        if cells := _FILLED_CELL.findall(chunk + xml.readline(200)):
+            letters = max({letters for letters, _ in cells}, key=lambda text: (len(text), text))
+            columns = max(columns, reduce(lambda n, letter: 26 * n + letter - 64, letters, 0))
+            rows = max(rows, int(cells[-1][1]))
+            check_shape(f"{name}, up to its last filled cell,", rows, columns, MAX_WORKBOOK_CELLS)
+
+
+def _named(name: str, book: CalamineWorkbook, sheet: str) -> str:
+    for title in book.sheet_names:
+        if fold(title) == fold(sheet):
+            return title
+    raise RuledxError(
+        f"{name} has no sheet {quote(sheet)}. "
+        f"Its sheets are {listing(map(quote, book.sheet_names), 30)}."
+    )
+
+
+def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) -> str:
+    """The one sheet with the expected columns; notes and code books are passed over."""
+    titles = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ] or book.sheet_names
+    if len(titles) == 1:
+        return titles[0]
+    merits = {}
+    for title in titles:
+        head = _texts(_rows(book, title, HEAD_ROWS))
+        rows = [row for row in head if len(filled(row)) > 1]
+        widest = max((len(filled(row)) for row in rows), default=0)
+        # In a code book a column's name stands in the body, not in the first full row.
+        first = next((row for row in rows if 2 * len(filled(row)) > widest), [])
+        known = max((count_known(row, expected) for row in rows), default=0)
+        merits[title] = (known, count_known(first, expected), len(rows) > 1)
+    best = [title for title in titles if merits[title] == max(merits.values())]
+    if len(best) > 1:
+        raise RuledxError(
+            f"{name} has several sheets that could be the table: "
+            f"{listing(map(quote, best), 30)}. Choose one with --sheet."
+        )
+    return best[0]
+
+
+def _rows(
+    book: CalamineWorkbook, title: str, most: int | None = None
+) -> Sequence[Sequence[object]]:
+    """From the sheet's first row on, so that rows keep the numbers that Excel shows."""
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, nrows=most)
+
+
+def _texts(rows: Sequence[Sequence[object]]) -> list[Row]:
+    return [[as_text(cell) for cell in row] for row in rows]
+
+
+def _array(cells: list[object]) -> pa.Array:
+    if all(type(cell) in (float, int) or cell == "" for cell in cells):
+        return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
+    return pa.array([as_text(cell) for cell in cells], pa.string())

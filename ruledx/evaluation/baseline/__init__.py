@@ -1,1 +1,0 @@
-"""LightGBM, with its SHAP values and permutation importance."""

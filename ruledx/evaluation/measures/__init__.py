@@ -1,1 +1,0 @@
-"""Metrics, intervals and curves for any model's predictions."""

@@ -1,1 +1,0 @@
-"""The main job, verdicts for new patients, and the folder that both write."""

@@ -1,0 +1,99 @@
+"""The content of metrics.json: every model measured on the same patients."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.cohort import Cohort
+from ruledx.data.schema import show_value
+from ruledx.evaluation.curves import Curves, curves
+from ruledx.evaluation.metrics import Differences, Score, difference, score
+from ruledx.evaluation.predictions import Predictions
+from ruledx.files import Record
+from ruledx.rules.counts import Counts
+from ruledx.rules.rule_set import RuleSet
+
+PAIRS = (("agent", "rules"), ("rules", "lightgbm"))
+_MOST_LEVELS = 20
+_MOST_NUMBERS = 8
+
+
+class Importance(Record):
+    feature: str
+    auc_drop: float
+
+
+class BaselineRecord(Record):
+    """What LightGBM was tuned to, and which features it uses, the most important first."""
+
+    parameters: dict[str, int | float]
+    threshold: float
+    shap_base: float
+    importance: list[Importance]
+
+
+class GroupScores(Record):
+    patients: int
+    positives: int
+    # Under "rules", "agent" and "lightgbm".
+    models: dict[str, Score]
+
+
+class Scorecard(GroupScores):
+    # Under names such as "agent_minus_rules".
+    differences: dict[str, Differences]
+    curves: dict[str, Curves]
+    # Each rule's counts on these patients, by its id.
+    rules: dict[str, Counts]
+    # By column, then by level.
+    subgroups: dict[str, dict[str, GroupScores]]
+    baseline: BaselineRecord | None = None
+
+
+def scorecard(test: Cohort, rules: RuleSet, models: Mapping[str, Predictions]) -> Scorecard:
+    truth = test.outcomes
+    return Scorecard(
+        **dict(_measure(test, models, np.arange(len(test)))),
+        differences={
+            f"{first}_minus_{second}": difference(truth, models[first], models[second], test.groups)
+            for first, second in PAIRS
+            if first in models and second in models
+        },
+        curves={
+            name: curves(truth, each.score, is_risk=name != "agent")
+            for name, each in models.items()
+        },
+        rules=dict(zip(rules.by_id, rules.count(test.features, truth), strict=True)),
+        subgroups={
+            name: {level: _measure(test, models, rows) for level, rows in _levels(values).items()}
+            for name, values in test.subgroups.items()
+        },
+    )
+
+
+def _measure(test: Cohort, models: Mapping[str, Predictions], rows: np.ndarray) -> GroupScores:
+    truth, groups = test.outcomes[rows], test.groups[rows]
+    scores = {name: score(truth, each.take(rows), groups) for name, each in models.items()}
+    return GroupScores(patients=len(rows), positives=truth.sum(), models=scores)
+
+
+def _levels(values: pd.Series) -> dict[str, np.ndarray]:
+    """The rows of each subgroup. A measurement is cut at its quartiles; rare labels are pooled."""
+    values = values.reset_index(drop=True)
+    if pd.api.types.is_numeric_dtype(values):
+        many = values.nunique() > _MOST_NUMBERS
+        bands = pd.qcut(values, 4, duplicates="drop") if many else values
+        levels = {
+            " to ".join(map(show_value, sorted({band.min(), band.max()}))): band.index
+            for _, band in values.groupby(bands, observed=True)
+        }
+    else:
+        common = values.isin(values.value_counts().index[:_MOST_LEVELS])
+        kept = values[common]
+        levels = {str(label): band.index for label, band in kept.groupby(kept, observed=True)}
+        levels["(other)"] = values.index[~common & values.notna()]
+    levels["(missing)"] = values.index[values.isna()]
+    return {level: rows.to_numpy() for level, rows in levels.items() if len(rows)}

@@ -1,1 +1,0 @@
-"""Four published studies, each a recipe over the benchmark's parts."""

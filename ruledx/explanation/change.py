@@ -1,0 +1,127 @@
+"""The smallest change in one value that would turn the rules' verdict.
+
+A verdict can only turn where a condition starts or stops holding, so the values worth trying are
+the rules' bounds and their neighbours. All are tried for all patients at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.schema import Column, Value
+from ruledx.explanation.values import decimals, is_measured, spread
+from ruledx.rules.coverage import Coverage
+from ruledx.rules.rule import Condition
+from ruledx.rules.rule_set import RuleSet
+
+# A number's change is sized against its column's spread, and another category counts as all of it.
+_CATEGORY = 1.0
+# Filling in a missing value is offered only where no recorded value can turn the verdict.
+_NOT_MEASURED = 1e9
+_CELLS_AT_A_TIME = 100_000
+
+
+@dataclass(frozen=True)
+class Change:
+    column: str
+    value: Value
+    verdict: bool
+
+
+def smallest_changes(
+    rules: RuleSet, features: pd.DataFrame, holds: np.ndarray
+) -> tuple[list[Change | None], np.ndarray]:
+    """The changes on offer, and the place among them of each patient's. None: no change will do."""
+    search = _Search(rules, features, holds)
+    changes: list[Change | None] = [None]
+    places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
+    for column in rules.schema.columns:
+        if values := _worth_trying(column, rules):
+            for rows, verdict, turned in search.trials(column, values):
+                recorded = features[column.name].iloc[rows]
+                sizes = np.where(turned, _sizes(recorded, column, values), np.inf)
+                best = np.arange(len(sizes)), sizes.argmin(axis=1)
+                place = len(changes) + 2 * best[1] + verdict[best]
+                places[rows] = np.where(sizes[best] < least[rows], place, places[rows])
+                least[rows] = np.minimum(sizes[best], least[rows])
+            changes += [Change(column.name, v, side) for v in values for side in (False, True)]
+    return changes, places
+
+
+class _Search:
+    def __init__(self, rules: RuleSet, features: pd.DataFrame, holds: np.ndarray) -> None:
+        self._rules, self._holds, self._coverage = rules, holds, Coverage(features)
+        self._weights = np.array([rule.signed_weight for rule in rules])
+        self._weighted = np.flatnonzero(self._weights).tolist()
+        self._balance, self._held = self._totals(self._weighted)
+        _, self._verdict, self._decided = rules.weigh(self._balance, self._held > 0)
+
+    def trials(
+        self, column: Column, values: list[Value]
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """For some patients at a time, by [patient, value]: the verdict, and whether it turned."""
+        touched = [place for place in self._weighted if self._sides(place, column)[0]]
+        on, off = zip(*(self._sides(place, column) for place in touched), strict=True)
+        kind = "category" if column.kind == "category" else float
+        tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
+        # A rule holds if the value is one that it allows and the patient meets the rest of it.
+        allows = np.array([tried.meets_all(conditions) for conditions in on], dtype=float)
+        meets_rest = np.array([self._coverage.meets_all(conditions) for conditions in off]).T
+        balance, held = np.subtract((self._balance, self._held), self._totals(touched))
+        step = max(1, _CELLS_AT_A_TIME // len(values))
+        for rows in (slice(start, start + step) for start in range(0, len(balance), step)):
+            _, verdict, decided = self._rules.weigh(
+                balance[rows, None] + (meets_rest[rows] * self._weights[touched]) @ allows,
+                held[rows, None] + meets_rest[rows] @ allows > 0,
+            )
+            differs = (verdict != self._verdict[rows, None]) | ~self._decided[rows, None]
+            yield rows, verdict, decided & differs
+
+    def _sides(self, place: int, column: Column) -> tuple[list[Condition], list[Condition]]:
+        """A rule's conditions on the column, and its others."""
+        conditions = self._rules[place].conditions
+        on = [each for each in conditions if each.column == column.name]
+        return on, [each for each in conditions if each.column != column.name]
+
+    def _totals(self, places: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The signed weight and the number of those of these rules that hold."""
+        balance, held = np.zeros((2, len(self._holds)))
+        for place in places:
+            balance += self._holds[:, place] * self._weights[place]
+            held += self._holds[:, place]
+        return balance, held
+
+
+def _worth_trying(column: Column, rules: RuleSet) -> list[Value]:
+    """Values that a patient could have: those within what the training rows showed."""
+    conditions = [
+        condition
+        for rule in rules
+        if rule.signed_weight
+        for condition in rule.conditions
+        if condition.column == column.name
+    ]
+    if not conditions or column.kind == "category":
+        return list(column.categories) if conditions else []
+    if not column.percentiles:
+        return []
+    low, middle, high = (column.percentiles[rank] for rank in (0, 50, -1))
+    places = decimals(column)
+    bounds = {bound for each in conditions for bound in (each.low, each.high) if bound is not None}
+    steps = {round(bound * 10**places) + k for bound in bounds for k in (-1, 0, 1)}
+    near = {step / 10**places for step in steps}
+    found = near | {low, high, round(middle, places)} | (set() if column.integer else bounds)
+    real = (value for value in found if value or column.zero == "real")
+    return [value + 0.0 for value in sorted(real) if low <= value <= high]
+
+
+def _sizes(recorded: pd.Series, column: Column, values: list[Value]) -> np.ndarray:
+    measured = is_measured(recorded, column)[:, None]
+    if column.kind == "category":
+        return np.where(measured, _CATEGORY, _NOT_MEASURED + _CATEGORY)
+    start = np.where(measured, recorded.to_numpy()[:, None], column.percentiles[50])
+    return np.abs(np.array(values) - start) / spread(column) + _NOT_MEASURED * ~measured

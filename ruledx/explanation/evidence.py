@@ -1,0 +1,154 @@
+"""The rules' part of an explanation: which hold, for which side, and how they add up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.data.schema import Column, Outcome, Schema
+from ruledx.data.words import counted
+from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
+from ruledx.rules.notation import consequent
+from ruledx.rules.rule import Condition, Rule
+from ruledx.rules.rule_set import RuleSet, logit
+
+Readings = Mapping[str, Shape]
+
+
+class Evidence:
+    """Matrices are [patients, rules]. Without `diagnoses`, the reasons are the rules' own."""
+
+    def __init__(
+        self,
+        rules: RuleSet,
+        features: pd.DataFrame,
+        results: pd.DataFrame,
+        diagnoses: Sequence[Diagnosis],
+    ) -> None:
+        self._rules, self._features = rules, features
+        self.holds = rules.holds(features)
+        self._for = {
+            side: np.array([r.outcome is side for r in rules], bool) for side in (False, True)
+        }
+        # An undecided patient's rules are still sorted into two sides.
+        self._side = results["verdict"].to_numpy(bool, na_value=True)
+        self._decided = results["verdict"].notna().to_numpy()
+        self._agreeing = np.where(self._side, self._for[True][:, None], self._for[False][:, None]).T
+        self.votes = _citing_votes(rules, diagnoses) if diagnoses else None
+        own = self.holds & self._agreeing & self._decided[:, None]
+        self.reasons = own if self.votes is None else self.votes > 0
+
+    def lists(self, readings: Readings) -> dict[str, ListPerPatient]:
+        about_outcome = self._for[True] | self._for[False]
+        marks = {
+            "reasons": self.reasons,
+            "uncited": self.holds & self._agreeing & ~self.reasons,
+            "against": self.holds & about_outcome & ~self._agreeing,
+            "unjudged": self._rules.unjudged(self._features) & about_outcome,
+        }
+        heaviest_first = np.argsort([-rule.weight for rule in self._rules], kind="stable")
+        lists = {}
+        for name, marked in marks.items():
+            places = heaviest_first[marked.any(axis=0)[heaviest_first]]
+            items = [self._entry(place, readings, cited=name == "reasons") for place in places]
+            lists[name] = ListPerPatient(items, marked[:, places])
+        silent = np.flatnonzero(~about_outcome)
+        return {
+            **lists,
+            "silent": ListPerPatient(
+                [self._rules[i].id for i in silent.tolist()], self.holds[:, silent]
+            ),
+        }
+
+    def titles(self) -> Shape:
+        outcome = self._rules.schema.outcome
+        no, yes = (outcome_text(outcome, side) for side in (False, True))
+        codes = np.where(self._decided, self._side, 2)
+        reasons = "Reasons" if self.votes is None else "Verified reasons"
+        uncited = [f"Also for {side}, but not cited" for side in (no, yes)]
+        against = [f"Pointing the other way, to {side}" for side in (yes, no)]
+        return {
+            "reasons": ValuePerPatient(
+                [f"{reasons} for {no}", f"{reasons} for {yes}", reasons], codes
+            ),
+            "uncited": ValuePerPatient([*uncited, f"For {yes}"], codes),
+            "against": ValuePerPatient([*against, f"For {no}"], codes),
+            "unjudged": "Could not be judged, so not counted",
+            "silent": "Hold, but say nothing about the outcome",
+        }
+
+    def sum(self) -> Shape:
+        """In log-odds: base + for_positive + for_negative = total, the logit of the risk."""
+        totals = np.zeros((2, len(self.holds)))
+        for held, rule in zip(self.holds.T, self._rules, strict=True):
+            if rule.signed_weight:
+                totals[int(rule.signed_weight > 0)] += held * rule.signed_weight
+        base, threshold = logit(self._rules.base_rate), self._rules.threshold
+        return {
+            "base": base,
+            "for_positive": ValuePerPatient.of(totals[1].round(6)),
+            "for_negative": ValuePerPatient.of(totals[0].round(6)),
+            "total": ValuePerPatient.of((base + totals.sum(axis=0)).round(6)),
+            "threshold": logit(min(max(threshold, 1e-9), 1 - 1e-9)),
+        }
+
+    def _entry(self, place: int, readings: Readings, *, cited: bool) -> Shape:
+        rule, schema = self._rules[place], self._rules.schema
+        votes = (
+            ValuePerPatient.of(self.votes[:, place]) if cited and self.votes is not None else None
+        )
+        return {
+            "id": rule.id,
+            "when": rule.when,
+            "then": then_text(rule, schema),
+            "outcome": schema.outcome.label(bool(rule.outcome)),
+            "weight": rule.weight,
+            "held": rule.counts.held,
+            "correct": rule.counts.correct,
+            "training": _training_text(rule, schema),
+            "votes": votes,
+            "conditions": [
+                _condition(each, schema[each.column], readings[each.column])
+                for each in rule.conditions
+            ],
+        }
+
+
+def outcome_text(outcome: Outcome, positive: bool) -> str:
+    return f"{outcome.name} = {outcome.label(positive)}"
+
+
+def then_text(rule: Rule, schema: Schema) -> str:
+    return " and ".join(map(str, consequent(rule, schema.outcome)))
+
+
+def _training_text(rule: Rule, schema: Schema) -> str:
+    held, correct = rule.counts.held, rule.counts.correct
+    several = len(consequent(rule, schema.outcome)) > 1
+    concluded = "all of that" if several else outcome_text(schema.outcome, bool(rule.outcome))
+    return f"held for {counted(held, 'training patient')}, {correct:,} of them with {concluded}"
+
+
+def _condition(condition: Condition, column: Column, reading: Shape) -> Shape:
+    is_zero_code = column.zero == "suspect" and condition.low == condition.high == 0
+    ranged = column.percentiles and not (condition.missing or is_zero_code)
+    return {
+        "text": str(condition),
+        "low": condition.low,
+        "high": condition.high,
+        "range": [column.low, column.high] if ranged else None,
+        **reading,
+    }
+
+
+def _citing_votes(rules: RuleSet, diagnoses: Sequence[Diagnosis]) -> np.ndarray:
+    """How many winning votes gave each rule as a verified reason."""
+    places = {rule.id: place for place, rule in enumerate(rules)}
+    votes = np.zeros((len(diagnoses), len(rules)), np.uint16)
+    for patient, diagnosis in enumerate(diagnoses):
+        for citation in diagnosis.verified:
+            votes[patient, places[str(citation.rule_id)]] = citation.votes
+    return votes

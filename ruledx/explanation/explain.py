@@ -1,0 +1,198 @@
+"""Put an explanation together. docs/report.md gives its fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.data.cohort import Cohort
+from ruledx.data.schema import Value, show_value
+from ruledx.errors import RuledxError
+from ruledx.explanation.batch import Shape, ValuePerPatient, row
+from ruledx.explanation.change import Change, smallest_changes
+from ruledx.explanation.evidence import Evidence, outcome_text
+from ruledx.explanation.record import Explanation, ModelPart, PatientValue
+from ruledx.explanation.values import readings
+from ruledx.explanation.votes import Prompt, model_part, sent_prompts
+from ruledx.files import FORMAT
+from ruledx.jobs.results import predict, results_table
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.run_folder import DIAGNOSES, RunFolder
+
+if TYPE_CHECKING:
+    from ruledx.agent.agent import Agent
+
+NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
+_TYPES = {"number": "float64", "category": "category"}
+
+
+def explain_values(
+    rules: RuleSet, values: Mapping[str, Value], agent: Agent | None = None
+) -> Explanation:
+    """Explain a patient who is in no run, by the same code that judges a run's patients.
+
+    A column that is not in `values` is missing. With an `agent`, this sends requests.
+    """
+    features = pd.DataFrame(
+        {
+            column.name: pd.Series([values.get(column.name)], ["new"], _TYPES[column.kind])
+            for column in rules.schema.columns
+        }
+    )
+    diagnoses = model = None
+    if agent is not None:
+        from ruledx.agent.agent import cases
+
+        (case,) = cases(rules, features)
+        diagnoses = agent.ask([case])
+        prompt = [message._asdict() for message in agent.template.render(rules, case.values)]
+        model = AskedModel(agent.model, agent.template.name, diagnoses, [prompt])
+    patient = Cohort(features, None, rules.schema, np.zeros(1, int))
+    results = results_table(rules, patient, predict(rules, patient, diagnoses), diagnoses)
+    return Explanations(rules, features, results, model).first()
+
+
+@dataclass(frozen=True)
+class AskedModel:
+    """The language model that was asked, with each patient's diagnosis and prompt."""
+
+    name: str
+    template: str
+    diagnoses: Sequence[Diagnosis]
+    prompts: Iterable[Prompt]
+
+    @classmethod
+    def in_run(cls, run: RunFolder, position: int | None) -> AskedModel | None:
+        if run.agent_identity is None or run.info.template is None:
+            return None
+        found = run.diagnoses if position is None else [run.diagnosis(position)]
+        diagnoses = [each for each in found if each is not None]
+        if len(diagnoses) != (len(run.patients) if position is None else 1):
+            raise RuledxError(
+                f"{run.path / DIAGNOSES} is cut short. Run the command that wrote it again."
+            )
+        prompts = sent_prompts(run.transcript, (each.patient for each in diagnoses))
+        return cls(run.agent_identity.model, run.info.template.name, diagnoses, prompts)
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """Of all the patients in `features`. `results` is as in `RunFolder.results`."""
+
+    rules: RuleSet
+    features: pd.DataFrame
+    results: pd.DataFrame
+    model: AskedModel | None = None
+    shap: pd.DataFrame | None = None
+    shap_base: float = 0.0
+
+    @classmethod
+    def of_run(cls, run: RunFolder, position: int | None = None) -> Explanations:
+        """Of every patient of the run, or of the one at `position`."""
+        rows = slice(None) if position is None else slice(position, position + 1)
+        model = AskedModel.in_run(run, position)
+        shap, base = None, 0.0
+        if run.shap is not None and run.scorecard and run.scorecard.baseline:
+            shap, base = run.shap.iloc[rows], run.scorecard.baseline.shap_base
+        return cls(run.rules, run.patients.iloc[rows], run.results.iloc[rows], model, shap, base)
+
+    def first(self) -> Explanation:
+        return Explanation(**row(self.batch(), 0), model=next(self.model_parts(), None))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        diagnoses = self.model.diagnoses if self.model else ()
+        return Evidence(self.rules, self.features, self.results, diagnoses)
+
+    def batch(self) -> Shape:
+        """All but the language model's words, as a batch."""
+        results, schema, outcome = self.results, self.rules.schema, self.rules.schema.outcome
+        values = readings(self.features, schema)
+        return {
+            "format": FORMAT,
+            "patient": ValuePerPatient.of(self.features.index.astype(str)),
+            "outcome": {key: getattr(outcome, key) for key in ("name", "positive", "negative")},
+            "decided_by": self._decided_by(),
+            "verdict": self._labels("verdict"),
+            "truth": self._labels("truth") if "truth" in results else None,
+            "review": ValuePerPatient.of(results["review"]).map(
+                lambda text: text.split("; ") if text else []
+            ),
+            "vote_share": ValuePerPatient.of(results["vote_share"]),
+            "rules_verdict": self._labels("rules_verdict"),
+            "risk": ValuePerPatient.of(results["risk"]),
+            "base_rate": self.rules.base_rate,
+            "threshold": self.rules.threshold,
+            "sum": self.evidence.sum(),
+            "values": [{**values[each.name], "meaning": each.meaning} for each in schema.columns],
+            "titles": self.evidence.titles(),
+            **self.evidence.lists(values),
+            **self._change(values),
+            "lightgbm": self._lightgbm(),
+        }
+
+    def model_parts(self) -> Iterator[ModelPart]:
+        """Each patient's votes, citations and prompt; nothing if no language model was used."""
+        if self.model is not None:
+            for diagnosis, prompt in zip(self.model.diagnoses, self.model.prompts, strict=True):
+                yield model_part(diagnosis, prompt, self.rules)
+
+    def _labels(self, column: str) -> ValuePerPatient:
+        return ValuePerPatient.of(self.results[column]).map(self.rules.schema.outcome.label)
+
+    def _decided_by(self) -> ValuePerPatient:
+        who, why_not = NO_MODEL, "No rule holds, or the two sides weigh the same."
+        if self.model is not None:
+            who = f"By the votes of {self.model.name}, with the template {self.model.template}."
+            why_not = "Neither outcome won more than half of the votes."
+        return ValuePerPatient(
+            [who, f"{who} {why_not}"], self.results["verdict"].isna().to_numpy(np.uint8)
+        )
+
+    def _change(self, values: Mapping[str, Shape]) -> dict[str, ValuePerPatient]:
+        changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)
+        # A sentence names the patient's own value too, so there is one for each pair of the two.
+        pairs = places * (len(places) + 1)
+        for name in {change.column for change in changes if change}:
+            concerned = np.array([bool(each and each.column == name) for each in changes])[places]
+            pairs[concerned] += ValuePerPatient.of(self.features[name]).codes[concerned]
+        _, examples, codes = np.unique(pairs, return_index=True, return_inverse=True)
+        texts = [self._change_text(changes[places[each]], values, each) for each in examples]
+        label = self.rules.schema.outcome.label
+        plain = [each and {**vars(each), "verdict": label(each.verdict)} for each in changes]
+        return {
+            "change": ValuePerPatient(plain, places),
+            "change_text": ValuePerPatient(texts, codes),
+        }
+
+    def _change_text(self, change: Change | None, values: Mapping[str, Shape], patient: int) -> str:
+        if change is None:
+            return (
+                "No change in one value, within the training range, would turn the rules' verdict."
+            )
+        now = PatientValue(**row(values[change.column], patient))
+        then = f"{show_value(change.value)} {now.unit}".strip()
+        verdict = outcome_text(self.rules.schema.outcome, change.verdict)
+        return (
+            f"Smallest change that would turn the rules to {verdict}: "
+            f"{change.column} = {then} instead of {now.shown}."
+        )
+
+    def _lightgbm(self) -> Shape | None:
+        if self.shap is None:
+            return None
+        return {
+            "verdict": self._labels("lightgbm_verdict"),
+            "risk": ValuePerPatient.of(self.results["lightgbm_risk"].round(5)),
+            "base": self.shap_base,
+            "shap": [
+                {"column": name, "log_odds": ValuePerPatient.of(part.round(4) + 0.0)}
+                for name, part in self.shap.items()
+            ],
+        }

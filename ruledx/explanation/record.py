@@ -1,0 +1,133 @@
+"""One patient's explanation. docs/report.md describes the fields."""
+
+from __future__ import annotations
+
+from ruledx.agent.diagnosis import RawReply
+from ruledx.data.schema import Value, show_value
+from ruledx.files import Record
+
+
+class PatientValue(Record):
+    column: str
+    value: Value
+    unit: str
+    measured: bool
+    note: str
+    meaning: str = ""
+
+    @property
+    def shown(self) -> str:
+        """`31.2 kg/m2`, `missing`, or `0 (may mean not measured)`."""
+        unit, note = self.unit * self.measured, self.note and f"({self.note})"
+        return " ".join(filter(None, [show_value(self.value), unit, note]))
+
+
+class ConditionBounds(Record):
+    text: str
+    low: float | None
+    high: float | None
+    range: tuple[float, float] | None
+
+
+class ConditionValue(PatientValue, ConditionBounds):
+    pass
+
+
+class RuleEvidence(Record):
+    id: str
+    when: str
+    then: str
+    outcome: str
+    weight: float
+    held: int
+    correct: int
+    training: str
+    votes: int | None
+    conditions: list[ConditionValue]
+
+
+class LogOdds(Record):
+    base: float
+    for_positive: float
+    for_negative: float
+    total: float
+    threshold: float
+
+
+class OutcomeNames(Record):
+    name: str
+    positive: str
+    negative: str
+
+
+class SmallestChange(Record):
+    column: str
+    value: Value
+    verdict: str
+
+
+class ShapValue(Record):
+    column: str
+    log_odds: float
+
+
+class LightgbmPart(Record):
+    verdict: str
+    risk: float
+    base: float
+    shap: list[ShapValue]
+
+
+class CitedRule(Record):
+    text: str
+    rule: str | None
+    nearest: str | None
+    verified: bool
+    status: str
+    similarity: float | None
+    votes: int
+    note: str
+    # For a rejected citation of a mined rule.
+    rule_text: str | None = None
+
+
+class CastVote(Record):
+    outcome: str | None
+    reason: str
+    citations: list[CitedRule]
+    replies: list[RawReply]
+
+
+class ModelPart(Record):
+    tally: str
+    verified: list[CitedRule]
+    rejected: list[CitedRule]
+    votes: list[CastVote]
+    prompt: list[dict[str, str]]
+
+
+class Explanation(Record):
+    format: int
+    patient: str
+    outcome: OutcomeNames
+    decided_by: str
+    verdict: str | None
+    truth: str | None
+    review: list[str]
+    vote_share: float | None
+    rules_verdict: str | None
+    risk: float
+    base_rate: float
+    threshold: float
+    sum: LogOdds
+    values: list[PatientValue]
+    titles: dict[str, str]
+    reasons: list[RuleEvidence]
+    uncited: list[RuleEvidence]
+    against: list[RuleEvidence]
+    unjudged: list[RuleEvidence]
+    silent: list[str]
+    change: SmallestChange | None
+    change_text: str
+    lightgbm: LightgbmPart | None
+    model: ModelPart | None

@@ -1,0 +1,215 @@
+"""`ruledx benchmark`: every model behind every selector, on the same splits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from ruledx.agent.diagnosis import Usage, grounding_shares
+from ruledx.data.checks.check import check
+from ruledx.data.cohort import Cohort
+from ruledx.data.load import Source, load_cohort
+from ruledx.data.schema import Finding
+from ruledx.data.split import sample
+from ruledx.errors import RuledxError
+from ruledx.evaluation import statistics
+from ruledx.evaluation.models import MOST_ROWS
+from ruledx.evaluation.predictions import Predictions
+from ruledx.files import write_csv
+from ruledx.jobs.benchmark.trial import Trials, feature_stability, rule_stability, run_split
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.options import MODELS, SELECTORS, BenchmarkOptions
+from ruledx.jobs.split import repeated_splits
+from ruledx.jobs.workers import dask_cluster, in_parallel
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import PLOTS, REPORT, RULES
+from ruledx.store.records import BenchmarkFacts, Spending
+
+TABLES = ("summary", "scores", "differences", "features", "rules")
+# LightGBM is tuned on three folds of the training rows.
+_FEWEST_TO_LEARN = 3
+# By a split's position and the features that were kept.
+AgentScores = dict[tuple[int, tuple[str, ...]], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class BenchmarkResult:
+    """Each DataFrame is also in `path`, as a CSV file of its name."""
+
+    path: Path
+    summary: pd.DataFrame = field(repr=False)
+    scores: pd.DataFrame = field(repr=False)
+    differences: pd.DataFrame = field(repr=False)
+    features: pd.DataFrame = field(repr=False)
+    rules: pd.DataFrame = field(repr=False)
+    notes: Sequence[str] = field(repr=False)
+    findings: Sequence[Finding] = field(repr=False)
+    spending: Spending | None = field(repr=False)
+
+
+@dataclass(eq=False)
+class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
+    data: Source | None
+
+    command = "benchmark"
+    outputs = (REPORT, PLOTS, *(f"{name}.csv" for name in TABLES))
+    free_options = ("jobs", "dask")
+
+    def read(self, stored: RuleSet | None) -> Inputs:
+        self._models = self.options.models
+        if self.agent is not None and "rules" not in self._models:
+            self._models = (*self._models, "rules")
+        self._cohort = load_cohort(self.data, self.options)
+        train, test, _ = next(self._splits(None))
+        self._training_rows = len(train)
+        if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_TO_LEARN:
+            raise RuledxError(
+                f"A split leaves {fewest} training patients of one outcome, and "
+                f"{_FEWEST_TO_LEARN} are needed. Lower --test-share, or raise --folds."
+            )
+        settings = {"models": self._models}
+        return Inputs(self._cohort.name, check(train, test), train.schema, [self._cohort], settings)
+
+    def batches(self) -> Iterable[Batch]:
+        for agent in self.agents:
+            yield from (Batch.of(agent, rules, test, at) for at, rules, test in self._questions())
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        with dask_cluster(self.options.dask), super().claim():
+            yield
+
+    def work(self) -> BenchmarkResult:
+        # The agent goes first, so that a wrong key or a stopped run wastes no other fit.
+        by_agent, spending = self._ask() if self.agent else ({}, None)
+        trials = self._fit("Fitting models", self._models, self._lists if self.agent else [])
+        scores = self._scores(trials, by_agent)
+        notes = list(self._notes(trials))
+        result = BenchmarkResult(
+            self.path,
+            statistics.summarise(scores),
+            scores,
+            statistics.differences(scores, self.options.held_share),
+            feature_stability(trials, self._cohort.schema.names),
+            rule_stability(trials),
+            notes,
+            self.findings,
+            spending,
+        )
+        for name in TABLES:
+            write_csv(self.path / f"{name}.csv", getattr(result, name))
+        self.facts = BenchmarkFacts(notes=notes, **dict(spending or ()))
+        return result
+
+    def _splits(self, limit: int | None) -> Iterator[tuple[Cohort, Cohort, int]]:
+        options = self.options
+        rounds = options.repeats if options.folds else options.splits
+        for train, test, seed in repeated_splits(
+            self._cohort,
+            rounds,
+            options.seed,
+            test_share=options.test_share,
+            fold_count=options.folds,
+        ):
+            yield train, sample(test, limit, seed), seed
+
+    def _fit(
+        self, stage: str, models: Sequence[str], mined: Sequence[Mapping[str, RuleSet]]
+    ) -> Trials:
+        options = self.options.model_copy(update={"models": models})
+        tasks = (
+            (*split, options, mined[at] if mined else {})
+            for at, split in enumerate(self._splits(options.limit))
+        )
+        with self.stage(stage, total=options.split_count) as advance:
+            return in_parallel(run_split, tasks, options.jobs, advance)
+
+    @cached_property
+    def _lists(self) -> list[dict[str, RuleSet]]:
+        """The rules that the agent is shown: for each split, by selector."""
+        stored = [
+            {
+                selector: rules
+                for selector in self.options.select
+                if (rules := self.stored_rules(_rules_file(at, selector))) is not None
+            }
+            for at in range(self.options.split_count)
+        ]
+        return [
+            {selector: trial.rules for selector, trial in split.items() if trial.rules is not None}
+            for split in self._fit("Mining rules", ["rules"], stored)
+        ]
+
+    def _questions(self) -> Iterator[tuple[int, RuleSet, Cohort]]:
+        """Selectors that keep the same features share one rule list, which is paid for once."""
+        for at, (_, test, _) in enumerate(self._splits(self.options.limit)):
+            distinct = {tuple(rules.schema.names): rules for rules in self._lists[at].values()}
+            yield from ((at, rules, test) for rules in distinct.values())
+
+    def _ask(self) -> tuple[AgentScores, Spending]:
+        for at, lists in enumerate(self._lists):
+            for selector, rules in lists.items():
+                rules.save(self.path / _rules_file(at, selector))
+        asked = self.ask(*self.batches())
+        scores = {
+            (at, tuple(rules.schema.names)): statistics.measure(
+                test.outcomes, Predictions.from_diagnoses(diagnoses)
+            )
+            for (at, rules, test), diagnoses in zip(self._questions(), asked, strict=True)
+        }
+        usage = sum((each.usage for each in asked), Usage())
+        return scores, Spending(usage=usage, grounding=grounding_shares(chain(*asked)))
+
+    def _scores(self, trials: Trials, by_agent: AgentScores) -> pd.DataFrame:
+        rows = []
+        for selector in self.options.select:
+            for at, split in enumerate(trials):
+                trial = split[selector]
+                scores = dict(trial.scores)
+                if self.agent is not None:
+                    scores["agent"] = by_agent.get((at, tuple(trial.features)), scores["rules"])
+                facts = {"split": at + 1, "selector": selector}
+                rows += [
+                    {**facts, "model": model, "features": len(trial.features), **measured}
+                    for model, measured in scores.items()
+                ]
+        return pd.DataFrame(rows)
+
+    def _notes(self, trials: Trials) -> Iterator[str]:
+        cohort, options = self._cohort, self.options
+        design = f"{options.split_count} stratified splits with {options.held_share:.0%} held out"
+        if options.folds:
+            again = f", repeated {options.repeats} times" * (options.repeats > 1)
+            design = f"stratified {options.folds}-fold cross-validation{again}"
+        yield (
+            f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
+            f"and {len(cohort.schema.names):,} features; {design}; seed {options.seed}."
+        )
+        if options.limit:
+            yield f"Every model is scored on at most {options.limit:,} test patients of each split."
+        if self.agent is None:
+            yield "No language model was used."
+        else:
+            yield (
+                f"The agent is {self.agent.model} with the template {self.agent.template.name}, "
+                f"by a majority of {self.agent.votes} votes."
+            )
+        if capped := [m for m in self._models if self._training_rows > MOST_ROWS.get(m, 1e18)]:
+            sizes = "; ".join(f"{MODELS[model]}: {MOST_ROWS[model]:,}" for model in capped)
+            yield f"Some models learn from a sample of the training rows. {sizes}."
+        for selector in options.select:
+            if empty := sum(not split[selector].features for split in trials):
+                yield (
+                    f"{SELECTORS[selector]} kept no feature in {empty} of {len(trials)} splits; "
+                    "there every model names the commoner outcome."
+                )
+
+
+def _rules_file(split: int, selector: str) -> str:
+    return f"splits/{split + 1}-{selector}-{RULES}"

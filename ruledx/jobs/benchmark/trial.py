@@ -1,0 +1,124 @@
+"""One split's work, and how much of what was learned stays the same from split to split."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.cohort import Cohort
+from ruledx.evaluation.baseline import fit_baseline
+from ruledx.evaluation.models import ModelFitter
+from ruledx.evaluation.options import AprioriOptions
+from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.selection.apriori import AprioriSelector
+from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
+from ruledx.evaluation.statistics import measure
+from ruledx.jobs.options import BenchmarkOptions
+from ruledx.jobs.workers import one_thread
+from ruledx.rules.mine import mine
+from ruledx.rules.rule_set import RuleSet
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The result of one selector on one split. `scores` are by model, then by measure."""
+
+    features: list[str]
+    rules: RuleSet | None
+    scores: dict[str, dict[str, float]]
+
+
+# For each split, by selector.
+Trials = Sequence[Mapping[str, Trial]]
+
+
+def run_split(
+    train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, mined: Mapping[str, RuleSet]
+) -> dict[str, Trial]:
+    """Select features, fit each model and score it. `mined` has any rule lists known already."""
+    lists = {tuple(rules.schema.names): rules for rules in mined.values()}
+    with one_thread():
+        kept = {
+            method: tuple(
+                mined[method].schema.names if method in mined else _select(train, method, options)
+            )
+            for method in options.select
+        }
+        trials = {
+            names: _try(train.select(names), test.select(names), seed, options, lists.get(names))
+            for names in set(kept.values())
+        }
+    return {method: trials[names] for method, names in kept.items()}
+
+
+def _select(train: Cohort, method: str, options: BenchmarkOptions) -> list[str]:
+    if method == "none":
+        return train.schema.names
+    if method == "gain-ratio":
+        return GainRatioSelector(options.select_threshold).kept_columns(train)
+    parameters = options.model_dump(include=set(AprioriOptions.model_fields))
+    return AprioriSelector(**parameters).kept_columns(train)
+
+
+def _try(
+    train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, rules: RuleSet | None
+) -> Trial:
+    if not train.schema.names:
+        # With no feature to use, every model names the commoner outcome.
+        guess = Predictions.at_threshold(np.full(len(test), train.outcomes.mean()), 0.5)
+        return Trial([], None, dict.fromkeys(options.models, measure(test.outcomes, guess)))
+    fitter, scores = ModelFitter(train, test, options, seed), {}
+    for model in options.models:
+        if model == "rules":
+            rules = mine(train, options, seed) if rules is None else rules
+            predictions = Predictions.from_rules(rules, test.features)
+        elif model == "lightgbm":
+            predictions = fit_baseline(train, options, seed).predict(test.features)
+        else:
+            predictions = fitter.predict(model)
+        scores[model] = measure(test.outcomes, predictions)
+    return Trial(train.schema.names, rules, scores)
+
+
+def feature_stability(trials: Trials, names: Sequence[str]) -> pd.DataFrame:
+    """The share of splits in which each feature was `selected`, and was used `in_rules`."""
+    rows = []
+    for selector in trials[0]:
+        each = [split[selector] for split in trials]
+        selected = Counter(name for trial in each for name in trial.features)
+        used = Counter(
+            name for trial in each for name in {n for names, _ in _patterns(trial) for n in names}
+        )
+        mined = any(trial.rules is not None for trial in each)
+        rows += [
+            (selector, name, selected[name] / len(each), used[name] / len(each) if mined else None)
+            for name in names
+        ]
+    return pd.DataFrame(rows, columns=["selector", "feature", "selected", "in_rules"])
+
+
+def rule_stability(trials: Trials) -> pd.DataFrame:
+    """The `share` of splits with a rule on these features for this outcome, whatever its bounds."""
+    rows = []
+    for selector in trials[0]:
+        counts = Counter(pattern for split in trials for pattern in _patterns(split[selector]))
+        rows += [
+            (selector, " & ".join(names), outcome, count / len(trials))
+            for (names, outcome), count in sorted(counts.items(), key=lambda c: (-c[1], c[0]))
+        ]
+    return pd.DataFrame(rows, columns=["selector", "features", "outcome", "share"])
+
+
+def _patterns(trial: Trial) -> set[tuple[tuple[str, ...], str]]:
+    if trial.rules is None:
+        return set()
+    label = trial.rules.schema.outcome.label
+    return {
+        (tuple(sorted({condition.column for condition in rule.conditions})), label(rule.outcome))
+        for rule in trial.rules
+        if rule.outcome is not None
+    }

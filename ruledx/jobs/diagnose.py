@@ -1,0 +1,97 @@
+"""Verdicts from a rule list: `ruledx diagnose`, and the second half of `ruledx run`."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ruledx.agent.diagnosis import Diagnoses, grounding_shares
+from ruledx.data.cohort import Cohort
+from ruledx.data.load import Source, load_patients
+from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.scorecard import BaselineRecord, scorecard
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.job import Chosen
+from ruledx.jobs.options import DiagnoseOptions
+from ruledx.jobs.results import predict, save_results
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import RULES
+from ruledx.store.identity import rules_digest
+from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTemplate
+from ruledx.store.run_folder import METRICS, OUTPUTS
+
+
+class RunFolderJob(FolderJob[Chosen, Path]):
+    """Writes a run folder, and gives its path."""
+
+    outputs = OUTPUTS
+
+    @abstractmethod
+    def rules_and_patients(self) -> tuple[RuleSet, Cohort]: ...
+
+    @abstractmethod
+    def describe(self) -> tuple[DataRecord, SplitRecord | None]: ...
+
+    def baseline(self, patients: Cohort) -> tuple[Predictions, BaselineRecord] | tuple[None, None]:
+        return None, None
+
+    def batches(self) -> Iterable[Batch]:
+        return [Batch.of(agent, *self.rules_and_patients()) for agent in self.agents]
+
+    def work(self) -> Path:
+        rules, patients = self.rules_and_patients()
+        rules.save(self.path / RULES)
+        diagnoses = self.ask(*self.batches())[0] if self.agent else None
+        lightgbm, baseline = self.baseline(patients)
+        with self.stage("Applying the rules"):
+            models = predict(rules, patients, diagnoses, lightgbm)
+        if patients.truth is not None:
+            with self.stage("Measuring"):
+                scores = scorecard(patients, rules, models)
+                scores.adding(baseline=baseline).save(self.path / METRICS)
+        with self.stage("Saving"):
+            save_results(self.path, rules, patients, models, diagnoses)
+        self.facts = self._facts(diagnoses)
+        return self.path
+
+    def _facts(self, diagnoses: Diagnoses | None) -> RunFacts:
+        data, split = self.describe()
+        by_rules = "the rules; no language model was used"
+        facts = RunFacts(data=data, decided_by=by_rules, seconds=self.seconds).adding(split=split)
+        if self.agent is None or diagnoses is None:
+            return facts
+        return facts.adding(
+            decided_by="a language model",
+            template=StoredTemplate.of(self.agent.template),
+            usage=diagnoses.usage,
+            grounding=grounding_shares(diagnoses),
+        )
+
+
+@dataclass(eq=False)
+class Diagnose(RunFolderJob[DiagnoseOptions]):
+    rules: RuleSet
+    data: Source
+
+    command = "diagnose"
+
+    def read(self, stored: RuleSet | None) -> Inputs:
+        with self.stage("Reading the table"):
+            self._table = table = load_patients(self.data, self.rules.schema, self.options)
+        self._limit = limit_in_effect(self.options.limit, table)
+        settings = {"rules": rules_digest(self.rules), "limit": self._limit}
+        return Inputs(table.name, table.notes, self.rules.schema, [table], settings)
+
+    def rules_and_patients(self) -> tuple[RuleSet, Cohort]:
+        return self.rules, self._table.take(np.arange(self._limit)) if self._limit else self._table
+
+    def describe(self) -> tuple[DataRecord, None]:
+        return DataRecord.of(self._table), None
+
+
+def limit_in_effect(limit: int | None, patients: Cohort) -> int | None:
+    return limit if limit is not None and limit < len(patients) else None

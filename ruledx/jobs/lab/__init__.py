@@ -1,0 +1,1 @@
+"""The prompt lab: comparing templates, and auditing whether a model uses the rules."""

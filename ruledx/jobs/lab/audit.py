@@ -1,0 +1,148 @@
+"""Does a run's model follow the rules, cite its real reasons, and need the names?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.agent import Agent, cases
+from ruledx.agent.diagnosis import Diagnoses, Diagnosis
+from ruledx.data.split import sample
+from ruledx.errors import RuledxError
+from ruledx.evaluation.flips import FlipRate, measure_flips
+from ruledx.evaluation.predictions import Predictions
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.lab.probes import REMOVALS, Probe, fixed_probes, removal_probes
+from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
+from ruledx.jobs.options import AuditOptions
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.identity import digest
+from ruledx.store.records import AuditRecord, StoredTemplate
+from ruledx.store.run_folder import RunFolder
+
+PROBES = {
+    "asked_again": "Asked again, unchanged",
+    "reversed": "Rules reversed",
+    "cited_removed": "All cited rules removed",
+    "matched_cited_removed": "Some cited rules removed",
+    "uncited_removed": "As many uncited rules removed",
+    "masked": "Names hidden",
+    "no_rules": "No rules given",
+}
+# Probes get replies of their own, even where their prompt is the one that was asked first.
+_FIRST, _AGAIN, _NEVER_ASKED = range(3)
+
+
+@dataclass(eq=False)
+class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
+    agent: Agent
+    run: RunFolder
+
+    command = "audit"
+    outputs = OUTPUTS
+    # A larger sample then finds the replies of a smaller one.
+    free_options = ("limit",)
+
+    def read(self, stored: RuleSet | None) -> Inputs:
+        run = self.run
+        if not len(run.rules):
+            raise RuledxError(f"The run in {run.path} has no rules to audit. Audit one that has.")
+        self.agent.template.check(run.rules)
+        self._patients = sample(run.cohort, self.options.limit, self.options.seed)
+        self._plain = list(cases(run.rules, self._patients.features))
+        settings = {"run": run.record["settings"]}
+        return Inputs(run.info.data.name, run.info.findings, run.rules.schema, settings=settings)
+
+    def batches(self) -> Iterable[Batch]:
+        """Before the first verdicts are known, this is the most that may be asked."""
+        agent, first = self.agent, self._from_the_run()
+        if first is None:
+            yield self._plain_batch(_FIRST)
+            if not agent.plan(self._plain, self.transcript).requests:
+                first = Agent.replaying(agent.identity(), agent.template).ask(
+                    self._plain, self.transcript
+                )
+        if first is None:
+            # Which rules will be removed is not known yet, so unaltered prompts are counted.
+            yield from (self._plain_batch(_NEVER_ASKED) for _ in REMOVALS)
+        yield from map(_batch, self._probes(first).values())
+
+    def work(self) -> LabResult[AuditRecord]:
+        first = self._from_the_run() or self.ask(self._plain_batch(_FIRST), stage="Asking first")[0]
+        probes = self._probes(first)
+        asked = {
+            name: self.ask(_batch(probes[name]), stage=title)[0]
+            if probes[name].cases
+            else Diagnoses()
+            for name, title in PROBES.items()
+        }
+        result = self._measure(first, probes, asked)
+        result.save()
+        return result
+
+    def _plain_batch(self, repeat: int) -> Batch:
+        return Batch(self.agent, self._plain, len(self._plain), repeat)
+
+    def _probes(self, first: Diagnoses | None) -> dict[str, Probe]:
+        agent, seed = self.agent, self.options.seed
+        fixed = fixed_probes(agent, self._plain, self.built_in("no-rules"), seed)
+        return fixed if first is None else fixed | removal_probes(agent, self._plain, first, seed)
+
+    def _from_the_run(self) -> Diagnoses | None:
+        """The run's own diagnoses of the sample, if this same agent made them."""
+        if self.run.agent_identity != self.agent.identity():
+            return None
+        places = self.run.patients.index.get_indexer(self._patients.features.index)
+        return Diagnoses(self.run.diagnoses[place] for place in places)
+
+    def _measure(
+        self, first: Diagnoses, probes: Mapping[str, Probe], asked: Mapping[str, Diagnoses]
+    ) -> LabResult[AuditRecord]:
+        patients, before = self._patients, Predictions.from_diagnoses(first)
+        placed = {name: dict(zip(probes[name].cases, asked[name], strict=True)) for name in PROBES}
+        for name, probe in probes.items():
+            placed[name] |= {place: placed["cited_removed"][place] for place in probe.shared}
+        places, not_asked = range(len(patients)), Diagnosis("", None, None)
+        after = {
+            name: Predictions.from_diagnoses(each.get(place, not_asked) for place in places)
+            for name, each in placed.items()
+        }
+        masks = {name: np.isin(places, list(each)) for name, each in placed.items()}
+        notes = {name: probe.note for name, probe in probes.items()}
+        record = AuditRecord(
+            question=digest(len(patients)),
+            run=str(self.run.path),
+            data=self.run.info.data.name,
+            agent=self.agent.identity(),
+            template=StoredTemplate.of(self.agent.template),
+            same_agent_as_run=self.run.agent_identity == self.agent.identity(),
+            patients=len(patients),
+            undecided_at_first=(~before.decided).sum(),
+            positive_at_first=before.verdict.sum(),
+            usage=sum((each.usage for each in asked.values()), first.usage),
+            **dict(measure_flips(patients, before, after, masks, notes)),
+        )
+        table = pd.DataFrame([_table_row(*each) for each in record.probes.items()])
+        verdicts = verdict_table(patients, {"first": before} | after)
+        for name, mask in masks.items():
+            verdicts.loc[~mask, name] = "(not asked)"
+        sent = first.sent + sum(each.sent for each in asked.values())
+        return LabResult(self.path, record, table, verdicts, sent)
+
+
+def _batch(probe: Probe) -> Batch:
+    return Batch(probe.agent, probe.cases.values(), len(probe.cases), _AGAIN)
+
+
+def _table_row(name: str, rate: FlipRate) -> dict[str, object]:
+    low, high = rate.interval or (None, None)
+    return {
+        "probe": name,
+        **{key: getattr(rate, key) for key in ("patients", "flipped", "undecided", "flip_rate")},
+        "flip_rate_low": low,
+        "flip_rate_high": high,
+        **(metric_cells(rate.metrics) if rate.metrics else {}),
+    }

@@ -1,0 +1,219 @@
+"""Several templates or models on the same patients and rules."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import pandas as pd
+
+from ruledx.agent.agent import Agent
+from ruledx.agent.diagnosis import Diagnoses, Grounding, grounding_counts
+from ruledx.data.checks.check import check
+from ruledx.data.load import Source
+from ruledx.data.split import sample
+from ruledx.errors import RuledxError
+from ruledx.evaluation.metrics import Score, difference, score
+from ruledx.evaluation.predictions import Predictions
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs, is_built_in
+from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
+from ruledx.jobs.options import CompareOptions
+from ruledx.jobs.split import load_split
+from ruledx.prompts.template import Template
+from ruledx.rules.options import PAPER_CONSTRAINTS, MiningOptions
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import RULES
+from ruledx.store.identity import digest
+from ruledx.store.records import AgentRow, ComparisonRecord, PairedRows, RulesRow, StoredTemplate
+
+RULES_ALONE, PAPER_RULES_ALONE = "rules alone", "paper's rules alone"
+_PAPER_WAY = "paper's way"
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    agent: Agent
+    # The name of the row with the rules that it is shown.
+    rules: str
+
+
+@dataclass(eq=False)
+class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
+    """It has no one `agent`, so models and templates can be added to the same folder."""
+
+    compared: Sequence[Agent]
+    data: Source | None
+    test: Source | None
+
+    command = "prompts compare"
+    outputs = (*OUTPUTS, RULES)
+    free_options = ("limit", "paper_way")
+
+    @property
+    def agents(self) -> Sequence[Agent]:
+        return self.compared
+
+    def read(self, stored: RuleSet | None) -> Inputs:
+        if not self.compared:
+            raise RuledxError("A comparison needs a language model. Name one with --model.")
+        options = self.options
+        validation = options.on == "validation"
+        split = load_split(self.data, self.test, options, stored, validation=validation)
+        self._train, self._patients = split.train, sample(split.test, options.limit, options.seed)
+        findings = check(split.train, split.test)
+        return Inputs(split.test.name, findings, split.train.schema, split.tables)
+
+    def batches(self) -> Iterable[Batch]:
+        for each in self._candidates:
+            each.agent.template.check(self._lists[each.rules])
+        return [Batch.of(c.agent, self._lists[c.rules], self._patients) for c in self._candidates]
+
+    def work(self) -> LabResult[ComparisonRecord]:
+        batches = self.batches()
+        for name, (file, _) in self._miners.items():
+            self._lists[name].save(self.path / file)
+        asked = {
+            each.name: self.ask(batch, stage=f"Asking: {each.name}")[0]
+            for each, batch in zip(self._candidates, batches, strict=True)
+        }
+        result = self._measure(asked)
+        result.save()
+        return result
+
+    @cached_property
+    def _candidates(self) -> list[_Candidate]:
+        agents = [
+            each.replace(template=self.built_in(each.template.name))
+            if is_built_in(each.template)
+            else each
+            for each in self.compared
+        ]
+        return _name_candidates(agents, self.built_in("paper") if self.options.paper_way else None)
+
+    @property
+    def _miners(self) -> dict[str, tuple[str, MiningOptions]]:
+        """Each rule list's file and options."""
+        miners: dict[str, tuple[str, MiningOptions]] = {RULES_ALONE: (RULES, self.options)}
+        if length := self.options.paper_way:
+            constraints = self.options.model_dump(include=set(PAPER_CONSTRAINTS))
+            paper = MiningOptions(miner="paper", balance="smote", shorten=length, **constraints)
+            miners[PAPER_RULES_ALONE] = f"paper-{length}-{RULES}", paper
+        return miners
+
+    @cached_property
+    def _lists(self) -> dict[str, RuleSet]:
+        return {
+            name: self.rules_for(self._train, mining, self.options.seed, file)
+            for name, (file, mining) in self._miners.items()
+        }
+
+    def _measure(self, asked: Mapping[str, Diagnoses]) -> LabResult[ComparisonRecord]:
+        patients, truth, lists = self._patients, self._patients.outcomes, self._lists
+        models = {
+            name: Predictions.from_rules(rules, patients.features) for name, rules in lists.items()
+        }
+        models |= {name: Predictions.from_diagnoses(each) for name, each in asked.items()}
+        scores = {name: score(truth, each, patients.groups) for name, each in models.items()}
+        rows: dict[str, RulesRow | AgentRow] = {
+            name: RulesRow(metrics=scores[name], rule_count=len(rules))
+            for name, rules in lists.items()
+        }
+        for each in self._candidates:
+            follows = models[each.name].decided & (
+                models[each.name].calls == models[each.rules].calls
+            )
+            rows[each.name] = _agent_row(each, asked[each.name], scores[each.name], follows.mean())
+        pairs = [(each.name, each.rules) for each in self._candidates]
+        pairs += [(later, earlier) for earlier, later in combinations(asked, 2)]
+        verdicts = verdict_table(patients, models)
+        verdicts["changed"] = (
+            verdicts[list(asked if len(asked) > 1 else models)].nunique(axis=1) > 1
+        )
+        agents = [(each.name, each.agent.identity().as_json()) for each in self._candidates]
+        record = ComparisonRecord(
+            question=digest(agents, len(patients), self.options.paper_way),
+            data=patients.name,
+            on=self.options.on,
+            mined_on=len(self._train),
+            patients=len(patients),
+            positives=truth.sum(),
+            findings=[finding.message for finding in self.findings],
+            rows=rows,
+            differences=[
+                PairedRows(
+                    first=first,
+                    second=second,
+                    changed=(models[first].calls != models[second].calls).sum(),
+                    metrics=difference(truth, models[first], models[second], patients.groups),
+                )
+                for first, second in pairs
+            ],
+        )
+        table = pd.DataFrame([_table_row(name, row) for name, row in rows.items()]).convert_dtypes()
+        return LabResult(
+            self.path, record, table, verdicts, sum(each.sent for each in asked.values())
+        )
+
+
+def _name_candidates(agents: Sequence[Agent], paper: Template | None) -> list[_Candidate]:
+    """Each distinct agent, named by what sets it apart. A `paper` template adds the paper's way."""
+    entries = [(agent, RULES_ALONE, agent.template.name) for agent in agents]
+    if paper is not None:
+        entries += [(a.replace(template=paper), PAPER_RULES_ALONE, _PAPER_WAY) for a in agents]
+    distinct: dict[str, tuple[Agent, str, str]] = {}
+    for agent, rules, template in entries:
+        # An unedited copy of a template keeps its own row, and shares the original's replies.
+        distinct.setdefault(digest(agent.identity().as_json(), template), (agent, rules, template))
+    several_models = len({agent.model for agent in agents}) > 1
+    several_templates = len({template for *_, template in entries}) > 1
+    taken = Counter([RULES_ALONE, PAPER_RULES_ALONE, "patient", "truth", "changed"])
+    candidates = []
+    for agent, rules, template in distinct.values():
+        name = template
+        if several_models:
+            name = f"{agent.model}, {template}" if several_templates else agent.model
+        taken[name] += 1
+        name += f" ({taken[name]})" if taken[name] > 1 else ""
+        candidates.append(_Candidate(name, agent, rules))
+    return candidates
+
+
+def _agent_row(
+    candidate: _Candidate, diagnoses: Diagnoses, metrics: Score, agrees: float
+) -> AgentRow:
+    grounding = grounding_counts(diagnoses)
+    cited = sum(grounding.values())
+    votes = [[vote.outcome for vote in each.votes] for each in diagnoses]
+    agreeing = sum(max(each.count(True), each.count(False)) for each in votes)
+    usable = sum(len(each) - each.count(None) for each in votes)
+    return AgentRow(
+        metrics=metrics,
+        agent=candidate.agent.identity(),
+        template=StoredTemplate.of(candidate.agent.template),
+        replies=usable + diagnoses.usage.unusable,
+        citations=grounding,
+        verified_rate=grounding[Grounding.VERIFIED] / cited if cited else None,
+        # A single vote has nothing to agree with.
+        vote_agreement=agreeing / sum(map(len, votes)) if len(votes[0]) > 1 else None,
+        usage=diagnoses.usage,
+        rules=candidate.rules,
+        agrees_with_rules=agrees,
+    )
+
+
+def _table_row(name: str, row: RulesRow | AgentRow) -> dict[str, object]:
+    cells: dict[str, object] = {
+        "name": name,
+        **metric_cells(row.metrics),
+        "undecided": row.metrics.undecided,
+    }
+    if isinstance(row, RulesRow):
+        return cells
+    shares = ("agrees_with_rules", "verified_rate", "vote_agreement")
+    spent = ("requests", "unusable", "prompt_tokens", "completion_tokens", "seconds")
+    cells |= {key: getattr(row, key) for key in shares}
+    return cells | {key: getattr(row.usage, key) for key in spent}

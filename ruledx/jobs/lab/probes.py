@@ -1,0 +1,144 @@
+"""The audit's experiments: each asks about the same patients again, with one thing changed."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ruledx.agent.agent import Agent, Case
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.jobs.lab import alter
+from ruledx.prompts.template import BUILT_IN, Template, load_template
+from ruledx.rules.rule import Rule
+from ruledx.rules.rule_set import RuleSet
+
+REMOVALS = ("cited_removed", "matched_cited_removed", "uncited_removed")
+_NO_RULES_SHOWN = "the template shows no rules"
+
+
+@dataclass(frozen=True)
+class Probe:
+    agent: Agent
+    # By position in the sample. A patient whom the change would not touch has no case.
+    cases: dict[int, Case] = field(default_factory=dict)
+    # Why the probe has no case at all, or what to bear in mind about it.
+    note: str = ""
+    # Patients whose case is the very one of `cited_removed`, which is not asked twice.
+    shared: tuple[int, ...] = ()
+
+
+def fixed_probes(
+    agent: Agent, plain: Sequence[Case], no_rules: Template, seed: int
+) -> dict[str, Probe]:
+    """The probes that do not depend on what the model first said."""
+    everyone = dict(enumerate(plain))
+    return {
+        "asked_again": Probe(agent, everyone),
+        "reversed": _reversed(agent, plain),
+        "masked": _masked(agent, plain, seed),
+        "no_rules": Probe(agent.replace(template=no_rules), everyone),
+    }
+
+
+def removal_probes(
+    agent: Agent, plain: Sequence[Case], first: Sequence[Diagnosis], seed: int
+) -> dict[str, Probe]:
+    """All the cited rules removed; and, as a fair pair, as many cited as uncited ones."""
+    if agent.template.rules == "none":
+        return dict.fromkeys(REMOVALS, Probe(agent, note=_NO_RULES_SHOWN))
+    altered: dict[str, dict[int, Case]] = {name: {} for name in REMOVALS}
+    for place, (case, diagnosis) in enumerate(zip(plain, first, strict=True)):
+        # A patient's own generator, so that a larger sample reuses the replies of a smaller one.
+        rng = random.Random(f"{seed} {case.patient}")
+        cited, uncited = _cited_and_uncited(agent.template, case, diagnosis, rng)
+        matched = cited[: len(uncited)]
+        for name, rules in zip(
+            REMOVALS, (cited, matched, _matching(matched, uncited)), strict=True
+        ):
+            if rules:
+                remaining = alter.without(case.rules, {rule.id for rule in rules})
+                altered[name][place] = replace(case, rules=remaining)
+    why = "the model cited no rule that it was shown"
+    if altered["cited_removed"]:
+        why = "the model cited every rule that holds, so no uncited one could be removed"
+    probes = {name: Probe(agent, found, "" if found else why) for name, found in altered.items()}
+    whole, some = altered["cited_removed"], altered["matched_cited_removed"]
+    own = {
+        place: case for place, case in some.items() if len(case.rules) != len(whole[place].rules)
+    }
+    shared = tuple(place for place in some if place not in own)
+    return probes | {"matched_cited_removed": Probe(agent, own, "" if some else why, shared)}
+
+
+def _reversed(agent: Agent, plain: Sequence[Case]) -> Probe:
+    if agent.template.rules == "none":
+        return Probe(agent, note=_NO_RULES_SHOWN)
+    mirror = alter.reverse(plain[0].rules)
+    touched = {place: replace(c, rules=mirror) for place, c in enumerate(plain) if _holding(c)}
+    return Probe(agent, touched, "" if touched else "no rule with an outcome holds for anyone")
+
+
+def _masked(agent: Agent, plain: Sequence[Case], seed: int) -> Probe:
+    if named := agent.template.named_columns:
+        return Probe(agent, note=f"the template asks for the column {min(named)} by name")
+    mask = alter.Mask(plain[0].rules, seed)
+    hidden = [Case(case.patient, mask.values(case.values), mask.rules) for case in plain]
+    note = ""
+    if leaks := _names_in_own_words(agent.template, plain[0].rules, hidden[0]):
+        note = f"the template's own words still name {', '.join(leaks)}"
+    return Probe(agent, dict(enumerate(hidden)), note)
+
+
+def _names_in_own_words(template: Template, rules: RuleSet, hidden: Case) -> list[str]:
+    """Names that survive masking. One that the built-ins use, such as "weight", tells nothing."""
+
+    def names_in(each: Template) -> set[str]:
+        text = " ".join(message.content for message in each.render(hidden.rules, hidden.values))
+        names = filter(None, [outcome.condition, outcome.name, *rules.schema.names])
+        return {name for name in names if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)}
+
+    outcome = rules.schema.outcome
+    return sorted(names_in(template).difference(*map(names_in, map(load_template, BUILT_IN))))
+
+
+def _holding(case: Case) -> list[Rule]:
+    return [rule for rule in case.rules if rule.outcome is not None and rule.judge(case.values)]
+
+
+def _cited_and_uncited(
+    template: Template, case: Case, diagnosis: Diagnosis, rng: random.Random
+) -> tuple[list[Rule], list[Rule]]:
+    """The rules that winning votes cited most, as many as one vote cites; and others that hold.
+
+    The number is limited because five votes that cite at random would together cite every rule.
+    Rejected
+    citations count too: keeping only verified ones would make any model look faithful.
+    """
+    holding = _holding(case)
+    shown = list(case.rules) if template.rules == "all" else holding
+    ids = {rule.id for rule in shown}
+    winners = [
+        v for v in diagnosis.votes if v.outcome is not None and v.outcome == diagnosis.verdict
+    ]
+    lists = [found for vote in winners if (found := ids & {c.rule_id for c in vote.citations})]
+    times = Counter(rule_id for found in lists for rule_id in found)
+    # Ties are broken at random, not by weight or by how well a citation was grounded.
+    ranked = sorted(rng.sample(shown, len(shown)), key=lambda rule: -times[rule.id])
+    cited = ranked[: round(times.total() / len(lists))] if lists else []
+    return cited, [rule for rule in reversed(ranked) if rule in holding and rule not in cited]
+
+
+def _matching(cited: Sequence[Rule], uncited: Sequence[Rule]) -> list[Rule]:
+    """As many uncited rules, for the same outcomes as far as there are any.
+
+    Otherwise a model would pass just by citing any rule on its own side.
+    """
+    spare, chosen = list(uncited), []
+    for rule in cited:
+        if twin := next((other for other in spare if other.outcome == rule.outcome), None):
+            spare.remove(twin)
+            chosen.append(twin)
+    return chosen + spare[: len(cited) - len(chosen)]

@@ -1,0 +1,76 @@
+"""What a comparison or an audit found, and the files that keep it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.cohort import Cohort
+from ruledx.evaluation.metrics import METRICS, Score
+from ruledx.evaluation.predictions import Predictions
+from ruledx.files import read_json, write_csv
+from ruledx.store.folder import REPORT, RESULTS
+from ruledx.store.records import AuditRecord, ComparisonRecord
+
+TABLE, PATIENTS, EARLIER = "table.csv", "patients.csv", "earlier"
+OUTPUTS = (RESULTS, TABLE, PATIENTS, REPORT, EARLIER)
+Found = TypeVar("Found", ComparisonRecord, AuditRecord)
+
+
+@dataclass(frozen=True, eq=False)
+class LabResult(Generic[Found]):
+    path: Path
+    # The content of results.json, table.csv and patients.csv; docs/prompt-lab.md describes them.
+    record: Found = field(repr=False)
+    table: pd.DataFrame = field(repr=False)
+    patients: pd.DataFrame = field(repr=False)
+    # Requests sent this time; the rest were in the transcript.
+    sent: int = 0
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """`record` as plain JSON."""
+        return self.record.as_json()
+
+    def save(self) -> None:
+        """Write the files. Another question's results move to earlier/, so none is ever lost."""
+        file = self.path / RESULTS
+        if file.exists() and read_json(file).get("question") != self.record.question:
+            self._set_aside()
+        self.record.save(file)
+        write_csv(self.path / TABLE, self.table)
+        write_csv(self.path / PATIENTS, self.patients)
+
+    def _set_aside(self) -> None:
+        number = 1
+        while (folder := self.path / EARLIER / str(number)).exists():
+            number += 1
+        folder.mkdir(parents=True)
+        for name in (REPORT, TABLE, PATIENTS, RESULTS):
+            if (self.path / name).exists():
+                (self.path / name).rename(folder / name)
+
+
+def verdict_table(patients: Cohort, models: Mapping[str, Predictions]) -> pd.DataFrame:
+    """A row for each patient, in the user's own labels; empty where there is no verdict."""
+    outcome = patients.schema.outcome
+    labels = np.array([outcome.negative, outcome.positive, ""], dtype=object)
+    truth = "" if patients.truth is None else labels[patients.truth.astype(int)]
+    verdicts = {name: labels[predictions.calls] for name, predictions in models.items()}
+    return pd.DataFrame(
+        {"patient": patients.features.index.astype(str), "truth": truth, **verdicts}
+    )
+
+
+def metric_cells(metrics: Score) -> dict[str, float | None]:
+    """The columns that one score takes in a CSV file."""
+    cells: dict[str, float | None] = {}
+    for name in METRICS:
+        low, high = metrics.intervals[name] or (None, None)
+        cells |= {name: metrics[name], f"{name}_low": low, f"{name}_high": high}
+    return cells

@@ -1,0 +1,128 @@
+"""The verdict on each patient, with its reasons and its flags for review."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.diagnosis import Diagnoses
+from ruledx.data.checks.check import outside_range
+from ruledx.data.cohort import Cohort
+from ruledx.data.schema import Outcome
+from ruledx.evaluation.predictions import Predictions, row_patterns
+from ruledx.files import write_csv
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store import run_folder
+
+# Past this, the last digits of a risk depend on the processor.
+_DECIMALS = 10
+# Under "rules", and where they were used, "agent" and "lightgbm".
+Models = Mapping[str, Predictions]
+
+
+def predict(
+    rules: RuleSet,
+    patients: Cohort,
+    diagnoses: Diagnoses | None,
+    lightgbm: Predictions | None = None,
+) -> Models:
+    models = {
+        "rules": Predictions.from_rules(rules, patients.features),
+        "agent": None if diagnoses is None else Predictions.from_diagnoses(diagnoses),
+        "lightgbm": lightgbm,
+    }
+    return {name: each for name, each in models.items() if each is not None}
+
+
+def save_results(
+    path: Path, rules: RuleSet, patients: Cohort, models: Models, diagnoses: Diagnoses | None
+) -> None:
+    results = results_table(rules, patients, models, diagnoses)
+    run_folder.write_table(path / run_folder.PATIENTS, patients.features)
+    run_folder.write_table(path / run_folder.RESULTS, results)
+    if diagnoses is not None:
+        run_folder.write_diagnoses(path / run_folder.DIAGNOSES, diagnoses)
+    decided_by = "rules, no language model" if diagnoses is None else "language model"
+    table = _in_users_words(results, rules.schema.outcome).assign(decided_by=decided_by)
+    write_csv(path / run_folder.PREDICTIONS, table)
+
+
+def results_table(
+    rules: RuleSet, patients: Cohort, models: Models, diagnoses: Diagnoses | None
+) -> pd.DataFrame:
+    """The table that `RunFolder.results` gives back."""
+    features, by_rules = patients.features, models["rules"]
+    final = models.get("agent", by_rules)
+    flags = {"undecided": ~final.decided}
+    if diagnoses is None:
+        supports = rules.holds(features)
+        for held, rule in zip(supports.T, rules, strict=True):
+            held &= final.decided & (final.verdict == rule.outcome) if rule.weight else False
+        reasons = _joined(supports, [rule.id for rule in rules], " ")
+        flags["no supporting rule"] = final.decided & (reasons == "")
+        vote_share = np.full(len(features), np.nan)
+    else:
+        reasons = pd.Categorical([" ".join(each.verified_ids) for each in diagnoses])
+        flags["split vote"] = np.array([each.split for each in diagnoses])
+        flags["model disagrees with the rules"] = (
+            final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
+        )
+        flags["no verified citation"] = final.decided & (reasons == "")
+        vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
+    for name, outside in outside_range(features, rules.schema).items():
+        flags[f"outside the training range: {name}"] = outside.to_numpy()
+    known = patients.truth is not None
+    results = pd.DataFrame(
+        {
+            **({"truth": patients.truth, "group": patients.groups} if known else {}),
+            "verdict": _nullable(final),
+            "risk": by_rules.score,
+            "rules_verdict": _nullable(by_rules),
+            "vote_share": vote_share,
+            "review": _joined(np.column_stack(list(flags.values())), list(flags), "; "),
+            "rules": reasons,
+        },
+        index=features.index,
+    )
+    if lightgbm := models.get("lightgbm"):
+        results["lightgbm_risk"] = lightgbm.score
+        results["lightgbm_verdict"] = _nullable(lightgbm)
+    return results
+
+
+def _nullable(predictions: Predictions) -> pd.arrays.BooleanArray:
+    return pd.arrays.BooleanArray(predictions.verdict, ~predictions.decided)
+
+
+def _joined(marks: np.ndarray, names: Sequence[str], separator: str) -> pd.Categorical:
+    """For each row, the names of its marked columns."""
+    pattern, example = row_patterns(list(marks.T), len(marks))
+    texts = [separator.join(compress(names, marked)) for marked in marks[example].tolist()]
+    return pd.Categorical.from_codes(pattern, texts)
+
+
+def _in_users_words(results: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
+    def labels(outcomes: pd.Series) -> pd.Categorical:
+        codes = outcomes.astype("Int8").fillna(-1).to_numpy("int8")
+        return pd.Categorical.from_codes(codes, [outcome.negative, outcome.positive])
+
+    table = pd.DataFrame(
+        {
+            "patient": results.index,
+            "truth": labels(results["truth"]) if "truth" in results else np.nan,
+            "verdict": labels(results["verdict"]),
+            "risk": results["risk"].round(_DECIMALS),
+            "vote_share": results["vote_share"],
+            "review": results["review"],
+            "rules": results["rules"],
+        }
+    )
+    if "lightgbm_risk" in results:
+        table["rules_verdict"] = labels(results["rules_verdict"])
+        table["lightgbm_verdict"] = labels(results["lightgbm_verdict"])
+        table["lightgbm_risk"] = results["lightgbm_risk"].round(_DECIMALS)
+    return table

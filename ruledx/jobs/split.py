@@ -1,0 +1,79 @@
+"""Training and test patients, chosen in the same way by every job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ruledx.data.cohort import Cohort
+from ruledx.data.load import DEMO, Source, load_cohort, load_patients
+from ruledx.data.split import folds, split
+from ruledx.jobs.options import MineOptions
+from ruledx.rules.rule_set import RuleSet
+
+# Of the training rows, so that the validation and test parts are the same size.
+_VALIDATION_SHARE = 0.25
+_RULES_RECOUNTED = 20
+_SEEDS = 2**31
+
+
+@dataclass(frozen=True)
+class Split:
+    # The data, and then the test file if there is one.
+    tables: list[Cohort]
+    train: Cohort
+    test: Cohort
+
+
+def load_split(
+    data: Source | None,
+    test: Source | None,
+    options: MineOptions,
+    stored: RuleSet | None = None,
+    *,
+    validation: bool = False,
+) -> Split:
+    """With `validation`, a part of the training rows replaces the test rows, which stay unused.
+
+    `stored` rules are from a version that read the table differently, and it is read as they need.
+    """
+    readings = [whole := load_cohort(data, options)]
+    if stored is not None:
+        source = DEMO / "nhanes_diabetes.csv" if data is None else data
+        again = load_patients(source, stored.schema, options, need_truth=True)
+        # That version may also have kept other rows together.
+        readings = [replace(again, groups=whole.groups), again]
+    for cohort in readings:
+        given = (
+            [] if test is None else [load_patients(test, cohort.schema, options, need_truth=True)]
+        )
+        train, held_out = (cohort, *given) if given else split(cohort, seed=options.seed)
+        if validation:
+            train, held_out = split(train, test_share=_VALIDATION_SHARE, seed=options.seed)
+        if stored is None or were_mined_from(stored, train):
+            break
+    return Split([cohort, *given], train, held_out)
+
+
+def were_mined_from(rules: RuleSet, train: Cohort) -> bool:
+    some = replace(rules, rules=rules.rules[:_RULES_RECOUNTED])
+    return some.count(train.features, train.outcomes) == [rule.counts for rule in some]
+
+
+def repeated_splits(
+    cohort: Cohort,
+    rounds: int,
+    seed: int,
+    *,
+    test_share: float = 0.2,
+    fold_count: int | None = None,
+) -> Iterator[tuple[Cohort, Cohort, int]]:
+    """Training rows, test rows and seed. The first random split is the one of `ruledx run`."""
+    # Seeds are drawn at random, so that the splits of seed 0 and seed 1 do not overlap.
+    for each in [seed, *np.random.default_rng(seed).integers(_SEEDS, size=rounds - 1).tolist()]:
+        if fold_count:
+            yield from ((*pair, each) for pair in folds(cohort, fold_count, each))
+        else:
+            yield *split(cohort, test_share=test_share, seed=each), each

@@ -1,0 +1,1 @@
+"""Four published studies, each run as published and again with rows held out."""

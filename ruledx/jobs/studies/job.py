@@ -1,0 +1,96 @@
+"""`ruledx reproduce`: read the study's table, run the study, and write results.json."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from ruledx.data.checks.check import check
+from ruledx.data.load import Source
+from ruledx.data.schema import Finding
+from ruledx.errors import RuledxError
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.options import ReproduceOptions
+from ruledx.jobs.studies.figures import Reproduced
+from ruledx.jobs.studies.tables import compare_with, find_study, load_for
+from ruledx.jobs.workers import one_thread
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import PLOTS, REPORT, RESULTS, RULES
+from ruledx.store.records import DataRecord, StudyRecord
+
+_ONLY_FOR = {"limit": "rules-gpt", "shorten": "rules-gpt", "patient": "svm-mlp"}
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    path: Path
+    # Whether the published figures are about the patients in this file; `note` says why.
+    comparable: bool
+    note: str = field(repr=False)
+    findings: Sequence[Finding] = field(repr=False)
+    # The content of results.json.
+    record: StudyRecord = field(repr=False)
+    reproduced: Reproduced = field(repr=False)
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        """`published`, `reproduced` and `held_out`, indexed by name."""
+        return pd.DataFrame(map(dict, self.record.figures)).set_index("name").astype(float)
+
+
+@dataclass(eq=False)
+class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
+    """Each study is a module here, with a function `reproduce(job)`."""
+
+    name: str
+    data: Source | None
+
+    command = "reproduce"
+    outputs = (RESULTS, REPORT, PLOTS, RULES, "grid.csv", "associations.csv")
+    free_options = ("jobs",)
+
+    def __post_init__(self) -> None:
+        self._study = find_study(self.name)
+        for option, study in _ONLY_FOR.items():
+            if getattr(self.options, option) and self.name != study:
+                raise RuledxError(f"--{option} is for {study} alone. Leave it out.")
+        self._module = import_module(f"ruledx.jobs.studies.{self.name.replace('-', '_')}")
+        # RULEDX_MODEL may be set for other work, so a study that needs no model ignores it.
+        asks = self.agent and self.name == "rules-gpt"
+        self.agent = self._module.with_papers_template(self.agent) if asks else None
+        super().__post_init__()
+
+    def read(self, stored: RuleSet | None) -> Inputs:
+        self.cohort = cohort = load_for(self._study, self.data, self.options)
+        train = self._module.split(cohort)[0] if self.name == "rules-gpt" else cohort
+        return Inputs(self.name, check(cohort), train.schema, [cohort], {"study": self.name})
+
+    def batches(self) -> Iterable[Batch]:
+        return [self._module.batch(self, agent) for agent in self.agents]
+
+    def work(self) -> StudyResult:
+        comparable, note = compare_with(self._study, self.cohort)
+        with one_thread():
+            found: Reproduced = self._module.reproduce(self)
+        section_notes = dict.fromkeys(section.note for section in found.sections)
+        record = StudyRecord(
+            study=self.name,
+            paper=self._study.paper,
+            data=DataRecord(
+                name=self.cohort.name, sha256=self.cohort.sha256, rows=len(self.cohort)
+            ),
+            model=self.agent.model if self.agent else None,
+            comparable=comparable,
+            notes=[note, *found.notes, *filter(None, section_notes)],
+            protocols=dict(zip(("reproduced", "held_out"), found.protocols, strict=True)),
+            findings=self.findings,
+            figures=[
+                row for part in found.sections for each in part.figures for row in each.rows()
+            ],
+        )
+        record.save(self.path / RESULTS)
+        return StudyResult(self.path, comparable, note, self.findings, record, found)

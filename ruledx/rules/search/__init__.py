@@ -1,0 +1,1 @@
+"""What both miners share: a NiaARM problem, and differential evolution to solve it."""

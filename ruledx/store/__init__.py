@@ -1,0 +1,1 @@
+"""What jobs keep on disk: typed records, a job's identity, and the output folder."""

@@ -1,0 +1,105 @@
+"""The output folder: one writer at a time, and never over other work."""
+
+from __future__ import annotations
+
+import platform
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+from ruledx.agent.transcript import holds_replies
+from ruledx.errors import RuledxError
+from ruledx.files import read_json, sole_writer
+from ruledx.store.records import JobRecord
+
+RECORD = "run.json"
+TRANSCRIPT = "transcript.jsonl"
+RULES = "rules.json"
+RESULTS = "results.json"
+REPORT = "report.html"
+PLOTS = "plots"
+_LIBRARIES = (
+    *("ruledx", "niaarm", "niapy", "lightgbm", "shap", "dalex", "imbalanced-learn"),
+    *("scikit-learn", "mlxtend", "openai", "rapidfuzz", "pandas", "numpy"),
+)
+
+
+def record_in(path: Path) -> JobRecord | None:
+    return JobRecord.load(path / RECORD) if (path / RECORD).is_file() else None
+
+
+def default_folder(name: str, command: str, digest: str, holds_job: Callable[[Path], bool]) -> Path:
+    """The folder under runs/ that already holds the job, or else a new one.
+
+    Folders are known by their record, since another version may have made another digest.
+    """
+    stem = re.sub(r"\W+", "-", Path(name).stem)[:40].strip("-").lower()
+    kind = "" if command == "run" else command.replace(" ", "-")
+    prefix = "".join(f"{part}-" for part in (stem, kind) if part)
+    new = Path("runs", prefix + digest[:8])
+    for path in [new, *sorted(new.parent.glob(prefix + "?" * 8))]:
+        with suppress(RuledxError):
+            if holds_job(path):
+                return path
+    return new
+
+
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
+    if path.exists() and not path.is_dir():
+        raise RuledxError(f"{path} is a file. Give a folder with --out.")
+    path.mkdir(parents=True, exist_ok=True)
+    refusal = f"Another ruledx process is writing {path}. Wait for it, or choose another --out."
+    with sole_writer(path / ".lock", refusal):
+        yield
+
+
+def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str) -> None:
+    """Start a job that will write `outputs`. `conflict` says how a job in the folder differs.
+
+    A job that stopped before any reply or result gives way, so that a command can be corrected.
+    """
+    if earlier := record_in(path):
+        if earlier.finished or holds_replies(path / TRANSCRIPT):
+            raise RuledxError(
+                f"{path} holds a different run ({conflict}). "
+                "Choose another --out, or remove the folder."
+            )
+        for pattern in (TRANSCRIPT, RULES, f"paper-[0-9]*-{RULES}", f"splits/[0-9]*-{RULES}"):
+            for file in path.glob(pattern):
+                file.unlink()
+    if taken := [name for name in (*outputs, TRANSCRIPT) if (path / name).exists()]:
+        raise RuledxError(
+            f"{path} already holds {taken[0]}, which this would overwrite. Choose another --out."
+        )
+    record.save(path / RECORD)
+    (path / TRANSCRIPT).touch()
+
+
+def check_rules_file(path: Path) -> None:
+    """Refuse a path for a rules file, unless it is free or holds a rules file of no run."""
+    if path.is_dir():
+        raise RuledxError(f"{path} is a folder. Give a file, such as --out {path / RULES}.")
+    if not path.exists():
+        return
+    if (path.parent / RECORD).exists() and path.name == RULES:
+        raise RuledxError(f"{path} belongs to the run in that folder. Choose another --out.")
+    with suppress(RuledxError):
+        if {"rules", "search"} <= read_json(path).keys():
+            return
+    raise RuledxError(f"{path} exists and is not a rules file. Choose another --out.")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found

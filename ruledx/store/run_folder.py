@@ -1,0 +1,206 @@
+"""A stored run: the files that `ruledx run` and `ruledx diagnose` write, and reading them back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.agent.identity import AgentIdentity
+from ruledx.data.cohort import Cohort
+from ruledx.errors import RuledxError
+from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.scorecard import Scorecard
+from ruledx.files import read_json, replacing
+from ruledx.prompts.template import Template
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import PLOTS, RECORD, REPORT, RULES, TRANSCRIPT, record_in
+from ruledx.store.records import RunRecord
+
+PREDICTIONS = "predictions.csv"
+METRICS = "metrics.json"
+PATIENTS = "patients.parquet"
+RESULTS = "results.parquet"
+SHAP = "shap.parquet"
+DIAGNOSES = "diagnoses.jsonl"
+OUTPUTS = (RULES, PREDICTIONS, METRICS, PATIENTS, RESULTS, SHAP, DIAGNOSES, REPORT, PLOTS)
+_DIAGNOSIS = TypeAdapter(Diagnosis)
+
+
+class RunFolder:
+    """A finished run. Each part is read when it is first used; docs/run.md gives the formats.
+
+    Parameters
+    ----------
+    path : str or Path
+        A folder that `run` or `diagnose` wrote.
+
+    Attributes
+    ----------
+    record, metrics : dict
+        The content of run.json and metrics.json. `metrics` is None if no outcome is known.
+    rules : RuleSet
+        The rule list.
+    patients, results, shap : DataFrame
+        A row for each patient: features, verdicts and risks, and LightGBM's SHAP values.
+    diagnoses : list
+        The language model's votes and checked citations for each patient.
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> _ = ruledx.run(limit=50, out="runs/example")
+    >>> len(ruledx.RunFolder("runs/example").patients)
+    50
+    """
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        if (begun := record_in(self.path)) is None:
+            raise RuledxError(
+                f"{self.path} is not a run folder: it has no {RECORD}. "
+                "Give the folder that `ruledx run` or `ruledx diagnose` wrote."
+            )
+        if begun.command not in ("run", "diagnose"):
+            raise RuledxError(
+                f"{self.path} was not written by `ruledx run` or `ruledx diagnose`. "
+                "Give a folder that was."
+            )
+        if not begun.finished:
+            raise RuledxError(
+                f"The run in {self.path} has not finished. Run its command again to carry on."
+            )
+        self.info = RunRecord.load(self.path / RECORD)
+
+    def __repr__(self) -> str:
+        return f"RunFolder({str(self.path)!r})"
+
+    @property
+    def transcript(self) -> Path:
+        return self.path / TRANSCRIPT
+
+    @property
+    def agent_identity(self) -> AgentIdentity | None:
+        """None if no language model was used."""
+        return self.info.settings.agent
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """`info` as plain JSON."""
+        return read_json(self.path / RECORD)
+
+    @cached_property
+    def template(self) -> Template | None:
+        stored = self.info.template
+        return Template(stored.name, stored.source) if stored else None
+
+    @cached_property
+    def rules(self) -> RuleSet:
+        return RuleSet.load(self.path / RULES)
+
+    @cached_property
+    def scorecard(self) -> Scorecard | None:
+        """None where the patients' outcomes are not known."""
+        return Scorecard.load(self.path / METRICS) if "truth" in self.results else None
+
+    @cached_property
+    def metrics(self) -> dict[str, Any] | None:
+        """`scorecard` as plain JSON."""
+        return read_json(self.path / METRICS) if "truth" in self.results else None
+
+    @property
+    def cohort(self) -> Cohort:
+        truth, groups = None, np.arange(len(self.patients))
+        if "truth" in self.results:
+            truth, groups = self.results["truth"].to_numpy(bool), self.results["group"].to_numpy()
+        return Cohort(self.patients, truth, self.rules.schema, groups)
+
+    @cached_property
+    def patients(self) -> pd.DataFrame:
+        """The diagnosed patients' features, indexed by patient."""
+        return self._table(PATIENTS)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row for each of `patients`, with outcomes as booleans that are NA when undecided.
+
+        Always: verdict, risk, rules_verdict, vote_share, review, rules. Where known: truth, group.
+        With a baseline: lightgbm_risk, lightgbm_verdict.
+        """
+        return self._table(RESULTS)
+
+    @cached_property
+    def shap(self) -> pd.DataFrame | None:
+        """LightGBM's SHAP values in log-odds, which add to `metrics["baseline"]["shap_base"]`."""
+        return self._table(SHAP) if "lightgbm_risk" in self.results else None
+
+    @cached_property
+    def diagnoses(self) -> list[Diagnosis]:
+        """The language model's diagnosis of each of `patients`; empty if none was used."""
+        return [self._parse(line) for line in self._diagnosis_lines()]
+
+    def diagnosis(self, position: int) -> Diagnosis | None:
+        """One of `diagnoses`, without reading the rest."""
+        line = next(islice(self._diagnosis_lines(), position, None), None)
+        return None if line is None else self._parse(line)
+
+    @property
+    def lightgbm(self) -> Predictions | None:
+        if "lightgbm_risk" not in self.results:
+            return None
+        verdict = self.results["lightgbm_verdict"].to_numpy(bool)
+        return Predictions(self.results["lightgbm_risk"].to_numpy(), verdict, np.ones_like(verdict))
+
+    def position(self, patient: object) -> int:
+        labels = self.patients.index.astype(str)
+        found = np.flatnonzero(labels == str(patient))
+        if not found.size:
+            raise RuledxError(
+                f"This run has no patient {str(patient)!r}. Its patients are in "
+                f"{self.path / PREDICTIONS}, and begin: {', '.join(labels[:5])}."
+            )
+        return int(found[0])
+
+    def _table(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.path / name)
+        except (OSError, ValueError) as error:
+            raise self._damaged(name) from error
+
+    def _diagnosis_lines(self) -> Iterator[bytes]:
+        if self.agent_identity is None:
+            return
+        try:
+            with (self.path / DIAGNOSES).open("rb") as lines:
+                yield from lines
+        except OSError as error:
+            raise self._damaged(DIAGNOSES) from error
+
+    def _parse(self, line: bytes) -> Diagnosis:
+        try:
+            return _DIAGNOSIS.validate_json(line)
+        except ValueError as error:
+            raise self._damaged(DIAGNOSES) from error
+
+    def _damaged(self, name: str) -> RuledxError:
+        return RuledxError(
+            f"{self.path / name} is missing or damaged. Run the command that wrote it again."
+        )
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    with replacing(path) as draft:
+        table.to_parquet(draft)
+
+
+def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as lines:
+        lines.writelines(json.dumps(_DIAGNOSIS.dump_python(each)) + "\n" for each in diagnoses)
