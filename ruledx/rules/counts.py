@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Annotated
 
-from pydantic import computed_field
+from pydantic import ConfigDict, Field, computed_field, with_config
 
 Z_95 = NormalDist().inv_cdf(0.975)
+Count = Annotated[int, Field(strict=True, ge=0, le=10**12)]
 
 
 def wilson(hits: float, trials: float) -> tuple[float, float]:
@@ -20,22 +22,19 @@ def wilson(hits: float, trials: float) -> tuple[float, float]:
     return max(0.0, min(centre - half, hits / trials)), min(1.0, max(centre + half, hits / trials))
 
 
+@with_config(ConfigDict(extra="ignore"))
 @dataclass(frozen=True)
 class Counts:
     """Of `rows` patients, the rule `held` for some and was `correct` for some of those.
 
-    `concluded` is how many of all the rows have what the rule concludes.
+    `concluded` is how many of all the rows have what the rule concludes. The measures are
+    stored beside the counts for readers, and computed again when a file is read.
     """
 
-    held: int
-    correct: int
-    rows: int
-    concluded: int
-
-    @property
-    def coverage(self) -> float:
-        """held / rows"""
-        return _share(self.held, self.rows)
+    held: Count
+    correct: Count
+    rows: Count
+    concluded: Count
 
     @computed_field  # type: ignore[prop-decorator]
     @property

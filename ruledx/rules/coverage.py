@@ -63,7 +63,7 @@ class Coverage:
         return met
 
     def holds(self, rule: Rule) -> np.ndarray:
-        return np.zeros(self.rows, bool) if rule.given else self.meets_all(rule.conditions)
+        return self.meets_all(rule.conditions) if rule.applicable else np.zeros(self.rows, bool)
 
     def undecidable(self, rule: Rule) -> np.ndarray:
         """Patients who fail no condition of the rule, yet are not known to meet them all."""
@@ -91,7 +91,7 @@ class Coverage:
         column = self._column(condition)
         assert isinstance(column, pd.Categorical)
         wanted = [category in categories for category in column.categories]
-        return np.array([*wanted, False]).take(column.codes)  # a gap's code is -1
+        return np.array([*wanted, False]).take(column.codes)  # a missing value's code is -1
 
     def _column(self, condition: Condition) -> np.ndarray | pd.Categorical:
         name = condition.column

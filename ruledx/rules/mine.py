@@ -13,7 +13,8 @@ from ruledx.errors import RuledxError
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
-from ruledx.rules.rule_set import RuleSet, Search
+from ruledx.rules.rule_set import RuleSet
+from ruledx.rules.search import Search
 from ruledx.rules.threshold import operating_point
 
 # The rows to search, how many at their head are real patients, the options, and randomness.

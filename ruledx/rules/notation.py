@@ -1,4 +1,4 @@
-"""Rules as text: in our own words, and in NiaARM's notation."""
+"""Rules as text: in plain words, and in NiaARM's notation."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def outcome_condition(outcome: Outcome, positive: bool) -> Condition:
 def consequent(rule: Rule, outcome: Outcome) -> tuple[Condition, ...]:
     """All that the rule concludes, with its outcome as a condition on the outcome column."""
     concluded = None if rule.outcome is None else outcome_condition(outcome, rule.outcome)
-    return rule.with_outcome(rule.also, concluded)
+    return rule.conclusions(concluded)
 
 
 def plain_text(rule: Rule, schema: Schema) -> str:
@@ -29,7 +29,7 @@ def niaarm_text(rule: Rule, schema: Schema) -> str:
     return " => ".join(f"[{', '.join(_term(term, schema) for term in side)}]" for side in sides)
 
 
-def closed_bounds(condition: Condition, schema: Schema) -> tuple[float, float]:
+def _closed_bounds(condition: Condition, schema: Schema) -> tuple[float, float]:
     """The range as NiaARM would write it, which has no way to say "above 0"."""
     low = -math.inf if condition.low is None else condition.low
     high = math.inf if condition.high is None else condition.high
@@ -44,6 +44,6 @@ def _term(condition: Condition, schema: Schema) -> str:
     elif condition.categories:
         values = [quoted(category) for category in condition.categories]
     else:
-        values = [show_value(bound) for bound in dict.fromkeys(closed_bounds(condition, schema))]
+        values = [show_value(bound) for bound in dict.fromkeys(_closed_bounds(condition, schema))]
     inside = values[0] if len(values) == 1 else f"[{', '.join(values)}]"
     return f"{quoted(condition.column)}({inside})"

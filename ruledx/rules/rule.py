@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from ruledx.data.schema import Column, Outcome, Value, show_value
-from ruledx.rules.counts import Counts
+from ruledx.rules.counts import UNCOUNTED, Counts
 
 _PLAIN = re.compile(r"\w[\w./%+'-]*(?: \w[\w./%+'-]*)*")
 _NUMBER = re.compile(r"\d[\d.]*(?:e[+-]?\d+)?")
@@ -28,10 +28,10 @@ def quoted(name: str) -> str:
 
 @dataclass(frozen=True)
 class Condition:
-    """A range of a number, some categories, or (with `missing`) a gap.
+    """A range of a number, some categories, or (with `missing`) a missing value.
 
     Both bounds belong to the range, and None is no bound. With `skips_zero`, a 0 is taken for
-    "not measured": like a gap, it can't be judged.
+    "not measured": like a missing value, it cannot be judged.
     """
 
     column: str
@@ -51,13 +51,13 @@ class Condition:
 
     def judge(self, value: Value) -> bool | None:
         """Whether the value meets the condition; None if that can't be judged."""
-        gap = value is None or (isinstance(value, float) and math.isnan(value))
+        absent = value is None or (isinstance(value, float) and math.isnan(value))
         if self.missing:
-            return gap
+            return absent
         if self.categories:
             known = value in self.categories or value in self.others
             return value in self.categories if known else None
-        if gap or isinstance(value, str) or (self.skips_zero and value == 0):
+        if absent or isinstance(value, str) or (self.skips_zero and value == 0):
             return None
         return bool(self.spans(value))
 
@@ -97,63 +97,49 @@ class Condition:
 class Rule:
     """If all `conditions` hold, then `outcome` (True is positive) gains `weight` in log-odds.
 
-    The paper's miner also finds rules that conclude things about features (`also`), that conclude
-    no outcome (None), or that presume one (`given`, a condition on the outcome column). Their
-    counts are of the whole antecedent and the whole consequent, as in NiaARM.
+    `outcome` is None only in a subclass that concludes something else.
     """
 
     id: str
     conditions: tuple[Condition, ...]
     outcome: bool | None
-    weight: float
-    counts: Counts
-    also: tuple[Condition, ...] = ()
-    given: Condition | None = None
-    # Where the outcome stands among the terms of its side, in NiaARM's notation. None is last.
-    outcome_at: int | None = None
+    weight: float = 0.0
+    counts: Counts = UNCOUNTED
 
     @property
     def signed_weight(self) -> float:
         """What the rule adds to the log-odds of the positive outcome."""
         return 0.0 if self.outcome is None else self.weight if self.outcome else -self.weight
 
-    @cached_property
+    @property
     def antecedent(self) -> tuple[Condition, ...]:
-        return self.with_outcome(self.conditions, self.given)
+        """All that stands between "if" and "then"."""
+        return self.conditions
+
+    @property
+    def applicable(self) -> bool:
+        """Whether the rule can hold for a patient whose outcome is not known."""
+        return True
 
     @cached_property
     def when(self) -> str:
         return " and ".join(map(str, self.antecedent))
 
-    def reversed(self, outcome: Outcome) -> Rule:
+    def conclusions(self, outcome: Condition | None) -> tuple[Condition, ...]:
+        """All that follows "then", given the rule's outcome written as a condition."""
+        return () if outcome is None else (outcome,)
+
+    def reversed(self, outcome: Outcome) -> Self:
         """The same rule with the two outcomes swapped."""
-        given = self.given and Condition(
-            outcome.name, categories=(outcome.label(outcome.positive not in self.given.categories),)
-        )
-        return replace(
-            self, outcome=None if self.outcome is None else not self.outcome, given=given
-        )
+        return replace(self, outcome=None if self.outcome is None else not self.outcome)
 
-    def reworded(self, reword: Callable[[Condition], Condition]) -> Rule:
-        """The same rule with `reword` applied to each condition, a presumed outcome included."""
-        return replace(
-            self,
-            conditions=tuple(map(reword, self.conditions)),
-            also=tuple(map(reword, self.also)),
-            given=self.given and reword(self.given),
-        )
-
-    def with_outcome(
-        self, side: tuple[Condition, ...], outcome: Condition | None
-    ) -> tuple[Condition, ...]:
-        if outcome is None:
-            return side
-        at = len(side) if self.outcome_at is None else self.outcome_at
-        return (*side[:at], outcome, *side[at:])
+    def reworded(self, reword: Callable[[Condition], Condition]) -> Self:
+        """The same rule with `reword` applied to each condition."""
+        return replace(self, conditions=tuple(map(reword, self.conditions)))
 
     def judge(self, values: Mapping[str, Value]) -> bool | None:
-        """False if a condition fails; else None if one can't be judged, as `given` never can."""
-        met: bool | None = None if self.given else True
+        """False if a condition fails; otherwise None if one cannot be judged; otherwise True."""
+        met = self.applicable or None
         for condition in self.conditions:
             judgement = condition.judge(values.get(condition.column))
             if judgement is False:

@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.schema import Column, Schema
+from ruledx.rules import storage
 from ruledx.rules.counts import Counts
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import plain_text
 from ruledx.rules.rule import Rule
+from ruledx.rules.search import Search
 
 if TYPE_CHECKING:
     from niaarm import RuleList
@@ -34,21 +36,6 @@ def expit(log_odds: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Search:
-    """What finding a list took."""
-
-    evaluations: int = 0
-    seconds: float = field(default=0.0, compare=False)
-    algorithm: str = "DifferentialEvolution"
-    # The paper's miner only: the restarts it used, and the accepted list's mean fitness,
-    # support and confidence on the rows that it searched.
-    restarts: int = 0
-    fitness: float | None = None
-    support: float | None = None
-    confidence: float | None = None
-
-
-@dataclass(frozen=True)
 class RuleSet:
     """logit(risk) = logit(base_rate) + the signed weights of the rules that hold.
 
@@ -60,7 +47,7 @@ class RuleSet:
     base_rate: float
     threshold: float
     miner: str = "targeted"
-    search: Search = Search()
+    search: Search = field(default_factory=Search)
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)
@@ -141,16 +128,13 @@ class RuleSet:
         return rule_list(self, self.schema, self._typed(features), np.asarray(truth))
 
     def save(self, path: str | Path) -> None:
-        from ruledx.rules.storage import save
-
-        save(self, Path(path))
+        parts = self.rules, self.schema, self.base_rate, self.threshold, self.miner, self.search
+        storage.save(Path(path), parts)
 
     @staticmethod
     def load(path: str | Path) -> RuleSet:
         """Read a rules file, or the one in a run folder."""
-        from ruledx.rules.storage import load
-
-        return load(Path(path))
+        return RuleSet(*storage.load(Path(path)))
 
     def _row(self, rule: Rule) -> list[Any]:
         label = None if rule.outcome is None else self.schema.outcome.label(rule.outcome)

@@ -1,33 +1,35 @@
-"""rules.json: writing it, and reading it back only if it is whole and makes sense."""
+"""rules.json: writing it, and reading it back only if it is complete and consistent."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.errors import RuledxError
 from ruledx.files import read_json, write_json
-from ruledx.rules.counts import Counts
+from ruledx.rules.counts import Count, Counts
 from ruledx.rules.notation import outcome_condition
+from ruledx.rules.paper.rule import AssociationRule, PaperSearch
 from ruledx.rules.rule import Condition, Rule
-from ruledx.rules.rule_set import RuleSet, Search
+from ruledx.rules.search import Search
 
 FILE_NAME = "rules.json"
 MAX_BYTES = 50_000_000
 MAX_RULES = 10_000
 
-_Count = Annotated[int, Field(ge=0, le=10**12)]
+# The fields of a RuleSet: rules, schema, base rate, threshold, miner and search.
+Parts = tuple[tuple[Rule, ...], Schema, float, float, str, Search]
 
 
 class _Strict(BaseModel):
     # A misspelt key must not pass: the rule would silently lose a bound.
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class _Condition(_Strict):
@@ -39,25 +41,15 @@ class _Condition(_Strict):
     skips_zero: bool = False
 
 
-class _Counts(_Strict):
-    # The measures beside these are for readers; they are worked out again from the counts.
-    model_config = ConfigDict(extra="ignore")
-
-    held: _Count
-    correct: _Count
-    rows: _Count
-    concluded: _Count
-
-
 class _Rule(_Strict):
     id: Annotated[str, Field(pattern=r"^R[1-9][0-9]{0,5}$")]
     conditions: list[_Condition]
     outcome: str | None
     weight: Annotated[float, Field(ge=0, le=100)]
-    counts: _Counts
+    counts: Counts
     also: list[_Condition] = []
     given: str | None = None
-    outcome_at: _Count | None = None
+    outcome_at: Count | None = None
 
 
 class _File(_Strict):
@@ -67,52 +59,41 @@ class _File(_Strict):
     base_rate: Annotated[float, Field(gt=0, lt=1)]
     threshold: Annotated[float, Field(gt=0, le=1)]
     rules: Annotated[list[_Rule], Field(max_length=MAX_RULES)]
-    search: Search
+    search: PaperSearch
     columns: tuple[Column, ...]
 
 
-def save(rules: RuleSet, path: Path) -> None:
-    write_json(path, to_dict(rules))
+def save(path: Path, parts: Parts) -> None:
+    rules, schema, base_rate, threshold, miner, search = parts
+    file = _File.model_construct(
+        miner=miner,
+        outcome=schema.outcome,
+        base_rate=base_rate,
+        threshold=threshold,
+        rules=[],
+        search=PaperSearch(**asdict(search)),
+        columns=schema.columns,
+    )
+    # Only rules leave out their default values, so that they are short enough to edit by hand.
+    entries = [_entry(rule, schema.outcome).model_dump(exclude_defaults=True) for rule in rules]
+    write_json(path, file.model_dump(by_alias=True, exclude_none=True) | {"rules": entries})
 
 
-def to_dict(rules: RuleSet) -> dict[str, Any]:
-    outcome = rules.schema.outcome
-    return {
-        "miner": rules.miner,
-        "outcome": asdict(outcome),
-        "base_rate": rules.base_rate,
-        "threshold": rules.threshold,
-        "rules": [_rule_entry(rule, outcome) for rule in rules],
-        "search": {key: value for key, value in asdict(rules.search).items() if value is not None},
-        "columns": [asdict(column) for column in rules.schema.columns],
-    }
+def _entry(rule: Rule, outcome: Outcome) -> _Rule:
+    paper = rule if isinstance(rule, AssociationRule) else AssociationRule(rule.id, (), None)
+    return _Rule.model_construct(
+        id=rule.id,
+        conditions=[_Condition.model_construct(**vars(each)) for each in rule.conditions],
+        outcome=None if rule.outcome is None else outcome.label(rule.outcome),
+        weight=rule.weight,
+        counts=rule.counts,
+        also=[_Condition.model_construct(**vars(each)) for each in paper.also],
+        given=paper.given and paper.given.categories[0],
+        outcome_at=paper.outcome_at,
+    )
 
 
-def _rule_entry(rule: Rule, outcome: Outcome) -> dict[str, Any]:
-    extras = {
-        "also": [_condition_entry(condition) for condition in rule.also] or None,
-        "given": rule.given and rule.given.categories[0],
-        "outcome_at": rule.outcome_at,
-    }
-    return {
-        "id": rule.id,
-        "conditions": [_condition_entry(condition) for condition in rule.conditions],
-        "outcome": None if rule.outcome is None else outcome.label(rule.outcome),
-        "weight": rule.weight,
-        "counts": TypeAdapter(Counts).dump_python(rule.counts),
-        **{key: value for key, value in extras.items() if value is not None},
-    }
-
-
-def _condition_entry(condition: Condition) -> dict[str, Any]:
-    return {
-        field.name: getattr(condition, field.name)
-        for field in fields(condition)
-        if field.name in _Condition.model_fields and getattr(condition, field.name) != field.default
-    }
-
-
-def load(path: Path) -> RuleSet:
+def load(path: Path) -> Parts:
     path = path / FILE_NAME if path.is_dir() else path
     if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_BYTES):
         raise RuledxError(
@@ -121,7 +102,7 @@ def load(path: Path) -> RuleSet:
         )
     content = read_json(path)
     try:
-        return _rule_set(_File.model_validate_json(json.dumps(content)))
+        return _parts(_File.model_validate_json(json.dumps(content)))
     except (ValueError, RecursionError) as error:
         raise RuledxError(
             f"{path} is not a valid rules file: {_fault(error)}. "
@@ -147,7 +128,7 @@ def _check_unique(names: list[str], kind: str) -> None:
         _check(times == 1, f"the {kind} {name!r} stands {times} times")
 
 
-def _rule_set(file: _File) -> RuleSet:
+def _parts(file: _File) -> Parts:
     _check(file.columns, "it has no columns")
     _check_unique([file.outcome.name, *(column.name for column in file.columns)], "column")
     _check_unique([file.outcome.positive, file.outcome.negative], "outcome label")
@@ -159,51 +140,53 @@ def _rule_set(file: _File) -> RuleSet:
         in_order = list(column.percentiles) == sorted(column.percentiles)
         _check(in_order, f"the percentiles of {column.name!r} are out of order")
     schema = Schema(file.columns, file.outcome)
-    columns = {column.name: column for column in file.columns}
-    rules = tuple(_rule(entry, columns, file.outcome) for entry in file.rules)
-    return RuleSet(rules, schema, file.base_rate, file.threshold, file.miner, file.search)
+    rules = tuple(_rule(entry, schema) for entry in file.rules)
+    stored = file.search
+    common = Search(stored.evaluations, stored.seconds, stored.algorithm)
+    search = stored if file.miner == "paper" else common
+    return rules, schema, file.base_rate, file.threshold, file.miner, search
 
 
-def _rule(entry: _Rule, columns: dict[str, Column], outcome: Outcome) -> Rule:
+def _rule(entry: _Rule, schema: Schema) -> Rule:
     def positive(label: str) -> bool:
-        labels = outcome.positive, outcome.negative
+        labels = schema.outcome.positive, schema.outcome.negative
         _check(label in labels, f"{entry.id} has the outcome {label!r}, not one of {labels}")
-        return label == outcome.positive
+        return label == schema.outcome.positive
 
-    counts = Counts(**entry.counts.model_dump())
+    def conditions(side: list[_Condition]) -> tuple[Condition, ...]:
+        return tuple(checked(Condition(**vars(each)), schema, entry.id) for each in side)
+
+    counts, given = entry.counts, entry.given
     smaller, larger = sorted((counts.held, counts.concluded))
     _check(counts.correct <= smaller and larger <= counts.rows, f"{entry.id} has impossible counts")
-    _check(entry.conditions or entry.given is not None, f"{entry.id} has no condition")
+    _check(entry.conditions or given is not None, f"{entry.id} has no condition")
     _check(entry.also or entry.outcome is not None, f"{entry.id} concludes nothing")
-    _check(
-        None in (entry.given, entry.outcome), f"{entry.id} both presumes and concludes an outcome"
-    )
-    return Rule(
-        entry.id,
-        tuple(_condition(condition, columns, entry.id) for condition in entry.conditions),
-        None if entry.outcome is None else positive(entry.outcome),
-        entry.weight,
-        counts,
-        tuple(_condition(condition, columns, entry.id) for condition in entry.also),
-        None if entry.given is None else outcome_condition(outcome, positive(entry.given)),
-        entry.outcome_at,
+    _check(None in (given, entry.outcome), f"{entry.id} both presumes and concludes an outcome")
+    outcome = None if entry.outcome is None else positive(entry.outcome)
+    common = entry.id, conditions(entry.conditions), outcome, entry.weight, counts
+    if not entry.also and given is None and entry.outcome_at is None:
+        return Rule(*common)
+    return AssociationRule(
+        *common,
+        also=conditions(entry.also),
+        given=None if given is None else outcome_condition(schema.outcome, positive(given)),
+        outcome_at=entry.outcome_at,
     )
 
 
-def _condition(entry: _Condition, columns: dict[str, Column], rule_id: str) -> Condition:
-    subject = f"{rule_id}'s condition on {entry.column!r}"
-    _check(entry.column in columns, f'{subject} names a column that is not in "columns"')
-    column = columns[entry.column]
-    bounds = [bound for bound in (entry.low, entry.high) if bound is not None]
+def checked(condition: Condition, schema: Schema, rule_id: str) -> Condition:
+    """The condition with its column's other categories. Raises ValueError if it does not fit."""
+    subject = f"{rule_id}'s condition on {condition.column!r}"
+    _check(condition.column in schema.names, f"{subject} names a column that is not in the table")
+    column = schema[condition.column]
+    bounds = [bound for bound in (condition.low, condition.high) if bound is not None]
     _check(
-        bool(bounds) + bool(entry.categories) + entry.missing == 1,
+        bool(bounds) + bool(condition.categories) + condition.missing == 1,
         f'{subject} needs just one of bounds ("low", "high"), "categories" and "missing"',
     )
     _check(bounds == sorted(bounds), f'{subject} has "low" above "high"')
     _check(not bounds or column.kind == "number", f"{subject} has bounds, but it is no number")
-    _check(bounds or not entry.skips_zero, f'{subject} has "skips_zero" without bounds')
-    for category in set(entry.categories).difference(column.categories):
+    _check(bounds or not condition.skips_zero, f'{subject} has "skips_zero" without bounds')
+    for category in set(condition.categories).difference(column.categories):
         _check(False, f"{subject} has the unknown category {category!r}")
-    if entry.categories:
-        return Condition.among(column, entry.categories)
-    return Condition(**entry.model_dump())
+    return Condition.among(column, condition.categories) if condition.categories else condition

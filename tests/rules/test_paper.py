@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import niaarm
 import numpy as np
 import pytest
@@ -7,11 +9,15 @@ from niapy.task import OptimizationType, Task
 from ruledx import RuleClassifier
 from ruledx.data.split import split
 from ruledx.errors import RuledxError
+from ruledx.rules.counts import UNCOUNTED
 from ruledx.rules.coverage import unpack
 from ruledx.rules.mine import mine
+from ruledx.rules.notation import outcome_condition
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper import problem as paper
 from ruledx.rules.paper.ranges import RangeIndex
+from ruledx.rules.paper.rule import AssociationRule
+from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
 
 
@@ -115,3 +121,16 @@ def test_a_wide_table_fails_early():
     rng = np.random.default_rng(0)
     with pytest.raises(RuledxError, match=r"no rule at all in \d\d? restarts"):
         RuleClassifier(miner="paper").fit(rng.normal(size=(100, 150)), rng.random(100) < 0.5)
+
+
+def test_a_rule_that_presumes_an_outcome_never_holds_and_can_be_altered(cohort, rules):
+    old, heavy = Condition("Age", low=20), Condition("BMI", low=30)
+    given = outcome_condition(cohort.schema.outcome, True)
+    rule = AssociationRule("R1", (old,), None, 0.0, UNCOUNTED, also=(heavy,), given=given)
+    rule = replace(rule, outcome_at=0)
+    assert rules.text(rule) == "if Outcome = yes and Age >= 20 then BMI >= 30"
+    assert (rule.judge({"Age": 50.0}), rule.judge({"Age": 10.0})) == (None, False)
+    assert not replace(rules, rules=(rule,)).holds(cohort.features).any()
+    assert rule.reversed(cohort.schema.outcome).when == "Outcome = no and Age >= 20"
+    lowered = rule.reworded(lambda term: replace(term, column=term.column.lower()))
+    assert rules.text(lowered) == "if outcome = yes and age >= 20 then bmi >= 30"

@@ -9,6 +9,7 @@ import pytest
 from ruledx.data.cohort import patient_values
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.errors import RuledxError
+from ruledx.files import Record
 from ruledx.rules.counts import UNCOUNTED, Counts
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.options import MiningOptions
@@ -77,6 +78,16 @@ def test_measures_are_exact_fractions():
     assert counts == Counts(held=3, correct=2, rows=7, concluded=3)
     assert (counts.support, counts.confidence, counts.lift) == (2 / 7, 2 / 3, 14 / 9)
     assert counts.interval == pytest.approx((0.2077, 0.9385), abs=1e-4)
+
+
+def test_counts_are_stored_with_their_measures():
+    class Stored(Record):
+        counts: Counts
+
+    stored = Stored(counts=Counts(4, 2, 8, 2))
+    content = stored.model_dump(mode="json")
+    assert list(content["counts"])[4:] == ["support", "confidence", "interval", "lift"]
+    assert Stored.model_validate(content) == stored
 
 
 def test_niaarm_counts_the_same_patients(cohort, rules):

@@ -11,8 +11,8 @@ from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper.problem import PaperProblem
+from ruledx.rules.paper.rule import PaperSearch
 from ruledx.rules.rule import Rule
-from ruledx.rules.rule_set import Search
 from ruledx.rules.search.evolution import solve
 
 _MAX_ISLANDS = 128
@@ -29,7 +29,7 @@ class Constraint:
 
 def mine_paper(
     rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
-) -> tuple[list[Rule], Search]:
+) -> tuple[list[Rule], PaperSearch]:
     problem = PaperProblem(rows)
     population, generations = options.size("population"), options.size("generations")
     side_by_side = _side_by_side(problem, options, population * (generations + 1))
@@ -44,7 +44,7 @@ def mine_paper(
         if len(accepted):
             island = int(accepted[0])
             fitness, support, confidence = (float(c.values[island]) for c in constraints[-3:])
-            search = Search(
+            search = PaperSearch(
                 problem.evaluations,
                 restarts=done + island + 1,
                 fitness=fitness,

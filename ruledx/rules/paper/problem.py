@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort
-from ruledx.rules.counts import UNCOUNTED
 from ruledx.rules.coverage import count, pack
 from ruledx.rules.notation import outcome_condition
 from ruledx.rules.paper.encoding import Decoded, Encoding
 from ruledx.rules.paper.ranges import RangeIndex
+from ruledx.rules.paper.rule import AssociationRule
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.search.problem import BatchProblem
 from ruledx.rules.search.to_niaarm import features_of, transactions_of
@@ -125,15 +125,14 @@ class PaperProblem(BatchProblem):
             )
 
         positive = bool(rules.low[at, last])
-        return Rule(
+        return AssociationRule(
             "",
             conditions(left),
             positive if last in right else None,
             VOTE if last in right else 0.0,
-            UNCOUNTED,
-            conditions(right),
-            outcome_condition(self.cohort.schema.outcome, positive) if last in left else None,
-            next((side.index(last) for side in (left, right) if last in side), None),
+            also=conditions(right),
+            given=outcome_condition(self.cohort.schema.outcome, positive) if last in left else None,
+            outcome_at=next((side.index(last) for side in (left, right) if last in side), None),
         )
 
     def _condition(self, position: int, low: float, high: float) -> Condition:

@@ -7,7 +7,7 @@ import numpy as np
 from ruledx.data.cohort import Cohort
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
-from ruledx.rules.rule_set import Search
+from ruledx.rules.search import Search
 from ruledx.rules.search.evolution import solve
 from ruledx.rules.targeted import beam
 from ruledx.rules.targeted.exchange import Exchange

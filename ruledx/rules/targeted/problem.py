@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 from niaarm import Feature
 
-from ruledx.rules.counts import UNCOUNTED
 from ruledx.rules.rule import Rule
 from ruledx.rules.search.problem import BatchProblem
 from ruledx.rules.search.to_niaarm import rule_list
@@ -61,7 +60,7 @@ class TargetedProblem(BatchProblem):
         grid, flipped = self.lesson.grid, self.lesson.sample.flipped
         sides = self.lesson.sides(grid.masks(rules))
         return [
-            Rule("", grid.conditions(rule), bool(side > 0) != flipped, float(weight), UNCOUNTED)
+            Rule("", grid.conditions(rule), bool(side > 0) != flipped, float(weight))
             for rule, side, weight in zip(rules, sides, weights, strict=True)
         ]
 
