@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from ruledx.rules.coverage import count, pack
+from ruledx.rules.logistic import RIDGE, log_loss
 from ruledx.rules.rule_set import logit
 from ruledx.rules.targeted.grid import Grid, lengths
-from ruledx.rules.targeted.logistic import log_loss
 from ruledx.rules.targeted.screening import Sample, informative_columns
 from ruledx.rules.targeted.teacher import Teacher
 
@@ -17,7 +17,6 @@ from ruledx.rules.targeted.teacher import Teacher
 _ENOUGH_ROWS, _MOST_BLENDS_EACH, _BLENDED_SHARE = 1500, 3, 0.25
 # A real patient's target leans this far to their own outcome, for what the teacher smooths over.
 _OWN_OUTCOME = 0.2
-_RIDGE = 1.5
 _CONDITION_COST = 0.1
 _FEWEST_PATIENTS = 5
 # Between these p-values the signal may be chance, and only rules that gain much are kept.
@@ -40,7 +39,7 @@ class Lesson:
         # A teacher who knows little may be fitting noise; one who knows much needs no small change.
         self._least_gain = (1.5 if doubtful else 1.5 / max(learnt, 1.5)) + learnt / 3000
         # Where risks are extreme, a firm ridge would split one large weight over look-alike rules.
-        self.ridge = _RIDGE * grid.repeats / (1 + float(scores.var()))
+        self.ridge = RIDGE * grid.repeats / (1 + float(scores.var()))
         # A rule's side must also be right for the patients who were not sampled.
         self._least_z = 4 if sample.partial else 1
         fewest = min(_FEWEST_PATIENTS, sample.real // 4)

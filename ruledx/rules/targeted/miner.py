@@ -15,6 +15,7 @@ from ruledx.rules.targeted.finish import finish
 from ruledx.rules.targeted.lesson import prepare
 from ruledx.rules.targeted.problem import TargetedProblem
 from ruledx.rules.targeted.screening import sample_of
+from ruledx.rules.weights import with_weights
 
 _ISLANDS = 6
 _POOL = 150
@@ -41,9 +42,8 @@ def mine_targeted(
         best = min(best, problem.model, key=lambda model: model.loss)
     model = finish(best, max_rules) if len(best) else best
     order = np.argsort(-model.weights, kind="stable")
-    # Rounded here, so that the weights a reader adds up are the ones applied.
-    weights = model.weights[order].round(2)
-    return problem.as_rules(model.rules[order], weights), Search(problem.evaluations)
+    rules = with_weights(problem.as_rules(model.rules[order]), model.weights[order])
+    return rules, Search(problem.evaluations)
 
 
 def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Generator) -> None:

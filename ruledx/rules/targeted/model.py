@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ruledx.rules.logistic import fit_logistic, log_loss, slopes
 from ruledx.rules.targeted.lesson import Lesson
-from ruledx.rules.targeted.logistic import log_loss, minimum_above, slopes, step_length
 
 MIN_WEIGHT = 0.05
 
@@ -21,13 +21,19 @@ class Model:
     def __init__(
         self, lesson: Lesson, rules: np.ndarray, weights: np.ndarray, steps: int = 2
     ) -> None:
-        self.lesson, self.rules, self.weights = lesson, rules, weights.clip(MIN_WEIGHT)
+        self.lesson, self.rules = lesson, rules
         self.masks = lesson.grid.masks(rules)
         self.sides = lesson.sides(self.masks)
         self.terms = lesson.grid.dense(self.masks) * self.sides[:, None].astype(np.float32)
-        self._scores = lesson.offset + self.weights.astype(np.float32) @ self.terms
-        for _ in range(steps if len(rules) else 0):
-            self._step()
+        self.weights, self._scores = fit_logistic(
+            self.terms,
+            lesson.target,
+            weights,
+            offset=lesson.offset,
+            ridge=lesson.ridge,
+            floor=MIN_WEIGHT,
+            steps=steps,
+        )
         self.residual, self.curvature = slopes(self._scores, lesson.target)
 
     def __len__(self) -> int:
@@ -49,14 +55,3 @@ class Model:
         """Without the rules that would rather have no weight."""
         kept = self.weights > MIN_WEIGHT + 1e-9
         return self if kept.all() else Model(self.lesson, self.rules[kept], self.weights[kept], 1)
-
-    def _step(self) -> None:
-        lesson, terms = self.lesson, self.terms
-        residual, curvature = slopes(self._scores, lesson.target)
-        gram = ((terms * curvature) @ terms.T).astype(float)
-        hessian = gram + lesson.ridge * np.eye(len(self))
-        best = minimum_above(hessian, gram @ self.weights + terms @ residual, MIN_WEIGHT)
-        shift = (best - self.weights).astype(np.float32) @ terms
-        length = step_length(self._scores, shift, lesson.target)
-        self.weights += length * (best - self.weights)
-        self._scores += length * shift

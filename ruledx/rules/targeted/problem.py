@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from niaarm import Feature
 
 from ruledx.rules.rule import Rule
 from ruledx.rules.search.problem import BatchProblem
-from ruledx.rules.search.to_niaarm import rule_list
 from ruledx.rules.targeted.exchange import Exchange
 from ruledx.rules.targeted.lesson import Lesson
 from ruledx.rules.targeted.model import Model
@@ -53,21 +51,12 @@ class TargetedProblem(BatchProblem):
         return rules[self.lesson.grid.firsts(rules)[:size]]
 
     def found(self) -> list[Rule]:
-        rules = self.best()
-        return self.as_rules(rules, np.zeros(len(rules)))
+        return self.as_rules(self.best())
 
-    def as_rules(self, rules: np.ndarray, weights: np.ndarray) -> list[Rule]:
+    def as_rules(self, rules: np.ndarray) -> list[Rule]:
         grid, flipped = self.lesson.grid, self.lesson.sample.flipped
-        sides = self.lesson.sides(grid.masks(rules))
-        return [
-            Rule("", grid.conditions(rule), bool(side > 0) != flipped, float(weight))
-            for rule, side, weight in zip(rules, sides, weights, strict=True)
-        ]
-
-    def build_rule(self, vector: np.ndarray) -> list[Feature]:
-        """The antecedent that a vector stands for."""
-        rules, cohort = self.as_rules(self.decode(vector), np.zeros(1)), self.cohort
-        return rule_list(rules, cohort.schema, cohort.features, cohort.outcomes)[0].antecedent
+        pairs = zip(rules, self.lesson.sides(grid.masks(rules)), strict=True)
+        return [Rule("", grid.conditions(rule), bool(side > 0) != flipped) for rule, side in pairs]
 
     def decode(self, vectors: np.ndarray) -> np.ndarray:
         genes = vectors.reshape(-1, self.lesson.grid.depth, 3)

@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import entr
 
+from ruledx.rules.logistic import log_loss, slopes, step_length
 from ruledx.rules.rule_set import logit
 from ruledx.rules.targeted import beam
 from ruledx.rules.targeted.grid import Grid, lengths
-from ruledx.rules.targeted.logistic import log_loss, slopes, step_length
 from ruledx.rules.targeted.shapes import PRIOR_VARIANCES, RULE, Shapes
 
 _STEPS = 6
