@@ -8,7 +8,7 @@ from ruledx.rules.mine import mine
 
 
 def _clinic(rows=600, seed=0):
-    """Made-up patients with a category, gaps, and zeros that stand for "not measured"."""
+    """Made-up patients with a category, missing values, and zeros that stand for "not measured"."""
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {

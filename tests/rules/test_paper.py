@@ -15,7 +15,6 @@ from ruledx.rules.mine import mine
 from ruledx.rules.notation import outcome_condition
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper import problem as paper
-from ruledx.rules.paper.ranges import RangeIndex
 from ruledx.rules.paper.rule import AssociationRule
 from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
@@ -61,7 +60,7 @@ def test_range_masks_are_exact(checkpoints):
     rng = np.random.default_rng(0)
     values = np.where(rng.random(333) < 0.1, np.nan, rng.normal(size=333).round(1))
     low, high = np.sort(rng.uniform(-4, 4, (2, 200)).round(1), axis=0)
-    masks = unpack(RangeIndex(values, checkpoints).within(low, high), len(values))
+    masks = unpack(paper.RangeIndex(values, checkpoints).within(low, high), len(values))
     np.testing.assert_array_equal(masks, (values >= low[:, None]) & (values <= high[:, None]))
 
 

@@ -16,7 +16,7 @@ from ruledx.errors import RuledxError
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule_set import NO_RULES
-from ruledx.rules.targeted import bounds, lesson, screening
+from ruledx.rules.targeted import levels, objective, screening
 from ruledx.rules.targeted.problem import TargetedProblem
 
 
@@ -77,7 +77,7 @@ def odd_table(rng, rows):
         "constant": np.full(rows, 3.0),
         "empty": np.full(rows, np.nan),
         "only_when_ill": np.where(truth, 7.0, np.nan),
-        "mostly_gaps": np.where(rng.random(rows) < 0.8, np.nan, signal),
+        "mostly_missing": np.where(rng.random(rows) < 0.8, np.nan, signal),
         "mostly_zero": np.where(noisy > 1.5, noisy, 0),
         "flag": noisy > 2,
         "few": noisy.round(),
@@ -210,12 +210,12 @@ def test_one_class_is_refused(cohort):
 def test_the_search_counts_the_patients_that_the_printed_rule_holds_for(cohort, rules):
     rng = np.random.default_rng(0)
     problem = TargetedProblem(
-        lesson.prepare(screening.sample_of(cohort, len(cohort), rng), 3, rng), 20
+        objective.objective_of(screening.sample_of(cohort, len(cohort), rng), 3, rng), 20
     )
     problem.fitness(rng.random((1, 3000, problem.dimension)))
-    grid, found = problem.lesson.grid, replace(rules, rules=tuple(problem.found()))
+    space, found = problem.objective.space, replace(rules, rules=tuple(problem.found()))
     assert len(found) > 300
-    searched = grid.dense(grid.masks(problem.best()), len(cohort))
+    searched = space.dense(space.masks(problem.best()), len(cohort))
     np.testing.assert_array_equal(found.holds(cohort.features), searched.T)
 
 
@@ -231,7 +231,7 @@ def test_the_search_counts_the_patients_that_the_printed_rule_holds_for(cohort, 
     ],
 )
 def test_bounds_are_the_roundest_numbers(above, at_most, expected):
-    assert bounds.shortest(above, at_most) == expected
+    assert levels.roundest(above, at_most) == expected
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
@@ -240,6 +240,6 @@ def test_bounds_are_the_roundest_numbers(above, at_most, expected):
 )
 def test_a_bound_always_lies_between_its_readings(pair):
     low, high = sorted(pair)
-    cut = bounds.shortest(low, high)
+    cut = levels.roundest(low, high)
     assert low < cut <= high
-    assert low <= bounds.upper_bound(cut, low, high) < high
+    assert low <= levels.upper_bound(cut, low, high) < high

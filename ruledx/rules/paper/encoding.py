@@ -9,7 +9,7 @@ from niaarm import Feature
 
 
 @dataclass(frozen=True, eq=False)
-class Decoded:
+class DecodedRules:
     """Arrays of [vectors, features]. A category is a range from its position to its position."""
 
     low: np.ndarray
@@ -18,9 +18,12 @@ class Decoded:
     concluded: np.ndarray  # on the right of the arrow
 
 
-class Encoding:
-    """Per feature a value, a second value if it is a number, and a threshold that the first must
-    exceed for the feature to be used. Then a gene per feature that orders them, and the cut.
+class RuleEncoding:
+    """The genes of a vector, in order.
+
+    For each feature: a value, a second value if it is a number, and a threshold that the first
+    value must exceed for the feature to be used. Then one gene for each feature, which orders
+    them. Last, the gene that cuts the ordered features into antecedent and consequent.
     """
 
     def __init__(self, features: list[Feature]) -> None:
@@ -33,7 +36,7 @@ class Encoding:
         self._least, most = np.array([_limits(feature) for feature in features], float).T
         self._span = most - self._least
 
-    def decode(self, vectors: np.ndarray) -> Decoded:
+    def decode(self, vectors: np.ndarray) -> DecodedRules:
         count = len(self._first)
         first, second = vectors[:, self._first], vectors[:, self._second]
         low, high = self._value(np.minimum(first, second)), self._value(np.maximum(first, second))
@@ -45,7 +48,7 @@ class Encoding:
         position.reshape(-1)[order] = np.arange(count)
         cut = np.maximum((vectors[:, -1] * count).astype(int), 1)
         cut[cut > count - 1] = count - 2
-        return Decoded(low, high, place * used, used & (position >= cut[:, None]))
+        return DecodedRules(low, high, place * used, used & (position >= cut[:, None]))
 
     def _value(self, genes: np.ndarray) -> np.ndarray:
         values = genes * self._span + self._least

@@ -16,7 +16,7 @@ from ruledx.rules.rule import Rule
 from ruledx.rules.search.evolution import solve
 
 _MAX_ISLANDS = 128
-_PATIENCE = 5_000  # evaluations without a single rule
+_GIVE_UP_AFTER = 5_000  # evaluations without a single rule
 _GENES_AT_A_TIME = 4_000_000
 
 
@@ -37,9 +37,9 @@ def mine_paper(
     any_rule = False
     for done in range(0, options.restarts, side_by_side):
         islands = min(side_by_side, options.restarts - done)
-        problem.forget()
+        problem.clear()
         solve(problem, options, rng, population, generations, islands=islands)
-        constraints = _constraints(problem.finds()[0], islands, options)
+        constraints = _constraints(problem.archive()[0], islands, options)
         accepted = np.flatnonzero(np.all([constraint.met for constraint in constraints], axis=0))
         if len(accepted):
             island = int(accepted[0])
@@ -54,10 +54,10 @@ def mine_paper(
             return _shortened(problem.found(island), options.shorten), search
         rejected.append(constraints)
         any_rule = any_rule or bool(constraints[0].values.any())
-        if not any_rule and problem.evaluations >= _PATIENCE:
+        if not any_rule and problem.evaluations >= _GIVE_UP_AFTER:
             raise RuledxError(
-                f"The paper's miner found no rule at all in {done + islands:,} restarts. It draws "
-                f"on about half of the {problem.num_features} columns for each rule, and no "
+                f"The paper's miner found no rule at all in {done + islands:,} restarts. It uses "
+                f"about half of the {problem.num_features} columns for each rule, and no "
                 "patient meets so many conditions. Use fewer columns, or --miner targeted."
             )
     raise RuledxError(_failure(rejected))
@@ -66,16 +66,16 @@ def mine_paper(
 def _side_by_side(problem: PaperProblem, options: MiningOptions, evaluations: int) -> int:
     if not options.uses_differential_evolution:
         return 1
-    # On a long table a few restarts already fill the processor, and more may go unneeded.
+    # On a long table a few restarts already keep the processor busy, and more may not be needed.
     useful = 500_000 // len(problem.cohort)
     return int(
         np.clip(min(useful, _GENES_AT_A_TIME // (evaluations * problem.dimension)), 1, _MAX_ISLANDS)
     )
 
 
-def _constraints(finds: np.ndarray, islands: int, options: MiningOptions) -> list[Constraint]:
+def _constraints(archive: np.ndarray, islands: int, options: MiningOptions) -> list[Constraint]:
     def total(values: np.ndarray | None) -> np.ndarray:
-        return np.bincount(finds["island"], values, islands)
+        return np.bincount(archive["island"], values, islands)
 
     def mean(name: str, values: np.ndarray) -> Constraint:
         means = total(values) / np.maximum(sizes, 1)
@@ -83,8 +83,8 @@ def _constraints(finds: np.ndarray, islands: int, options: MiningOptions) -> lis
         return Constraint(wording, means, means > options.min_mean)
 
     sizes, most = total(None), options.size("max_rules")
-    with_outcome = total(finds["outcome"] >= 0) / np.maximum(sizes, 1)
-    by_class = [total(finds["concluded"] & (finds["outcome"] == side)) for side in (0, 1)]
+    with_outcome = total(archive["outcome"] >= 0) / np.maximum(sizes, 1)
+    by_class = [total(archive["concluded"] & (archive["outcome"] == side)) for side in (0, 1)]
     rarer = np.minimum(*by_class) / np.maximum(sum(by_class), 1)
     return [
         Constraint(f"1 to {most} rules (--max-rules)", sizes, (sizes > 0) & (sizes <= most)),
@@ -100,9 +100,9 @@ def _constraints(finds: np.ndarray, islands: int, options: MiningOptions) -> lis
             rarer,
             rarer >= options.min_class_share,
         ),
-        mean("fitness", (finds["support"] + finds["confidence"]) / 2),
-        mean("support", finds["support"]),
-        mean("confidence", finds["confidence"]),
+        mean("fitness", (archive["support"] + archive["confidence"]) / 2),
+        mean("support", archive["support"]),
+        mean("confidence", archive["confidence"]),
     ]
 
 

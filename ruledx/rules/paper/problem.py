@@ -8,19 +8,18 @@ import pandas as pd
 from ruledx.data.cohort import Cohort
 from ruledx.rules.coverage import count, pack
 from ruledx.rules.notation import outcome_condition
-from ruledx.rules.paper.encoding import Decoded, Encoding
-from ruledx.rules.paper.ranges import RangeIndex
+from ruledx.rules.paper.encoding import DecodedRules, RuleEncoding
 from ruledx.rules.paper.rule import AssociationRule
 from ruledx.rules.rule import Condition, Rule
-from ruledx.rules.search.problem import BatchProblem
+from ruledx.rules.search.evolution import BatchProblem
 from ruledx.rules.search.to_niaarm import features_of, transactions_of
 
-VOTE = 0.1  # every rule that concludes an outcome weighs the same: a plain vote
+VOTE_WEIGHT = 0.1  # every rule that concludes an outcome weighs the same: a plain vote
 _INDEX_BYTES = 400_000_000
 _WORDS_AT_A_TIME = 80_000  # what stays in a processor's cache
 
-# What is kept of each rule met. `outcome` is its class's position, or -1 if the rule has none.
-FIND = np.dtype(
+# What is kept of each rule found. `outcome` is its class's position, or -1 if the rule has none.
+ARCHIVE_ENTRY = np.dtype(
     [
         ("island", np.int32),
         ("key", float),
@@ -37,7 +36,7 @@ class PaperProblem(BatchProblem):
 
     def __init__(self, cohort: Cohort) -> None:
         transactions = transactions_of(cohort.features, cohort.outcomes, cohort.schema)
-        self._encoding = Encoding(features_of(transactions))
+        self._encoding = RuleEncoding(features_of(transactions))
         super().__init__(self._encoding.dimension, cohort)
         self._everyone = pack(np.ones(len(cohort), bool))
         affordable = _INDEX_BYTES // (self._everyone.nbytes * self.num_features)
@@ -46,8 +45,8 @@ class PaperProblem(BatchProblem):
         # Random factors that turn a rule into one number, by which repeats are recognised.
         self._factors = np.random.default_rng(0).random((4, self.num_features + 1)) + 1
 
-    def forget(self) -> None:
-        self._finds = [np.empty(0, FIND)]
+    def clear(self) -> None:
+        self._archive = [np.empty(0, ARCHIVE_ENTRY)]
         self._vectors = [np.empty((0, self._encoding.dimension))]
 
     def fitness(self, vectors: np.ndarray) -> np.ndarray:
@@ -65,35 +64,35 @@ class PaperProblem(BatchProblem):
         support, confidence = correct / len(self.cohort), correct / np.maximum(held, 1)
 
         kept = np.flatnonzero(correct)
-        finds = np.empty(len(kept), FIND)
-        finds["island"], finds["key"] = kept // members, self._keys(rules)[kept]
-        finds["support"], finds["confidence"] = support[kept], confidence[kept]
-        finds["outcome"] = np.where(rules.place[kept, -1], rules.low[kept, -1], -1)
-        finds["concluded"] = rules.concluded[kept, -1]
-        self._finds.append(finds)
+        new = np.empty(len(kept), ARCHIVE_ENTRY)
+        new["island"], new["key"] = kept // members, self._keys(rules)[kept]
+        new["support"], new["confidence"] = support[kept], confidence[kept]
+        new["outcome"] = np.where(rules.place[kept, -1], rules.low[kept, -1], -1)
+        new["concluded"] = rules.concluded[kept, -1]
+        self._archive.append(new)
         self._vectors.append(vectors[kept])
         return np.where(two_sided, (support + confidence) / 2, -1.0).reshape(islands, members)
 
-    def finds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each island's distinct rules as FIND records, and when each was first met."""
-        finds = np.concatenate(self._finds)
-        order = np.argsort(finds["key"])
-        order = order[np.argsort(finds["island"][order].astype(np.int16), kind="stable")]
-        island, key = finds["island"][order], finds["key"][order]
+    def archive(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each island's distinct rules as ARCHIVE_ENTRY records, and when each was first found."""
+        archive = np.concatenate(self._archive)
+        order = np.argsort(archive["key"])
+        order = order[np.argsort(archive["island"][order].astype(np.int16), kind="stable")]
+        island, key = archive["island"][order], archive["key"][order]
         firsts = np.flatnonzero(
             np.diff(key, prepend=np.nan).astype(bool) | (np.diff(island, prepend=-1) > 0)
         )
         met = np.sort(np.minimum.reduceat(order, firsts))
-        return finds[met], met
+        return archive[met], met
 
     def found(self, island: int = 0) -> list[Rule]:
-        finds, met = self.finds()
-        order = np.argsort(-(finds["support"] + finds["confidence"]), kind="stable")
-        chosen = met[order[finds["island"][order] == island]]
+        archive, met = self.archive()
+        order = np.argsort(-(archive["support"] + archive["confidence"]), kind="stable")
+        chosen = met[order[archive["island"][order] == island]]
         rules = self._encoding.decode(np.concatenate(self._vectors)[chosen])
         return [self._rule(rules, at) for at in range(len(chosen))]
 
-    def _count(self, rules: Decoded, some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _count(self, rules: DecodedRules, some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sides = np.tile(self._everyone, (2 * len(some), 1))
         used, side = rules.place[some].T > 0, rules.concluded[some].T
         for feature, index in enumerate(self._indexes):
@@ -107,14 +106,14 @@ class PaperProblem(BatchProblem):
         antecedent, consequent = sides[: len(some)], sides[len(some) :]
         return count(antecedent), count(antecedent & consequent)
 
-    def _keys(self, rules: Decoded) -> np.ndarray:
-        # NiaARM takes bounds that agree to six places for the same.
+    def _keys(self, rules: DecodedRules) -> np.ndarray:
+        # NiaARM treats bounds that agree to six places as equal.
         of_low, of_high, of_feature = self._factors[:3, :-1]
         terms = rules.low.round(6) * of_low + rules.high.round(6) * of_high + of_feature
         by_place = np.append(0, self._factors[3, 1:])[rules.place]
         return (terms * by_place * (1 + rules.concluded)).sum(axis=1)
 
-    def _rule(self, rules: Decoded, at: int) -> Rule:
+    def _rule(self, rules: DecodedRules, at: int) -> Rule:
         place, concluded, last = rules.place[at], rules.concluded[at], self.num_features - 1
         used = [int(feature) for feature in place.argsort() if place[feature]]
         left, right = ([f for f in used if concluded[f] == side] for side in (False, True))
@@ -129,7 +128,7 @@ class PaperProblem(BatchProblem):
             "",
             conditions(left),
             positive if last in right else None,
-            VOTE if last in right else 0.0,
+            VOTE_WEIGHT if last in right else 0.0,
             also=conditions(right),
             given=outcome_condition(self.cohort.schema.outcome, positive) if last in left else None,
             outcome_at=next((side.index(last) for side in (left, right) if last in side), None),
@@ -146,3 +145,46 @@ def _numbers(values: pd.Series) -> np.ndarray:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return np.where(values.isna(), np.nan, values.cat.codes)
     return values.to_numpy()
+
+
+class RangeIndex:
+    """The patients within any range of a column, as packed bits.
+
+    For up to `checkpoints` ranks it stores the mask of the patients whose values rank lower. Any
+    other rank adds a few patients to the checkpoint before it, so masks are exact in little memory.
+    """
+
+    def __init__(self, values: np.ndarray, checkpoints: int) -> None:
+        self._order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))].astype(np.int32)
+        self._values, firsts = np.unique(values[self._order], return_index=True)
+        self._ranks = np.append(firsts, len(self._order)).astype(np.int32)
+        self._exact = len(self._ranks) <= checkpoints
+        even = np.linspace(0, len(self._order), checkpoints).astype(int)
+        self._checkpoints = self._ranks if self._exact else even
+        self._masks = np.zeros((len(self._checkpoints), len(pack(values > 0))), np.uint64)
+        _set_bits(self._masks[1:], self._order, self._checkpoints[:-1], self._checkpoints[1:])
+        np.bitwise_or.accumulate(self._masks, axis=0, out=self._masks)
+
+    def within(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """A mask for each `low <= value <= high`."""
+        masks = self._below(self._values.searchsorted(high, "right"))
+        masks ^= self._below(self._values.searchsorted(low, "left"))
+        return masks
+
+    def _below(self, distinct: np.ndarray) -> np.ndarray:
+        if self._exact:
+            return self._masks.take(distinct, axis=0)
+        ranks = self._ranks[distinct]
+        before = self._checkpoints.searchsorted(ranks, "right") - 1
+        masks = self._masks.take(before, axis=0)
+        _set_bits(masks, self._order, self._checkpoints[before], ranks)
+        return masks
+
+
+def _set_bits(masks: np.ndarray, order: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
+    """Add the patients `order[start:stop]` to each mask, which must not hold them yet."""
+    sizes = stops - starts
+    patients = order[np.arange(sizes.sum()) + np.repeat(stops - sizes.cumsum(), sizes)]
+    octets = masks.view(np.uint8)
+    places = np.repeat(np.arange(len(masks)) * octets.shape[1], sizes) + (patients >> 3)
+    np.add.at(octets.reshape(-1), places, (128 >> (patients & 7)).astype(np.uint8))

@@ -1,18 +1,59 @@
-"""The search that both miners use: niapy's, a whole population at a time."""
+"""The search that both miners use: a NiaARM problem, solved a whole population at a time."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from niaarm import NiaARM, RuleList
 from niapy.algorithms import Algorithm
 from niapy.algorithms.basic import DifferentialEvolution
 from niapy.task import OptimizationType, Task
 from niapy.util.factory import get_algorithm
 
+from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.search.problem import BatchProblem
+from ruledx.rules.rule import Rule
+from ruledx.rules.search.to_niaarm import features_of, rule_list, transactions_of
+
+
+class BatchProblem(NiaARM):
+    """A NiaARM problem that scores many vectors in one call, or one at a time for niapy."""
+
+    def __init__(self, dimension: int, cohort: Cohort) -> None:
+        self.cohort = cohort
+        self.evaluations = 0
+        transactions = transactions_of(cohort.features, cohort.outcomes, cohort.schema)
+        features = features_of(transactions)
+        super().__init__(dimension, features, transactions, ["support", "confidence"])
+
+    @abstractmethod
+    def fitness(self, vectors: np.ndarray) -> np.ndarray:
+        """Score [islands, members, genes], and remember the rules that they stand for."""
+
+    @abstractmethod
+    def found(self) -> list[Rule]:
+        """The distinct rules found since `clear`, the fittest first."""
+
+    @abstractmethod
+    def clear(self) -> None: ...
+
+    @property
+    def rules(self) -> RuleList:
+        """NiaARM's archive. It is built only on request, because that is slower than searching."""
+        return rule_list(
+            self.found(), self.cohort.schema, self.cohort.features, self.cohort.outcomes
+        )
+
+    @rules.setter
+    def rules(self, _empty: RuleList) -> None:
+        self.clear()
+
+    def _evaluate(self, sol: np.ndarray) -> float:
+        # A few of niapy's algorithms step outside the bounds.
+        return float(self.fitness(np.nan_to_num(sol).clip(0, 1)[None, None])[0, 0])
 
 
 class BatchDifferentialEvolution(DifferentialEvolution):
@@ -92,9 +133,9 @@ def solve(
     islands: int = 1,
     start: np.ndarray | None = None,
 ) -> None:
-    """Search, leaving the finds in `problem`.
+    """Search, leaving the rules that are found in `problem`.
 
-    Another algorithm than the default gets as many evaluations, for one population of its own.
+    Any other algorithm than the default gets as many evaluations, but only one population.
     """
     task = Task(
         problem,

@@ -1,4 +1,4 @@
-"""Our tables and rules as NiaARM's."""
+"""Converting ruledx's tables and rules to NiaARM's."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def transactions_of(features: pd.DataFrame, truth: np.ndarray, schema: Schema) -
 
 
 def features_of(transactions: pd.DataFrame) -> list[niaarm.Feature]:
-    """As `niaarm.Dataset` would find them, but a column of whole numbers is "int" despite gaps."""
+    """As in `niaarm.Dataset`, but whole numbers are "int" even if some values are missing."""
     return [_feature(name, values) for name, values in transactions.items()]
 
 
@@ -43,7 +43,7 @@ def _feature(name: str, values: pd.Series) -> niaarm.Feature:
 def rule_list(
     rules: Iterable[Rule], schema: Schema, features: pd.DataFrame, truth: np.ndarray
 ) -> niaarm.RuleList:
-    """Rules that hold for the same of these patients, with NiaARM's own measures."""
+    """NiaARM rules that hold for the same patients of this table, with NiaARM's own measures."""
     transactions = transactions_of(features, truth, schema)
     whole = {feature.name: feature for feature in features_of(transactions)}
     converted = niaarm.RuleList()

@@ -1,4 +1,4 @@
-"""Grow a list in rounds: search for rules that would improve it, exchange them in, refit."""
+"""Grow a list in rounds: search for rules that would improve it, swap them in, refit."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ruledx.rules.rule import Rule
 from ruledx.rules.search import Search
 from ruledx.rules.search.evolution import solve
 from ruledx.rules.targeted import beam
-from ruledx.rules.targeted.exchange import Exchange
 from ruledx.rules.targeted.finish import finish
-from ruledx.rules.targeted.lesson import prepare
+from ruledx.rules.targeted.objective import objective_of
+from ruledx.rules.targeted.pool import CandidatePool
 from ruledx.rules.targeted.problem import TargetedProblem
 from ruledx.rules.targeted.screening import sample_of
 from ruledx.rules.weights import with_weights
@@ -25,20 +25,20 @@ _ADDITIONS, _SWAPS, _CLOSING_ROUNDS = 7, 6, 2
 def mine_targeted(
     rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
 ) -> tuple[list[Rule], Search]:
-    lesson = prepare(sample_of(rows, real, rng), options.max_conditions, rng)
-    if lesson is None:
+    objective = objective_of(sample_of(rows, real, rng), options.max_conditions, rng)
+    if objective is None:
         return [], Search(evaluations=len(rows.schema.columns))
     max_rules = options.size("max_rules")
-    problem = TargetedProblem(lesson, max_rules)
+    problem = TargetedProblem(objective, max_rules)
     additions = max(_ADDITIONS, max_rules // 8)
     best = problem.model
     for _ in range(-(-max_rules // additions) + _CLOSING_ROUNDS):
         _search(problem, options, rng)
-        exchange = Exchange(problem.model, problem.best(_POOL), max_rules)
-        if not exchange.improve(additions, additions + _SWAPS):
+        pool = CandidatePool(problem.model, problem.best(_POOL), max_rules)
+        if not pool.improve(additions, additions + _SWAPS):
             break
-        problem.model = exchange.model().pruned()
-        # Gains are estimates, so a round can lose ground.
+        problem.model = pool.model().pruned()
+        # Gains are estimates, so a round can make the list worse.
         best = min(best, problem.model, key=lambda model: model.loss)
     model = finish(best, max_rules) if len(best) else best
     order = np.argsort(-model.weights, kind="stable")
@@ -48,14 +48,14 @@ def mine_targeted(
 
 def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Generator) -> None:
     """Score the beam's rules, then evolve the best, each on an island where its bounds move."""
-    model, grid = problem.model, problem.lesson.grid
-    starts = [problem.lesson.hints, beam.new_rules(grid, model.residual, model.curvature)]
+    model, space = problem.model, problem.objective.space
+    starts = [problem.objective.seed_rules, beam.new_rules(space, model.residual, model.curvature)]
     if len(model):
         terms = model.terms * model.weights[:, None].astype(np.float32)
-        starts.append(beam.variants(grid, model.rules, terms, model.residual, model.curvature))
+        starts.append(beam.variants(space, model.rules, terms, model.residual, model.curvature))
     rules = np.vstack(starts)
-    problem.forget()
-    problem.score(rules[grid.firsts(rules)])
+    problem.clear()
+    problem.score(rules[space.unique_positions(rules)])
     population, generations = options.size("population"), options.size("generations")
     best = problem.best(_ISLANDS)
     if len(best):

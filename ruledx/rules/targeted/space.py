@@ -17,17 +17,17 @@ from ruledx.rules.rule import Condition
 from ruledx.rules.targeted.levels import Levels
 
 
-class Grid:
-    """`codes` is [columns, rows]: real patients, whose outcomes are `truth`, then made-up ones."""
+class RuleSpace:
+    """`codes` is [columns, rows]: real patients, with outcomes `truth`, then synthetic rows."""
 
     def __init__(
-        self, columns: list[Levels], codes: np.ndarray, truth: np.ndarray, depth: int
+        self, columns: list[Levels], codes: np.ndarray, truth: np.ndarray, max_conditions: int
     ) -> None:
-        self.columns, self.codes, self.depth = columns, codes, depth
+        self.columns, self.codes, self.max_conditions = columns, codes, max_conditions
         self.rows, self.patients = codes.shape[1], len(truth)
-        self.repeats, self.rate = self.rows / self.patients, float(truth.mean())
+        self.rows_per_patient, self.rate = self.rows / self.patients, float(truth.mean())
         self.real, self.positive = pack(np.ones(len(truth), bool)), pack(truth)
-        # A spare number after each column, and 0 before them all, keep runs from meeting.
+        # A spare number after each column, and 0 before them all, keep the columns' runs apart.
         sizes = [levels.size + 1 for levels in columns]
         self.first = np.cumsum([1, *sizes[:-1]])
         self.column_of = np.repeat(np.arange(-1, len(columns)), [1, *sizes])
@@ -52,7 +52,7 @@ class Grid:
 
     def no_rules(self, size: int = 0) -> np.ndarray:
         """`size` rules without a condition."""
-        return np.zeros((size, self.depth, 2), int)
+        return np.zeros((size, self.max_conditions, 2), int)
 
     def rules_of(self, runs: np.ndarray) -> np.ndarray:
         """A rule for each single condition."""
@@ -86,8 +86,8 @@ class Grid:
         running = (self._membership @ values.T).cumsum(axis=0)
         return (running[self.simple[:, 1]] - running[self.simple[:, 0]]).T
 
-    def tidy(self, rules: np.ndarray) -> np.ndarray:
-        """One spelling for each rule: one run per column, in order, with the padding last."""
+    def canonical(self, rules: np.ndarray) -> np.ndarray:
+        """One form for each rule: one run per column, in order, with the padding last."""
         starts, stops = rules[..., 0], rules[..., 1]
         columns = self.column_of[starts]
         same = columns[:, :, None] == columns[:, None, :]
@@ -98,7 +98,7 @@ class Grid:
         return np.stack([keys >> 16, keys & 0xFFFF], axis=2)
 
     @staticmethod
-    def firsts(items: np.ndarray) -> np.ndarray:
+    def unique_positions(items: np.ndarray) -> np.ndarray:
         """The positions of the items that repeat no earlier one."""
         flat = np.ascontiguousarray(items, np.int32).reshape(len(items), math.prod(items.shape[1:]))
         keys = flat.view(f"V{flat.shape[1] * 4}").ravel().tolist()

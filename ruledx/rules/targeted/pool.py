@@ -1,7 +1,7 @@
 """What each candidate would gain by joining the list, or by replacing one of its rules.
 
 The loss is taken as quadratic around the present list. A gain then has a closed form that lets
-every other weight adjust, so a candidate earns nothing for what the list already says.
+every other weight adjust, so a candidate gains nothing for what the list already says.
 """
 
 from __future__ import annotations
@@ -9,31 +9,31 @@ from __future__ import annotations
 import numpy as np
 
 from ruledx.rules.coverage import count
-from ruledx.rules.targeted.model import Model
+from ruledx.rules.targeted.objective import FittedList
 
 MAX_OVERLAP = 0.8  # patients of both rules, as a share of the patients of either
 MAX_SIDE_SHARE = 0.7
 
 
-class Exchange:
+class CandidatePool:
     """A pool of the model's rules and `candidates`, of which `chosen` are the list."""
 
-    def __init__(self, model: Model, candidates: np.ndarray, max_rules: int) -> None:
-        lesson, grid = model.lesson, model.lesson.grid
-        self.lesson, self.max_rules = lesson, max_rules
+    def __init__(self, model: FittedList, candidates: np.ndarray, max_rules: int) -> None:
+        objective, space = model.objective, model.objective.space
+        self.objective, self.max_rules = objective, max_rules
         self.rules = np.vstack([model.rules, candidates])
-        self.masks = grid.masks(self.rules)
-        self.sides = lesson.sides(self.masks)
+        self.masks = space.masks(self.rules)
+        self.sides = objective.sides(self.masks)
         self.chosen = list(range(len(model)))
-        self._costs = lesson.costs(self.rules)
-        self._held = grid.dense(self.masks)
-        self._patients = grid.on_patients(self.masks) & lesson.typical
+        self._costs = objective.costs(self.rules)
+        self._held = space.dense(self.masks)
+        self._patients = space.on_patients(self.masks) & objective.typical
         self._sizes = count(self._patients)
         self._curvature, sums = model.curvature, self._held @ model.summands
-        # From here on each rule's sign is folded in, so every weight should be positive.
+        # From here on each rule's sign is included, so every weight should be positive.
         self._gram = sums[:, 2:] * self.sides[:, None]
-        self._pull = sums[:, 0] * self.sides + self._gram @ model.weights
-        self._own = sums[:, 1] + lesson.ridge
+        self._linear = sums[:, 0] * self.sides + self._gram @ model.weights
+        self._diagonal = sums[:, 1] + objective.ridge
         self._overlaps = self._overlap(self.chosen)
         self._solve()
 
@@ -41,15 +41,17 @@ class Exchange:
         """[pool, chosen + 1]: in place of each chosen rule, or added. -inf where not allowed."""
         weights, spread = self._weights, self._inverse.diagonal()
         shared = self._gram @ self._inverse
-        pull = self._pull - self._gram @ weights
-        novelty = np.maximum(self._own - (shared * self._gram).sum(axis=1), self.lesson.ridge)
+        gradient = self._linear - self._gram @ weights
+        curvature = np.maximum(
+            self._diagonal - (shared * self._gram).sum(axis=1), self.objective.ridge
+        )
         shared = np.column_stack([shared, np.zeros(len(shared))])
-        pulls = pull[:, None] + shared * np.append(weights / spread, 0)
-        novelties = novelty[:, None] + shared**2 / np.append(spread, 1)
-        gains = pulls * abs(pulls) / (2 * novelties) - np.append(self.worth(), 0)
+        gradients = gradient[:, None] + shared * np.append(weights / spread, 0)
+        curvatures = curvature[:, None] + shared**2 / np.append(spread, 1)
+        gains = gradients * abs(gradients) / (2 * curvatures) - np.append(self.removal_losses(), 0)
         return np.where(self._allowed(), gains - self._costs[:, None], -np.inf)
 
-    def worth(self) -> np.ndarray:
+    def removal_losses(self) -> np.ndarray:
         """What the list would lose without each chosen rule."""
         return self._weights**2 / (2 * self._inverse.diagonal()) - self._costs[self.chosen]
 
@@ -64,8 +66,11 @@ class Exchange:
             if gains[candidate, place] < self._costs.min() / 5 + 1e-3:
                 return move > 0
             self.put(int(candidate), int(place))
-            while self.chosen and (margins := np.minimum(self._weights, self.worth())).min() <= 0:
-                self.sides[self.chosen[margins.argmin()]] = 0  # or it could come straight back
+            while (
+                self.chosen
+                and (margins := np.minimum(self._weights, self.removal_losses())).min() <= 0
+            ):
+                self.sides[self.chosen[margins.argmin()]] = 0  # so that it is not chosen again
                 self.remove(int(margins.argmin()))
         return len(self.rules) > 0
 
@@ -88,20 +93,21 @@ class Exchange:
         self._overlaps = np.delete(self._overlaps, place, axis=1)
         self._solve()
 
-    def model(self) -> Model:
-        return Model(self.lesson, self.rules[self.chosen], self._weights)
+    def model(self) -> FittedList:
+        return FittedList(self.objective, self.rules[self.chosen], self._weights)
 
     def _solve(self) -> None:
-        ridge = self.lesson.ridge * np.eye(len(self.chosen))
+        ridge = self.objective.ridge * np.eye(len(self.chosen))
         self._inverse = np.linalg.inv(self._gram[self.chosen] + ridge)
-        self._weights = self._inverse @ self._pull[self.chosen]
+        self._weights = self._inverse @ self._linear[self.chosen]
 
     def _overlap(self, rules: list[int]) -> np.ndarray:
         both = count(self._patients[:, None] & self._patients[rules])
         return both > MAX_OVERLAP * (self._sizes[:, None] + self._sizes[rules] - both)
 
     def _allowed(self) -> np.ndarray:
-        # A candidate may overlap, or be one too many for its side, only by what it replaces.
+        # A candidate may overlap only the rule that it replaces. If its side is full, it must
+        # replace a rule of that side.
         chosen_sides = self.sides[self.chosen]
         same_side = self.sides[:, None] == chosen_sides
         full = same_side.sum(axis=1) >= int(MAX_SIDE_SHARE * self.max_rules + 1e-9)

@@ -1,4 +1,4 @@
-"""The smooth shapes that a column's effect may take, and the evidence that it has one."""
+"""The basis functions of a column's effect, and the evidence that it has one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _WAVES = np.arange(2, 7)
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes:
+class Basis:
     """Centred functions of one column: `table` is [levels, functions], with a kind for each."""
 
     table: np.ndarray
@@ -35,8 +35,8 @@ class Shapes:
         return float(chdtrc(mean**2 / spread, scores @ scores * mean / spread))
 
 
-def shapes_of(levels: Levels, patients: int) -> Shapes:
-    """Two trends and a few waves for a number; a step for each category, zero and gap."""
+def basis_of(levels: Levels, patients: int) -> Basis:
+    """Two trends and a few waves for a number; a step for each category, zero and missing value."""
     rows = np.bincount(levels.codes[:patients], minlength=levels.size)
     read = rows[: levels.ordered]
     if levels.ordered < 2:
@@ -55,7 +55,7 @@ def shapes_of(levels: Levels, patients: int) -> Shapes:
     padded[: levels.ordered] = table - read @ table / max(read.sum(), 1)
     used = levels.ordered + np.flatnonzero(rows[levels.ordered :])
     special = np.eye(levels.size)[:, used] - rows[used] / patients
-    return Shapes(np.hstack([padded, special]), np.array(kinds + [SPECIAL] * len(used), int))
+    return Basis(np.hstack([padded, special]), np.array(kinds + [SPECIAL] * len(used), int))
 
 
 def _z_scores(readings: np.ndarray, rows: np.ndarray) -> np.ndarray:
