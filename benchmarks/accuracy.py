@@ -3,8 +3,8 @@
     RULEDX_DATA_DIR=... python benchmarks/accuracy.py [--splits 20] [--peers-only]
 
 Every model has one set of defaults and sees the same stratified 80/20 splits, with seeds from 0.
-Ids and repeated rows are dropped first, and Pima's zeros are gaps. The peers take about twenty
-minutes, so their scores are kept in .cache/ under a hash of the table and the split's seed.
+Ids and repeated rows are dropped first, and Pima's zeros are missing values. The peers take about
+twenty minutes, so their scores are kept in .cache/ under the table's hash and the split's seed.
 """
 
 import argparse

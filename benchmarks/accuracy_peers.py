@@ -1,7 +1,7 @@
 """The models that the default miner is measured against, each as its library ships it.
 
-EBM and LightGBM take categories and gaps as they are. The others get one-hot categories, and the
-training median in place of a gap.
+EBM and LightGBM take categories and missing values as they are. The others get one-hot
+categories, and the training median in place of a missing value.
 """
 
 from imodels import FIGSClassifier, RuleFitClassifier

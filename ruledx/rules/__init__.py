@@ -1,1 +1,1 @@
-"""The rule, its coverage, and the miners that find lists of rules."""
+"""Rules, their weights and their file, and the miners that find them."""

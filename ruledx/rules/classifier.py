@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -17,61 +18,67 @@ from ruledx.data.columns.frame import conform, infer_columns
 from ruledx.data.schema import Outcome, Schema, show_value
 from ruledx.data.words import FLAGS, label_key
 from ruledx.errors import RuledxError
+from ruledx.options import documents
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 
 _DEFAULTS = MiningOptions()
 
 
+@documents(MiningOptions)
+@dataclass(kw_only=True, eq=False, repr=False)
 class RuleClassifier(ClassifierMixin, BaseEstimator):
     """A short list of weighted rules for a binary outcome.
 
-    It takes a DataFrame as it is, with text columns and gaps, and matches columns by name. After
-    `fit`, `rules_` is the RuleSet. `positive` is the label that means the condition; by default
-    the one that reads as yes, or else `classes_[1]`. The other settings are those of
-    MiningOptions.
+    It takes a DataFrame as it is, with text columns and missing values, and finds columns by name.
+
+    Parameters
+    ----------
+    positive : label, optional
+        The label that means the condition. By default, the one that reads as yes, or else
+        `classes_[1]`.
+    {options}
+    random_state : int, RandomState or None
+        The seed of the search.  [default: 0]
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The mined list.
+    classes_ : ndarray of shape (2,)
+        The two labels, sorted.
+    n_features_in_ : int
+        The number of columns seen by `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` was a DataFrame.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"glucose": [90, 100, 110, 150, 160, 170] * 10})
+    >>> model = RuleClassifier().fit(table, ["no", "no", "no", "yes", "yes", "yes"] * 10)
+    >>> model.predict(pd.DataFrame({"glucose": [95, 180]})).tolist()
+    ['no', 'yes']
     """
 
-    def __init__(
-        self,
-        *,
-        max_rules: int | None = None,
-        max_conditions: int = _DEFAULTS.max_conditions,
-        positive: Any = None,
-        threshold: float | None = None,
-        min_sensitivity: float | None = None,
-        balance: str = _DEFAULTS.balance,
-        miner: str = _DEFAULTS.miner,
-        algorithm: str = _DEFAULTS.algorithm,
-        population: int | None = None,
-        generations: int | None = None,
-        differential_weight: float = _DEFAULTS.differential_weight,
-        crossover_probability: float = _DEFAULTS.crossover_probability,
-        restarts: int = _DEFAULTS.restarts,
-        min_outcome_share: float = _DEFAULTS.min_outcome_share,
-        min_class_share: float = _DEFAULTS.min_class_share,
-        min_mean: float = _DEFAULTS.min_mean,
-        shorten: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.max_rules = max_rules
-        self.max_conditions = max_conditions
-        self.positive = positive
-        self.threshold = threshold
-        self.min_sensitivity = min_sensitivity
-        self.balance = balance
-        self.miner = miner
-        self.algorithm = algorithm
-        self.population = population
-        self.generations = generations
-        self.differential_weight = differential_weight
-        self.crossover_probability = crossover_probability
-        self.restarts = restarts
-        self.min_outcome_share = min_outcome_share
-        self.min_class_share = min_class_share
-        self.min_mean = min_mean
-        self.shorten = shorten
-        self.random_state = random_state
+    max_rules: int | None = None
+    max_conditions: int = _DEFAULTS.max_conditions
+    positive: Any = None
+    threshold: float | None = None
+    min_sensitivity: float | None = None
+    balance: str = _DEFAULTS.balance
+    miner: str = _DEFAULTS.miner
+    algorithm: str = _DEFAULTS.algorithm
+    population: int | None = None
+    generations: int | None = None
+    differential_weight: float = _DEFAULTS.differential_weight
+    crossover_probability: float = _DEFAULTS.crossover_probability
+    restarts: int = _DEFAULTS.restarts
+    min_outcome_share: float = _DEFAULTS.min_outcome_share
+    min_class_share: float = _DEFAULTS.min_class_share
+    min_mean: float = _DEFAULTS.min_mean
+    shorten: int | None = None
+    random_state: int | np.random.RandomState | None = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -80,6 +87,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> RuleClassifier:
+        """Mine rules from the patients `X` and their labels `y`. Returns the classifier."""
         options = MiningOptions(
             **{name: getattr(self, name) for name in MiningOptions.model_fields}
         )
@@ -98,13 +106,15 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A column for each of `classes_`."""
+        """For each patient, the probability of each of `classes_`."""
         risk = self._decide(X)[0]
         return np.column_stack([1 - risk, risk] if self._positive else [risk, 1 - risk])
 
     def predict(self, X: Any) -> np.ndarray:
-        """The rules' verdict. scikit-learn has no "undecided", so a patient that `rules_.decide`
-        leaves undecided gets the likelier class, or is judged by a threshold that was set.
+        """The label of each patient's verdict.
+
+        scikit-learn has no "undecided". Such a patient gets the likelier class, or is judged by
+        the threshold if one was set.
         """
         risk, verdict, decided = self._decide(X)
         threshold = self.rules_.threshold
@@ -118,7 +128,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):
-            checks = {"dtype": _kind_of(X), "ensure_all_finite": "allow-nan"}
+            checks = {"dtype": _dtype_for(X), "ensure_all_finite": "allow-nan"}
             X = pd.DataFrame(validate_data(self, X, reset=reset, **checks))
         elif not reset and hasattr(self, "feature_names_in_"):
             return X  # its columns are found by name, in any order
@@ -149,7 +159,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return int(self.random_state if fixed else generator.randint(2**31 - 1))  # type: ignore[arg-type]
 
 
-def _kind_of(X: Any) -> type | str | None:
+def _dtype_for(X: Any) -> type | str | None:
     """The dtype to read an array as: numbers, unless it holds text."""
     cells = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
     has_text = cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat)
@@ -161,7 +171,7 @@ def _labels(y: Any) -> np.ndarray:
         raise RuledxError("RuleClassifier requires y to be passed, but the target y is None.")
     labels = column_or_1d(y, warn=True)
     if pd.isna(labels).any():
-        raise RuledxError("y has gaps (NaN). Leave out the rows that have no outcome.")
+        raise RuledxError("y has missing values (NaN). Leave out the rows that have no outcome.")
     check_classification_targets(check_array(labels, ensure_2d=False, dtype=None, input_name="y"))
     return labels
 

@@ -1,4 +1,4 @@
-"""A list of weighted rules, and the risk and verdict that it gives."""
+"""RuleSet: applying, showing and saving a list of rules."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -37,9 +37,52 @@ def expit(log_odds: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class RuleSet:
-    """logit(risk) = logit(base_rate) + the signed weights of the rules that hold.
+    """A list of weighted rules, and the risk and verdict that it gives.
 
-    Methods take `features` with the columns of `schema`, and answer in the order of its rows.
+    logit(risk) = logit(base_rate) + the signed weights of the rules that hold. Get one from
+    `ruledx.mine`, `RuleClassifier.rules_` or `RuleSet.load`. You can iterate over it, and index
+    it by a rule's id or position.
+
+    In every method, `features` is a DataFrame with a row for each patient and the training
+    columns in any order, and `truth` is a boolean array that is True for a positive patient.
+
+    Parameters
+    ----------
+    rules : tuple of Rule
+        Each has an `id`, `conditions`, an `outcome`, a `weight` and training `counts`.
+    schema : Schema
+        The training columns and the outcome's labels.
+    base_rate : float
+        The share of positive training patients.
+    threshold : float
+        The risk from which a verdict is positive.
+    miner : "targeted" or "paper"
+        The miner that found the rules.
+    search : Search
+        The search's algorithm, evaluations and seconds.
+
+    Attributes
+    ----------
+    by_id : dict of str to Rule
+        The rules by their ids. Each parameter is an attribute too.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from ruledx import RuleClassifier
+    >>> table = pd.DataFrame({"glucose": [90, 100, 110, 150, 160, 170] * 10})
+    >>> truth = (table["glucose"] > 125).to_numpy()
+    >>> rules = RuleClassifier().fit(table, truth).rules_
+    >>> rules.text(rules["R1"])
+    'if glucose <= 130 then outcome = False'
+    >>> patients = pd.DataFrame({"glucose": [95, 180, None]})
+    >>> risk, verdict, decided = rules.decide(patients)
+    >>> verdict.tolist(), decided.tolist()
+    ([False, True, False], [True, True, False])
+    >>> rules.holds(patients)[:, 0].tolist(), rules.unjudged(patients)[:, 0].tolist()
+    ([True, False, False], [False, False, True])
+    >>> rules.count(table, truth)[0]
+    Counts(held=30, correct=30, rows=60, concluded=30)
     """
 
     rules: tuple[Rule, ...]
@@ -75,24 +118,43 @@ class RuleSet:
         return {rule.id: rule for rule in self}
 
     def text(self, rule: Rule) -> str:
+        """A rule of this list as "if ... then ...", without its weight."""
         return plain_text(rule, self.schema)
 
     def holds(self, features: pd.DataFrame) -> np.ndarray:
-        """bool[patients, rules]"""
+        """Which rules hold for each patient.
+
+        Returns
+        -------
+        ndarray of bool, of shape (patients, rules)
+        """
         return self._each_rule(Coverage.holds, features)
 
     def unjudged(self, features: pd.DataFrame) -> np.ndarray:
-        """bool[patients, rules]: a gap or an unseen category is all that stands in the way."""
+        """Which rules cannot be judged for each patient.
+
+        Returns
+        -------
+        ndarray of bool, of shape (patients, rules)
+            True where no condition fails, but a value is missing or a category is unseen.
+        """
         return self._each_rule(Coverage.undecidable, features)
 
     def risk(self, features: pd.DataFrame) -> np.ndarray:
+        """Each patient's risk of the positive outcome: the first array of `decide`."""
         return self.decide(features)[0]
 
     def decide(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Risk, verdict (risk reaches the threshold) and whether there is a verdict at all.
+        """Apply the list to patients.
 
-        There is none if no rule with an outcome holds, or the two sides tie at the default
-        threshold.
+        Returns
+        -------
+        risk : ndarray of float
+            The probability of the positive outcome.
+        verdict : ndarray of bool
+            True where the patient is decided and the risk reaches the threshold.
+        decided : ndarray of bool
+            False where no weighted rule holds, or the two sides tie at the default threshold.
         """
         coverage = self._coverage(features)
         balance, any_holds = np.zeros(len(features)), np.zeros(len(features), bool)
@@ -113,36 +175,56 @@ class RuleSet:
         return risk, decided & (risk >= self.threshold), decided
 
     def count(self, features: pd.DataFrame, truth: np.ndarray) -> list[Counts]:
+        """Count the rules on other patients.
+
+        Returns
+        -------
+        list of Counts
+            For each rule `held`, `correct`, `support`, `confidence`, `interval` and `lift`.
+        """
         coverage = self._coverage(features)
         return [coverage.counts(rule, np.asarray(truth), self.schema.outcome) for rule in self]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per rule, with its measures on the training rows."""
+        """A table with a row for each rule: its text, weight and measures on the training rows."""
         names = ["id", "when", "outcome", "weight", *_MEASURES, "confidence_low", "confidence_high"]
         return pd.DataFrame([self._row(rule) for rule in self], columns=names)
 
     def to_niaarm(self, features: pd.DataFrame, truth: np.ndarray) -> RuleList:
-        """The rules as NiaARM's, measured on these patients. `truth` is True for a positive."""
+        """The rules as a `niaarm.RuleList`, measured on these patients, for NiaARM's plots."""
         from ruledx.rules.search.to_niaarm import rule_list
 
         return rule_list(self, self.schema, self._typed(features), np.asarray(truth))
 
     def save(self, path: str | Path) -> None:
+        """Write the list as a rules file.
+
+        Parameters
+        ----------
+        path : str or Path
+            The JSON file to write. A file that is already there is replaced.
+        """
         parts = self.rules, self.schema, self.base_rate, self.threshold, self.miner, self.search
         storage.save(Path(path), parts)
 
     @staticmethod
     def load(path: str | Path) -> RuleSet:
-        """Read a rules file, or the one in a run folder."""
+        """Read a list that was saved. An invalid file raises RuledxError.
+
+        Parameters
+        ----------
+        path : str or Path
+            A rules file, or a run folder that holds one.
+        """
         return RuleSet(*storage.load(Path(path)))
 
-    def _row(self, rule: Rule) -> list[Any]:
+    def _row(self, rule: Rule) -> list[str | float | None]:
         label = None if rule.outcome is None else self.schema.outcome.label(rule.outcome)
         measures = [getattr(rule.counts, name) for name in _MEASURES]
         return [rule.id, rule.when, label, rule.weight, *measures, *rule.counts.interval]
 
     def _typed(self, features: pd.DataFrame) -> pd.DataFrame:
-        """A table straight from pandas is read by the training columns' types."""
+        """The table with the types of the training columns."""
         dtypes = {name: dtype.name for name, dtype in features.dtypes.items()}
         raw = [column for column in self.schema.columns if not _is_typed(features, column, dtypes)]
         if not raw:

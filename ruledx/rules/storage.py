@@ -28,7 +28,7 @@ Parts = tuple[tuple[Rule, ...], Schema, float, float, str, Search]
 
 
 class _Strict(BaseModel):
-    # A misspelt key must not pass: the rule would silently lose a bound.
+    # An unknown key is refused: with a misspelt one, a rule would silently lose a bound.
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ruledx import RuleClassifier
 from ruledx.errors import RuledxError
+from ruledx.rules.options import MiningOptions
 
 
 @pytest.fixture
@@ -82,6 +83,12 @@ def test_the_outcome_among_the_features_is_refused(clinic):
     table = clinic()
     with pytest.raises(RuledxError, match="Drop it"):
         RuleClassifier().fit(table, table["Outcome"])
+
+
+def test_every_mining_option_is_a_documented_parameter():
+    parameters = RuleClassifier().get_params()
+    assert MiningOptions().model_dump().items() <= parameters.items()
+    assert all(f"{name} : " in RuleClassifier.__doc__ for name in parameters)
 
 
 def test_a_bad_setting_is_named(data):
