@@ -15,7 +15,7 @@ from ruledx.data.schema import Column
 from ruledx.data.split import folds, sample
 from ruledx.evaluation.predictions import Predictions
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.threshold import operating_point
+from ruledx.rules.weights import operating_point
 
 if TYPE_CHECKING:
     import lightgbm

@@ -47,7 +47,7 @@ def test_reasons_are_those_of_the_predictions_file(any_run):
 def test_each_rule_is_listed_as_it_judges_the_patient(any_run):
     for it in everyone(any_run):
         values = {each["column"]: each["value"] for each in it["values"]}
-        judged = {rule.id: rule.judge(values) for rule in any_run.rules if not rule.given}
+        judged = {rule.id: rule.judge(values) for rule in any_run.rules if rule.applicable}
         listed = [rule["id"] for group in HOLDING for rule in it[group]] + it["silent"]
         assert sorted(listed) == sorted(rule for rule, met in judged.items() if met)
         assert {rule["id"] for rule in it["unjudged"]} == {

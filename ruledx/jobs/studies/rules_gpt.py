@@ -28,6 +28,7 @@ from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.paper.rule import PaperSearch
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES
 from ruledx.store.records import Spending
@@ -171,6 +172,7 @@ def _rule_list(rules: RuleSet, prompt_length: int) -> list[Figure]:
         if condition.column == outcome.name
     ]
     search = rules.search
+    assert isinstance(search, PaperSearch)
     return [
         figure("Rules in the list", Published.RULES, len(rules), headline=True),
         figure("Mean fitness", Published.FITNESS, search.fitness),

@@ -15,7 +15,8 @@ from ruledx.jobs.options import AuditOptions
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.counts import Counts
 from ruledx.rules.notation import outcome_condition
-from ruledx.rules.rule import Condition, Rule
+from ruledx.rules.paper.rule import AssociationRule
+from ruledx.rules.rule import Condition
 from tests.jobs.lab import scripted
 from tests.mock_server import MockServer
 from tests.prompts.examples import PATIENT, RULES, SCHEMA, text
@@ -172,7 +173,7 @@ def test_the_command_takes_the_model_and_first_verdicts_from_the_run(run, tmp_pa
 
 _GRID = [(a, b, c) for a in (1, 2, 5, None) for b in (0, 50, 250) for c in ("east", "west", "new")]
 _FEATURES = conform(pd.DataFrame(_GRID, columns=SCHEMA.names), SCHEMA.columns)
-_PAPER_RULE = Rule(
+_PAPER_RULE = AssociationRule(
     "R5",
     (Condition("lactate", 1, 3),),
     None,
