@@ -1,41 +1,36 @@
 """The agent: asks a language model about each patient, takes the vote, and checks the citations."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
+
+import pandas as pd
 
 from ruledx.agent.client.endpoint import Endpoint
-from ruledx.agent.diagnosis import Diagnoses
-from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.model import (
+from ruledx.agent.client.model import (
+    ChatModel,
     FunctionModel,
-    Model,
     ModelFunction,
     Reply,
     Request,
     RequestLimitReached,
-    function_name,
 )
+from ruledx.agent.client.retrying import RequestBudget, RetryingClient
+from ruledx.agent.diagnosis import Diagnoses
+from ruledx.agent.identity import AgentIdentity, function_name
 from ruledx.agent.options import AgentOptions
 from ruledx.agent.plan import Plan, make_plan
-from ruledx.agent.poll import Case, polls
-from ruledx.agent.sender import Budget, Sender
-from ruledx.agent.session import Session
+from ruledx.agent.scheduler import VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
+from ruledx.agent.voting import Case, PatientVotes, load_votes
 from ruledx.data.cohort import patient_values
 from ruledx.data.columns.frame import conform
 from ruledx.errors import RuledxError
 from ruledx.options import documents
 from ruledx.prompts.template import Template, load_template
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ruledx.rules.rule_set import RuleSet
+from ruledx.rules.rule_set import RuleSet
 
 __all__ = ["Agent", "Case", "Plan", "Reply", "Request", "RequestLimitReached", "cases"]
 
@@ -80,12 +75,13 @@ class Agent:
     def __init__(self, model: str | ModelFunction, **options: Any) -> None:
         self.options = given = AgentOptions(**options)
         self.template = load_template(given.template)
-        self._model, self._budget = model, Budget(given.max_requests)
+        self._model, self._budget = model, RequestBudget(given.max_requests)
         # None when replies come from a transcript alone.
         self._source: Endpoint | ModelFunction | None
         self._source = Endpoint.find(given.base_url) if isinstance(model, str) else model
         named = given.model_dump(include={"temperature", "reasoning_effort"}, exclude_none=True)
-        params = json.dumps(given.params | named)
+        self._params = given.params | named
+        params = json.dumps(self._params)
         self._identity = AgentIdentity(
             model=model if isinstance(model, str) else function_name(model),
             server=self._source.shown if isinstance(self._source, Endpoint) else None,
@@ -103,14 +99,14 @@ class Agent:
             )
 
     @classmethod
-    def replaying(cls, identity: AgentIdentity, template: Template) -> Agent:
+    def replaying(cls, identity: AgentIdentity, template: Template) -> Self:
         """An agent that answers from a transcript alone, with no key and no request."""
         agent = cls(lambda request: "", template=template)
-        agent._identity, agent._source = identity, None
+        agent._identity, agent._params, agent._source = identity, dict(identity.params), None
         return agent
 
     @classmethod
-    def from_identity(cls, stored: AgentIdentity, template: Template, **given: Any) -> Agent:
+    def from_identity(cls, stored: AgentIdentity, template: Template, **given: Any) -> Self:
         """A live agent with a stored run's settings, except for those `given`.
 
         Anyone may have written the folder, so it cannot choose where patients' values are sent.
@@ -143,10 +139,31 @@ class Agent:
         """All that decides the replies."""
         return self._identity
 
-    def replace(self, **changes: Any) -> Agent:
-        """A copy with other settings. Both count against the same `max_requests`."""
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other settings.
+
+        Parameters
+        ----------
+        **changes
+            `model`, or any of the options of `Agent`.
+
+        Returns
+        -------
+        Agent
+            It shares this agent's count of requests, unless `max_requests` is among the changes.
+
+        Examples
+        --------
+        >>> import ruledx
+        >>> ruledx.Agent("gpt-6-luna", votes=3).replace(template="stepwise")
+        Agent('gpt-6-luna', template='stepwise', votes=3)
+        """
+        if self._source is None:
+            template = load_template(changes.get("template", self.template))
+            identity = self._identity.model_copy(update={**changes, "template": template.sha256})
+            return self.replaying(identity, template)
         loaded = {"template": self.template} if "template" in self.options.given else {}
-        agent = Agent(**{"model": self._model, **self.options.given, **loaded, **changes})
+        agent = type(self)(**{"model": self._model, **self.options.given, **loaded, **changes})
         if "max_requests" not in changes:
             agent._budget = self._budget
         return agent
@@ -160,7 +177,33 @@ class Agent:
     def diagnose(
         self, rules: RuleSet, patients: pd.DataFrame, transcript: Path | str | None = None
     ) -> Diagnoses:
-        """A diagnosis for each row. Columns match by name, and the index names the patients."""
+        """Ask the model about each patient, take the vote, and check the citations.
+
+        Parameters
+        ----------
+        rules : RuleSet
+            The rules that the model is shown.
+        patients : DataFrame
+            A row for each patient, named by the index. Columns are matched by name, and those
+            that the rules do not know are never sent.
+        transcript : path, optional
+            A file to save each reply in. Replies that it already holds are not asked for again.
+
+        Returns
+        -------
+        list of Diagnosis
+            One for each row, with its `verdict`, `vote_share`, `votes` and `citations`. The
+            list's `usage` counts the requests and tokens.
+
+        Examples
+        --------
+        >>> import pandas as pd, ruledx
+        >>> rules = ruledx.mine()
+        >>> patients = pd.DataFrame(index=["Ada"], columns=rules.schema.names).assign(age=70)
+        >>> agent = ruledx.Agent(lambda request: '{"outcome": "yes"}')  # a scripted model
+        >>> [(each.patient, each.verdict) for each in agent.diagnose(rules, patients)]
+        [('Ada', True)]
+        """
         return self.ask(cases(rules, conform(patients, rules.schema.columns)), transcript)
 
     def ask(
@@ -176,26 +219,31 @@ class Agent:
         Another `repeat` gets fresh replies to the same prompts. `progress` is called once for
         each patient.
         """
-        can_send = self._can_send()
-        with Transcript.open(Path(transcript) if transcript else None, write=can_send) as stored:
-            sender = Sender(self._connect, stored, self._budget, self.options.concurrency)
-            session = Session(
-                sender, self.options.concurrency, progress or (lambda: None), can_send=can_send
-            )
-            return session.run(polls(cases, self._identity, self.template, repeat, stored))
+        can_send, concurrency = self._can_send(), self.options.concurrency
+        client = RetryingClient(self._connect, self._budget, concurrency)
+        with Transcript.open(transcript, write=can_send) as stored:
+            scheduler = VoteScheduler(client, stored, progress or (lambda: None))
+            return scheduler.run(self._load_votes(cases, repeat, stored), concurrency, can_send)
 
     def plan(
         self, cases: Iterable[Case], transcript: Path | str | None = None, *, repeat: int = 0
     ) -> Plan:
         """What `ask` would send. Needs no key, and sends and writes nothing."""
-        with Transcript.open(Path(transcript) if transcript else None, write=False) as stored:
-            waiting = polls(cases, self._identity, self.template, repeat, stored)
-            return make_plan(waiting, self._identity)
+        with Transcript.open(transcript, write=False) as stored:
+            return make_plan(self._load_votes(cases, repeat, stored), self._identity)
+
+    def _load_votes(
+        self, cases: Iterable[Case], repeat: int, stored: Transcript
+    ) -> Iterator[PatientVotes]:
+        # Transcript keys hash the parameters as given. Storing them turns a dict's whole-number
+        # keys, as in `logit_bias`, into text, which is sorted in another order.
+        identity = self._identity.model_copy(update={"params": self._params})
+        return load_votes(cases, identity, self.template, repeat, stored)
 
     def _can_send(self) -> bool:
         return self._source.has_key if isinstance(self._source, Endpoint) else bool(self._source)
 
-    def _connect(self) -> Model:
+    def _connect(self) -> ChatModel:
         if self._source is None:
             raise RuledxError(
                 "The transcript lacks a reply that this run needs. Finish the run with the "

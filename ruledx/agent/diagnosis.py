@@ -77,7 +77,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Usage:
-    """What some diagnoses cost, over all the sittings that it took to get them. Adds up."""
+    """What some diagnoses cost, interrupted and resumed runs included. Usages can be added."""
 
     requests: int = 0
     # Requests that failed, and replies that were no vote. Both are among `requests`.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+import hashlib
+import inspect
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, JsonValue
@@ -12,12 +14,14 @@ from ruledx.agent.client.endpoint import Endpoint
 from ruledx.errors import RuledxError
 from ruledx.files import Record
 
+# Stored records import this module, and should not load Jinja.
 if TYPE_CHECKING:
+    from ruledx.agent.client.model import ModelFunction
     from ruledx.prompts.template import Message
 
 
 class AgentIdentity(Record):
-    """It holds no key, so it is stored with a run."""
+    """The settings that change replies. It is stored with a run, so it holds no key."""
 
     model: str
     # The server's address without any secret; None for a function.
@@ -34,12 +38,12 @@ class AgentIdentity(Record):
     def is_local(self) -> bool:
         try:
             return self.server is not None and Endpoint.find(self.server).is_loopback
-        except RuledxError:  # its host held a key, and is stored hidden
+        except RuledxError:  # a key in its host was hidden, so it is no longer an address
             return False
 
-    def body(self, messages: Sequence[Message], schema: Mapping[str, Any] | None) -> dict[str, Any]:
+    def body(self, messages: Sequence[Message], schema: object) -> dict[str, object]:
         """Only what the user set is sent: many models refuse `n`, `temperature` or a token cap."""
-        body: dict[str, Any] = {
+        body: dict[str, object] = {
             "model": self.model,
             "messages": [{"role": each.role, "content": each.content} for each in messages],
             # Otherwise a project's logging setting may keep the patient's values.
@@ -51,3 +55,22 @@ class AgentIdentity(Record):
                 "json_schema": {"name": "diagnosis", "strict": True, "schema": schema},
             }
         return {name: value for name, value in {**body, **self.params}.items() if value is not None}
+
+
+def function_name(function: ModelFunction) -> str:
+    """Its `name` attribute, or else a name that changes with its source and bound values."""
+    code: Any = function
+    bound = [*getattr(function, "__dict__", {}).values()]
+    if isinstance(function, partial):
+        code, bound = function.func, [*function.args, *function.keywords.values()]
+    if inspect.isfunction(code):
+        bound += [*inspect.getclosurevars(code).nonlocals.values(), *(code.__defaults__ or ())]
+    code = code if inspect.isroutine(code) else type(code)
+    try:
+        source = inspect.getsource(code)
+    except (OSError, TypeError):
+        source = ""
+    # Whole numbers and lists are left out: they are often counters and logs, which keep changing.
+    settings = [value for value in bound if isinstance(value, str | bool | float)]
+    digest = hashlib.sha256(f"{source}{settings}".encode(errors="replace")).hexdigest()
+    return getattr(function, "name", None) or f"{code.__name__}-{digest[:8]}"

@@ -2,9 +2,10 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from pydantic import field_validator
+from pydantic import AllowInfNan, field_validator
 
 from ruledx.errors import RuledxError
 from ruledx.options import Options, option
@@ -43,7 +44,9 @@ class AgentOptions(Options):
     json_schema: bool = option(
         True, "Have the server hold replies to the template's JSON schema.", shown="on"
     )
-    timeout: float = option(600, "How long one request may take.", metavar="SECONDS", gt=0)
+    timeout: Annotated[float, AllowInfNan()] = option(
+        600, "How long one request may take.", metavar="SECONDS", gt=0
+    )
     max_requests: int | None = option(
         None, "Stop after N requests; the same command carries on.", ge=0
     )
@@ -52,7 +55,7 @@ class AgentOptions(Options):
     @classmethod
     def _check_json(cls, value: object) -> object:
         try:
-            json.dumps(value, allow_nan=False, default=dict)
+            json.dumps(dict(value) if isinstance(value, Mapping) else value, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise RuledxError(f"Model parameters must be JSON values: {error}.") from error
         return value

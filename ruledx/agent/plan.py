@@ -1,27 +1,24 @@
 """What asking would send and cost, worked out without sending anything."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from ruledx.agent.identity import AgentIdentity
-    from ruledx.agent.poll import Poll
+from ruledx.agent.identity import AgentIdentity
+from ruledx.agent.voting import PatientVotes
 
-# A guess at a short answer. A model's hidden reasoning comes on top.
-REPLY_TOKENS = 100
+# A guess at a short answer. A model's hidden reasoning is not included.
+_REPLY_TOKENS = 100
 # Roughly how GPT tokenizers cut text: short words, up to three digits, a few marks.
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}|\n+|\S")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The requests that are not yet on disk, if every reply is usable. Plans add up."""
+    """The requests that are not yet on disk, if every reply is usable. Plans can be added."""
 
     model: str
     # None for a function.
@@ -36,7 +33,7 @@ class Plan:
     cost: float | None = 0.0
     first_request: Mapping[str, Any] | None = None
 
-    def __add__(self, other: Plan) -> Plan:
+    def __add__(self, other: Self) -> Self:
         return replace(
             self if self.first_request else other,
             model=", ".join(dict.fromkeys([*self.model.split(", "), other.model])),
@@ -49,38 +46,38 @@ class Plan:
         )
 
 
-def make_plan(polls: Iterable[Poll], settings: AgentIdentity) -> Plan:
+def make_plan(all_votes: Iterable[PatientVotes], identity: AgentIdentity) -> Plan:
     patients = requests = tokens = 0
     first = None
-    for poll in polls:
+    for votes in all_votes:
         patients += 1
-        if votes := poll.open_votes:
-            request = poll.request(votes[0])
+        if needed := votes.unsettled:
+            request = votes.request(needed[0])
             first = first or request.body
-            requests += len(votes)
+            requests += len(needed)
             schema = json.dumps(request.body.get("response_format", ""))
-            tokens += len(votes) * len(_TOKEN.findall(request.text + schema))
+            tokens += len(needed) * len(_TOKEN.findall(request.text + schema))
     return Plan(
-        settings.model,
-        settings.server and f"{settings.server}/chat/completions",
+        identity.model,
+        identity.server and f"{identity.server}/chat/completions",
         patients,
         requests,
-        patients * settings.votes - requests,
+        patients * identity.votes - requests,
         tokens,
-        requests * REPLY_TOKENS,
-        _cost(settings, requests, tokens) if requests else 0.0,
+        requests * _REPLY_TOKENS,
+        _cost(identity, requests, tokens) if requests else 0.0,
         first,
     )
 
 
-def _cost(settings: AgentIdentity, requests: int, prompt_tokens: int) -> float | None:
+def _cost(identity: AgentIdentity, requests: int, prompt_tokens: int) -> float | None:
     """From the list bundled with genai-prices: this server's price, or else the model maker's."""
     from genai_prices import Usage, calc_price
 
     # Priced a request at a time, since some rates rise with the size of a request.
-    usage = Usage(input_tokens=prompt_tokens // requests, output_tokens=REPLY_TOKENS)
-    for server in (settings.server, None) if settings.server else ():
+    usage = Usage(input_tokens=prompt_tokens // requests, output_tokens=_REPLY_TOKENS)
+    for server in (identity.server, None) if identity.server else ():
         with suppress(LookupError):
-            price = calc_price(usage, settings.model, provider_api_url=server)
+            price = calc_price(usage, identity.model, provider_api_url=server)
             return float(price.total_price) * requests
     return None

@@ -1,25 +1,21 @@
 """The transcript: one JSON line for each request, appended as its reply or failure arrives."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, fields
 from io import FileIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, Self
 
 from ruledx.agent.diagnosis import Usage
 from ruledx.errors import RuledxError
-from ruledx.files import FORMAT, sole_writer
+from ruledx.files import FORMAT, Record, sole_writer
 
-_START = f'{{"format": {FORMAT}, "key": "'.encode()
+_FILE_START = f'{{"format": {FORMAT}, "key": "'.encode()
 
 
-@dataclass(frozen=True)
-class Entry:
+class TranscriptLine(Record, strict=True):
     # A digest of all that decides the reply: server, request, patient and repeat.
     key: str
     # "reply"; "failure"; "cut", a reply to a prompt that the server shortened; "probe", a request
@@ -31,6 +27,7 @@ class Entry:
     time: str = ""
     seconds: float = 0.0
     seed: int | None = None
+    # The rest are the fields of a `Reply`.
     text: str = ""
     problem: str = ""
     model: str = ""
@@ -56,10 +53,6 @@ class Entry:
         )
 
 
-_TYPES = {"str": str, "int": int, "float": int | float, "int | None": int | None}
-_FIELDS = {field.name: _TYPES[str(field.type)] for field in fields(Entry)}
-
-
 class Transcript:
     """Keeps only the lines' positions in memory. With no path, it keeps nothing at all."""
 
@@ -68,12 +61,13 @@ class Transcript:
         self._positions: dict[str, list[int]] = {}
         self._reader: BinaryIO | None = None
         self._writer: FileIO | None = None
-        # Where the last whole line ends; anything after it was torn by a crash.
-        self._whole = 0
+        # Where the last whole line ends; a crash may have left part of a line after it.
+        self._end = 0
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path | None, *, write: bool) -> Iterator[Transcript]:
+    def open(cls, path: Path | str | None, *, write: bool) -> Iterator[Self]:
+        path = Path(path) if path else None
         transcript = cls(path)
         with ExitStack() as stack:
             if path is not None and write:
@@ -86,71 +80,68 @@ class Transcript:
             if path is not None and write:
                 transcript._writer = stack.enter_context(FileIO(path, "a"))
                 stack.callback(_flush, transcript._writer)
-                transcript._writer.truncate(transcript._whole)
+                transcript._writer.truncate(transcript._end)
             yield transcript
 
-    def take(self, key: str) -> list[Entry]:
-        """What the file held for `key` when it was opened. Given once, then forgotten."""
-        found = []
+    def take(self, key: str) -> Iterator[TranscriptLine]:
+        """The lines that the file held for `key` when it was opened. Each is given only once."""
         for position in self._positions.pop(key, ()):
             assert self._reader is not None
             self._reader.seek(position)
-            found.append(_parse(self._reader.readline(), self._path))
-        return [entry for entry in found if entry is not None]
+            if line := _parse(self._reader.readline(), self._path):
+                yield line
 
-    def append(self, entry: Entry, request: Mapping[str, Any] | None) -> None:
+    def append(self, line: TranscriptLine, request: Mapping[str, object] | None) -> None:
         if self._writer is None:
             return
-        record = {"format": FORMAT, **asdict(entry), **({"request": request} if request else {})}
-        line = json.dumps(record).encode() + b"\n"
+        stored = {"format": FORMAT, **dict(line), **({"request": request} if request else {})}
+        raw = json.dumps(stored).encode() + b"\n"
         try:
             written = 0
-            while written < len(line):
-                written += self._writer.write(line[written:])
+            while written < len(raw):
+                written += self._writer.write(raw[written:])
         except OSError as error:
             with suppress(OSError):
-                self._writer.truncate(self._whole)
+                self._writer.truncate(self._end)
             raise RuledxError(
                 f"Cannot write {self._path}: {error.strerror}. Earlier replies are safe: "
                 "make room on the disk, then run the same command again."
             ) from error
-        self._whole += len(line)
+        self._end += len(raw)
 
-    def _index(self, lines: BinaryIO) -> None:
-        first = lines.read(len(_START))
-        lines.seek(0)
-        for line in lines:
-            if line.endswith(b"\n"):
-                if entry := _parse(line, self._path):
-                    self._positions.setdefault(entry.key, []).append(self._whole)
-                self._whole += len(line)
-        if not self._positions and not _START.startswith(first):
+    def _index(self, file: BinaryIO) -> None:
+        first = file.read(len(_FILE_START))
+        file.seek(0)
+        for raw in file:
+            if raw.endswith(b"\n"):
+                if line := _parse(raw, self._path):
+                    self._positions.setdefault(line.key, []).append(self._end)
+                self._end += len(raw)
+        if not self._positions and not _FILE_START.startswith(first):
             raise RuledxError(f"{self._path} is not a ruledx transcript. Choose another path.")
 
 
 def holds_replies(path: Path | None) -> bool:
-    """Whether a transcript holds anything worth keeping, and not just failed requests."""
+    """Whether a transcript holds a reply, and not only failed requests."""
     if path is None or not path.is_file():
         return False
-    with path.open("rb") as lines:
-        return any(entry and entry.kind == "reply" for entry in (_parse(x, path) for x in lines))
+    with path.open("rb") as file:
+        return any(line and line.kind == "reply" for line in (_parse(raw, path) for raw in file))
 
 
-def _parse(line: bytes, path: Path | None) -> Entry | None:
-    """None for a damaged line, whose request is then simply made again."""
+def _parse(raw: bytes, path: Path | None) -> TranscriptLine | None:
+    """None for a damaged line, whose request is then made again."""
     try:
-        record = json.loads(line)
-        newer = record["format"] > FORMAT
-        values = {name: record[name] for name in _FIELDS if name in record}
-        entry = None if newer else Entry(**values)
+        # pydantic's own JSON parser would refuse text that holds half a surrogate pair.
+        stored = json.loads(raw)
+        if stored["format"] <= FORMAT:
+            return TranscriptLine.model_validate(stored)
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
-    if newer:
-        raise RuledxError(f"{path} was written by a later ruledx. Upgrade ruledx.")
-    return entry if all(isinstance(values[name], _FIELDS[name]) for name in values) else None
+    raise RuledxError(f"{path} was written by a later ruledx. Upgrade ruledx.")
 
 
 def _flush(file: FileIO) -> None:
-    # Each write already outlives the process; this makes it outlive the machine.
+    # Written lines already survive a killed process. This makes them survive a power cut.
     with suppress(OSError):
         os.fsync(file.fileno())

@@ -1,7 +1,7 @@
 import pytest
 from tenacity import wait_none
 
-from ruledx.agent import sender
+from ruledx.agent.client import retrying
 from tests.mock_server import MockServer
 
 
@@ -14,5 +14,5 @@ def server():
 @pytest.fixture
 def no_backoff(monkeypatch):
     """Retries come at once, unless the server asks for a wait."""
-    monkeypatch.setattr(sender, "BACKOFF", wait_none())
-    monkeypatch.setattr(sender, "RATE_BACKOFF", wait_none())
+    monkeypatch.setattr(retrying, "BACKOFF", wait_none())
+    monkeypatch.setattr(retrying, "RATE_BACKOFF", wait_none())

@@ -1,1 +1,1 @@
-"""Talking to an OpenAI-compatible server: keys, the client, failures and limits."""
+"""Sending requests to a model: addresses and keys, failures, retries and limits."""

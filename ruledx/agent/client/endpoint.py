@@ -8,6 +8,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from ruledx.errors import RuledxError
@@ -29,7 +30,7 @@ class Endpoint:
     key: str = field(repr=False)
 
     @classmethod
-    def find(cls, base_url: str | None) -> Endpoint:
+    def find(cls, base_url: str | None) -> Self:
         """OPENAI_API_KEY goes only to OpenAI, or to the OPENAI_BASE_URL set beside it."""
         if base_url is None:
             source, variable = "OPENAI_BASE_URL", "OPENAI_API_KEY"
@@ -68,7 +69,7 @@ class Endpoint:
 
     @property
     def has_key(self) -> bool:
-        """Or needs none."""
+        """Whether it has a key or a login, or is on this machine and needs neither."""
         return bool(self.key or self.login or self.is_loopback)
 
     def check_key(self) -> None:
@@ -94,7 +95,7 @@ class Endpoint:
         return text
 
     def hide_in_error(self, text: str) -> str:
-        """As `hide`, but also short keys and parts of keys: garbling a message does no harm."""
+        """Also hides short keys and parts of keys: in an error, hiding too much does no harm."""
         text = _QUOTED_KEY.sub(_HIDDEN, self.hide(text))
         for secret in filter(None, (self.key, *(self.login or ()), *self.query.values())):
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", _HIDDEN, text)

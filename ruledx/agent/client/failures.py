@@ -8,12 +8,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
 
 from ruledx.agent.client.endpoint import Endpoint
-from ruledx.agent.model import RequestFailed
+from ruledx.agent.client.model import RequestFailed
 
-LONGEST_WAIT = 300
+_LONGEST_WAIT = 300
 SHORTEN_PROMPT = (
     "Give the model a longer context, or shorten the prompt with --template evidence "
     "or fewer rules."
@@ -34,8 +33,8 @@ _OPTIONS = {
 def status_failure(
     status: int,
     headers: Mapping[str, str],
-    content: Any,
-    sent: Mapping[str, Any],
+    content: object,
+    sent: Mapping[str, object],
     endpoint: Endpoint,
 ) -> RequestFailed:
     """The failure for a response that holds no reply. `content` is its JSON, or else its text."""
@@ -48,7 +47,7 @@ def status_failure(
     if advice := _final_advice(status, clues, sent, endpoint):
         return RequestFailed(f"{advice[0]} {said} {advice[1]}", "fatal")
     wait = _server_wait(headers)
-    if wait is not None and wait > LONGEST_WAIT:
+    if wait is not None and wait > _LONGEST_WAIT:
         return RequestFailed(
             f"{said} It asks for a wait of {wait:.6g} s. Run the same command again later.", "fatal"
         )
@@ -64,9 +63,9 @@ def status_failure(
 
 
 def _final_advice(
-    status: int, clues: str, sent: Mapping[str, Any], endpoint: Endpoint
+    status: int, clues: str, sent: Mapping[str, object], endpoint: Endpoint
 ) -> tuple[str, str] | None:
-    """Cause and remedy, for an error that asking again cannot mend."""
+    """Cause and remedy, for an error that a retry cannot fix."""
     if status == 402 or _QUOTA.search(clues):
         return "The quota is spent.", "Add credit or raise the spending limit, then run again."
     if status == 401:
@@ -93,7 +92,7 @@ def _final_advice(
     return None
 
 
-def _parameter_remedy(clues: str, sent: Mapping[str, Any]) -> str:
+def _parameter_remedy(clues: str, sent: Mapping[str, object]) -> str:
     for name in sent:
         if name not in ("model", "messages") and re.search(rf"\b{re.escape(name)}\b", clues):
             if name == "store":

@@ -1,4 +1,4 @@
-"""The home of the `openai` client: sends a request, and makes sense of whatever comes back."""
+"""The only user of the `openai` client: sends a request, and reads whatever comes back."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import openai
 
 from ruledx.agent.client.endpoint import Endpoint
 from ruledx.agent.client.failures import status_failure
-from ruledx.agent.model import MAX_REPLY_BYTES, TOO_LONG, Reply, Request, RequestFailed
+from ruledx.agent.client.model import MAX_REPLY_BYTES, TOO_LONG, Reply, Request, RequestFailed
 from ruledx.errors import RuledxError
 
 _CONNECT_SECONDS = 10
@@ -31,12 +31,12 @@ class OpenAIModel:
         try:
             self._client = openai.AsyncOpenAI(
                 base_url=endpoint.base,
-                # Given no key, the client would take OPENAI_API_KEY. `_Connection` sets the header.
+                # Given no key, the client would take OPENAI_API_KEY. `_HttpClient` sets the header.
                 api_key="unused",
                 default_query=endpoint.query,
                 max_retries=0,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                http_client=_Connection(endpoint, concurrency),
+                http_client=_HttpClient(endpoint, concurrency),
             )
         except (httpx2.InvalidURL, ImportError, ValueError) as error:
             raise RuledxError(
@@ -47,7 +47,7 @@ class OpenAIModel:
     async def complete(self, request: Request) -> Reply:
         where = self._endpoint.shown
         try:
-            # One limit for the whole request, which a server that trickles bytes cannot stretch.
+            # One limit for the whole request, so that a slow stream of bytes also times out.
             async with asyncio.timeout(self._timeout):
                 # `post` sends exactly the body that --dry-run shows, and leaves the reply raw.
                 response = await self._client.post(
@@ -111,7 +111,7 @@ class _TooLong(openai.OpenAIError):
     """An OpenAIError, since the client lets only those through unchanged."""
 
 
-class _Connection(httpx2.AsyncClient):
+class _HttpClient(httpx2.AsyncClient):
     """Decides which headers leave the machine, and how much of a reply is read."""
 
     def __init__(self, endpoint: Endpoint, concurrency: int) -> None:

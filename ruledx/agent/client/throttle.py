@@ -1,4 +1,4 @@
-"""How many requests may be under way: halved by a rate limit, and won back one at a time."""
+"""How many requests may be under way: halved at a rate limit, and raised again as replies come."""
 
 from __future__ import annotations
 
@@ -7,18 +7,19 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ruledx.agent.model import RequestFailed
+from ruledx.agent.client.model import RequestFailed
 
-_WIDEST_GAP = 0.005
+# The longest delay between the starts of two requests, in seconds.
+_MAX_SPACING = 0.005
 
 
 class Throttle:
-    def __init__(self, most: int) -> None:
-        self._most, self._limit = most, float(most)
+    def __init__(self, concurrency: int) -> None:
+        self._max_limit, self._limit = concurrency, float(concurrency)
         self._active = 0
         self._freed = asyncio.Condition()
         self._paused_until = self._halved_at = self._next_start = 0.0
-        self._gap = _WIDEST_GAP
+        self._spacing = _MAX_SPACING
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
@@ -31,18 +32,24 @@ class Throttle:
             self._slow_down(failure, started)
             raise
         else:
-            self._limit = min(self._most, self._limit + 1 / self._limit)
-            self._gap = min(self._gap, 0.75 * (time.monotonic() - started) / self._most)
+            self._limit = min(self._max_limit, self._limit + 1 / self._limit)
+            self._spacing = min(
+                self._spacing, 0.75 * (time.monotonic() - started) / self._max_limit
+            )
         finally:
             self._active -= 1
             async with self._freed:
                 self._freed.notify_all()
 
+    async def wait_until_idle(self) -> None:
+        async with self._freed:
+            await self._freed.wait_for(lambda: not self._active)
+
     async def _space_out(self) -> None:
-        """Requests that start together end together, and then wait for each other's handling."""
+        """Replies that arrive at once must queue to be handled, so requests start apart."""
         now = time.monotonic()
         start = max(now, self._next_start)
-        self._next_start = start + self._gap
+        self._next_start = start + self._spacing
         if start - now > 0.001:
             await asyncio.sleep(start - now)
 
@@ -58,9 +65,9 @@ class Throttle:
 
     def _slow_down(self, failure: RequestFailed, started: float) -> None:
         now = time.monotonic()
-        # The server's wait is meant for the account, so every request keeps to it.
+        # The server's wait applies to the whole account, so every request waits.
         if failure.wait is not None:
             self._paused_until = max(self._paused_until, now + failure.wait)
-        # Requests that were already under way say nothing about the lower limit.
+        # A request that started before the last halving must not halve the limit again.
         if failure.kind == "rate" and started >= self._halved_at:
             self._limit, self._halved_at = max(1.0, self._limit / 2), now

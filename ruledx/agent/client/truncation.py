@@ -1,4 +1,4 @@
-"""Catching a server that shortens the prompt without saying so, as Ollama does."""
+"""Detecting a server that shortens the prompt without saying so, as Ollama does."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from ruledx.agent.client.failures import SHORTEN_PROMPT
-from ruledx.agent.model import Reply, Request
+from ruledx.agent.client.model import Reply, Request
 from ruledx.errors import RuledxError
 
-# Characters a token. Tokenizers give from 2, on numbers, to 5, on plain English.
+# Characters per token. Tokenizers give from 2, on numbers, to 5, on plain English.
 _SUSPECT, _IMPOSSIBLE = 5.5, 7
-_RUN = re.compile(r"(.)\1+", re.DOTALL)
+_REPEATED = re.compile(r"(.)\1+", re.DOTALL)
 _PADDING_WORDS = 32
 _OLLAMA = "fp_ollama"
 
 
-class PromptCut(RuledxError):
+class PromptTruncated(RuledxError):
     def __init__(self, request: Request, reply: Reply) -> None:
         super().__init__(
             f"The server cut the prompt to fit its context: it read {reply.prompt_tokens:,} tokens "
@@ -27,13 +27,14 @@ class PromptCut(RuledxError):
         )
 
 
-class Watch:
-    """A deep cut shows in the token count. A slight one does not, so it takes a probe: the same
-    prompt with a few words put in front, which must raise the count unless the start is lost.
+class TruncationDetector:
+    """A large cut shows in the token count. A small one needs a probe: the same prompt with a few
+    words put in front, which raises the count unless the server drops the start.
     """
 
     def __init__(self) -> None:
-        self._whole_tokens = self._whole_characters = 0
+        # The longest prompt that a probe has shown to fit.
+        self._fitting_tokens = self._fitting_characters = 0
         self._one_probe = asyncio.Lock()
 
     async def was_cut(
@@ -43,7 +44,7 @@ class Watch:
         if not tokens:
             return False
         # A run of one character, such as spaces or a ruled line, may be a single token.
-        characters = len(_RUN.sub(r"\1", request.text))
+        characters = len(_REPEATED.sub(r"\1", request.text))
         if characters > tokens * _IMPOSSIBLE:
             return True
         at_a_context_size = tokens >= 2048 and tokens % 1024 == 0
@@ -58,12 +59,12 @@ class Watch:
                 probe = await send(_padded(request, reply))
                 if 0 < probe.prompt_tokens < tokens + _PADDING_WORDS // 2:
                     return True
-                self._whole_tokens = max(self._whole_tokens, tokens)
-                self._whole_characters = max(self._whole_characters, characters)
+                self._fitting_tokens = max(self._fitting_tokens, tokens)
+                self._fitting_characters = max(self._fitting_characters, characters)
         return False
 
     def _known_to_fit(self, tokens: int, characters: int) -> bool:
-        return tokens <= self._whole_tokens and characters <= self._whole_characters
+        return tokens <= self._fitting_tokens and characters <= self._fitting_characters
 
 
 def _padded(request: Request, reply: Reply) -> Request:
@@ -71,6 +72,6 @@ def _padded(request: Request, reply: Reply) -> Request:
     # Ollama drops the oldest messages first, but never a system message.
     first = next((each for each in messages if each["role"] != "system"), messages[0])
     first["content"] = "note " * _PADDING_WORDS + first["content"]
-    # Elsewhere the model may be one that refuses a token cap.
+    # Only for Ollama, since some hosted models refuse a token cap.
     limit = {"max_tokens": 1} if reply.fingerprint == _OLLAMA else {}
     return replace(request, body={**request.body, "messages": messages, **limit})

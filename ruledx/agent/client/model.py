@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
-import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from ruledx.errors import RuledxError
-
-if TYPE_CHECKING:
-    from ruledx.prompts.template import Message
+from ruledx.prompts.template import Message
 
 MAX_REPLY_BYTES = 2**20
 TOO_LONG = "longer than the limit of 1 MiB"
@@ -22,10 +17,34 @@ TOO_LONG = "longer than the limit of 1 MiB"
 
 @dataclass(frozen=True)
 class Request:
+    """What a function is given when it is used as an `Agent`'s model.
+
+    Attributes
+    ----------
+    messages : tuple of Message
+        The prompt. Each message has a `role` and a `content`.
+    text : str
+        The contents of all the messages, joined.
+    body : dict
+        The JSON that a server would be sent: model, messages and parameters.
+    vote : int
+        Which of the patient's votes this is, from 0.
+    attempt : int
+        How many unusable replies this vote has had.
+    repeat : int
+        Which round this is, from 0, when a job asks about the same patients again.
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> def model(request):
+    ...     return "Outcome = yes" if request.vote < 3 else "Outcome = no"
+    >>> ruledx.run(agent=ruledx.Agent(model), limit=4).diagnoses[0].vote_share
+    0.6
+    """
+
     messages: tuple[Message, ...]
-    # The chat completion as it is sent: model, messages and parameters.
     body: Mapping[str, Any]
-    # Which vote this is, and how many unusable replies came before it; both start at 0.
     vote: int = 0
     attempt: int = 0
     repeat: int = 0
@@ -51,7 +70,7 @@ class RequestFailed(RuledxError):
     """A request that gave no reply. `kind` decides what happens next.
 
     fatal: stop at once. rate: slow down and retry. connection: retry. server: retry, and in the
-    end lose only this vote, as long as other patients get answers.
+    end give up only this vote, as long as other patients get replies.
     """
 
     def __init__(
@@ -68,7 +87,7 @@ class RequestLimitReached(RuledxError):
     """`max_requests` was reached. Every reply is saved, and asking again carries on."""
 
 
-class Model(Protocol):
+class ChatModel(Protocol):
     async def complete(self, request: Request) -> Reply: ...
 
     async def close(self) -> None: ...
@@ -94,22 +113,3 @@ class FunctionModel:
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-
-
-def function_name(function: ModelFunction) -> str:
-    """Its `name` attribute, or else a name that changes with its source and plain settings."""
-    code: Any = function
-    bound = [*getattr(function, "__dict__", {}).values()]
-    if isinstance(function, partial):
-        code, bound = function.func, [*function.args, *function.keywords.values()]
-    if inspect.isfunction(code):
-        bound += [*inspect.getclosurevars(code).nonlocals.values(), *(code.__defaults__ or ())]
-    code = code if inspect.isroutine(code) else type(code)
-    try:
-        source = inspect.getsource(code)
-    except (OSError, TypeError):
-        source = ""
-    # Not whole numbers or lists, which are as often counters and logs.
-    settings = [value for value in bound if isinstance(value, str | bool | float)]
-    digest = hashlib.sha256(f"{source}{settings}".encode(errors="replace")).hexdigest()
-    return getattr(function, "name", None) or f"{code.__name__}-{digest[:8]}"
