@@ -92,7 +92,7 @@ def faults(rules, folder):
 
 
 def memory(rules, folder):
-    # Tracing makes a long template slow, and each prompt is let go of in the same way.
+    # Tracing makes a long template slow, and a prompt's length does not change what is kept.
     short = Template("short", "{{ rules }}\n{{ patient }}\n{{ reply_format }}")
     agent = Agent(lambda request: follow_rules(request.body), template=short, votes=1)
     agent.ask(cases(rules, patients(rules, 10)))

@@ -9,8 +9,8 @@ Each list gives 500 citations of each kind, of rules drawn at random, in either 
 - stretched: a bound moved until under 70% of the training patients that meet either version
   meet both.
 
-The paper's miner gives twins: rules that differ only in digits that the rounding removes, so that
-no reader could tell which was cited. Faithful citations are counted both with and without them.
+The paper's miner gives near-duplicates: rules that differ only in digits that the rounding removes,
+so that no reader could tell which was cited. Faithful citations are counted with and without them.
 
 `fuzz.ratio` takes the most similar rule, with spaces removed, as Kopitar et al. 2024 did.
 
@@ -27,13 +27,14 @@ from pathlib import Path
 
 from rapidfuzz import fuzz, process
 
-from ruledx.agent.grounding.matching import Matcher
+from ruledx.agent.grounding.checker import RuleMatcher
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
 from ruledx.rules.mine import mine
-from ruledx.rules.notation import niaarm_text, plain_text
+from ruledx.rules.notation import consequent, niaarm_text, plain_text
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.rule import Rule
 
 EACH = 500
 KINDS = ("faithful", "flipped", "stretched")
@@ -48,18 +49,18 @@ def rounded(condition, digits):
     return replace(condition, low=short(condition.low), high=short(condition.high))
 
 
-def reads_as(rule, digits):
-    sides = (
-        frozenset(rounded(each, digits) for each in side) for side in (rule.conditions, rule.also)
-    )
-    return (*sides, rule.outcome, rule.given)
+def reads_as(rule, schema, digits):
+    sides = rule.antecedent, consequent(rule, schema.outcome)
+    return [{rounded(each, digits) for each in side} for side in sides]
 
 
 def written(rule, schema, notation, digits, draw):
-    def loosely(side):
-        return tuple(rounded(condition, digits) for condition in draw.sample(side, len(side)))
-
-    rule = replace(rule, conditions=loosely(rule.conditions), also=loosely(rule.also))
+    outcome = schema.outcome
+    concluded = [each for each in consequent(rule, outcome) if each.column != outcome.name]
+    shuffled = {}
+    for side in (rule.conditions, concluded):
+        shuffled.update(zip(side, draw.sample(side, len(side)), strict=True))
+    rule = rule.reworded(lambda each: rounded(shuffled.get(each, each), digits))
     text = notation(rule, schema).replace("=>", draw.choice(["=>", "⇒"]))
     if draw.random() < 0.5:
         text = text.replace("([", "(").replace("])", ")")
@@ -75,8 +76,9 @@ def stretched(rule, rules, features, draw):
     old = draw.choice(ranges)
     side = draw.choice([side for side in ("low", "high") if getattr(old, side) is not None])
     new = replace(old, **{side: draw.choice(rules.schema[old.column].percentiles)})
-    moved = replace(rule, conditions=tuple(new if x is old else x for x in rule.conditions))
-    pair = tuple(replace(each, given=None) for each in (rule, moved))
+    moved = rule.reworded(lambda each: new if each is old else each)
+    # Plain rules, since a rule that presumes an outcome holds for nobody.
+    pair = tuple(Rule(x.id, x.conditions, x.outcome, x.weight, x.counts) for x in (rule, moved))
     held = replace(rules, rules=pair).holds(features)
     return moved if held.all(axis=1).sum() < 0.7 * held.any(axis=1).sum() else None
 
@@ -94,7 +96,7 @@ def citations(kind, rules, features, draw):
 
 
 def measure(rules, features):
-    draw, matcher, counts = random.Random(0), Matcher(rules), Counter()
+    draw, matcher, counts = random.Random(0), RuleMatcher(rules), Counter()
     notations = (niaarm_text, plain_text)
     spelt = {n: ["".join(n(rule, rules.schema).split()) for rule in rules] for n in notations}
     for kind in KINDS:
@@ -104,10 +106,11 @@ def measure(rules, features):
             text = written(stated, rules.schema, notation, digits, draw)
             nearest = process.extractOne("".join(text.split()), spelt[notation], scorer=fuzz.ratio)
             found = {"ruledx": matcher.match(text, False).rule, "fuzz": rules[nearest[2]]}
+            meant = reads_as(rule, rules.schema, digits)
             for method, match in found.items():
-                twin = match is not None and reads_as(match, digits) == reads_as(rule, digits)
-                counts[method, kind] += twin
-                counts[method, "very rule"] += kind == "faithful" and match is rule
+                alike = match is not None and reads_as(match, rules.schema, digits) == meant
+                counts[method, kind] += alike
+                counts[method, "same rule"] += kind == "faithful" and match is rule
                 outcomes = {stated.outcome, match.outcome if match else None}
                 counts[method, "opposite"] += outcomes == {True, False}
     return counts
@@ -132,7 +135,7 @@ def show(name, counts, each):
         " / ".join(form(counts[method, measure]) for method in ("ruledx", "fuzz"))
         for measure, form in (
             ("faithful", lambda count: f"{count / each:.1%}"),
-            ("very rule", lambda count: f"{count / each:.1%}"),
+            ("same rule", lambda count: f"{count / each:.1%}"),
             ("opposite", "{:,}".format),
             ("stretched", lambda count: f"{count / each:.1%}"),
         )
@@ -142,7 +145,7 @@ def show(name, counts, each):
 
 def main():
     print("Each cell is ruledx / fuzz.ratio.\n")
-    print("| Rules | Citations | Faithful: rule or twin | Faithful: the very rule |", end="")
+    print("| Rules | Citations | Faithful: rule or duplicate | Faithful: the same rule |", end="")
     print(" Onto the opposite outcome | Stretched: accepted |\n|---|---|---|---|---|---|")
     total, each = Counter(), 0
     for name, rules, features in rule_lists():

@@ -136,7 +136,7 @@ class Agent:
         return f"Agent({self.model!r}, template={self.template.name!r}, votes={self.votes})"
 
     def identity(self) -> AgentIdentity:
-        """All that decides the replies."""
+        """The settings that change the replies, as they are stored with a run."""
         return self._identity
 
     def replace(self, **changes: Any) -> Self:
@@ -254,6 +254,4 @@ class Agent:
         self._source.check_key()
         from ruledx.agent.client.openai_model import OpenAIModel
 
-        return OpenAIModel(
-            self._source, timeout=self.options.timeout, concurrency=self.options.concurrency
-        )
+        return OpenAIModel(self._source, self.options.timeout, self.options.concurrency)

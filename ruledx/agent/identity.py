@@ -71,6 +71,6 @@ def function_name(function: ModelFunction) -> str:
     except (OSError, TypeError):
         source = ""
     # Whole numbers and lists are left out: they are often counters and logs, which keep changing.
-    settings = [value for value in bound if isinstance(value, str | bool | float)]
-    digest = hashlib.sha256(f"{source}{settings}".encode(errors="replace")).hexdigest()
+    constants = [value for value in bound if isinstance(value, str | bool | float)]
+    digest = hashlib.sha256(f"{source}{constants}".encode(errors="replace")).hexdigest()
     return getattr(function, "name", None) or f"{code.__name__}-{digest[:8]}"

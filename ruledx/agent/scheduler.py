@@ -10,7 +10,7 @@ from functools import partial
 from ruledx.agent.client.model import RequestLimitReached
 from ruledx.agent.client.retrying import RetryingClient
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
-from ruledx.agent.grounding.grounder import Grounder
+from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.transcript import Transcript
 from ruledx.agent.voting import PatientVotes
 
@@ -29,7 +29,7 @@ class VoteScheduler:
         self._votes_left: dict[int, int] = {}
         self._diagnoses: dict[int, Diagnosis] = {}
         self._usage = Usage()
-        self._checker: Grounder | None = None
+        self._checker: CitationChecker | None = None
         self._interrupted = threading.Event()
 
     def run(self, patients: Iterable[PatientVotes], concurrency: int, can_send: bool) -> Diagnoses:
@@ -80,7 +80,7 @@ class VoteScheduler:
             return
         del self._votes_left[position]
         if self._checker is None or self._checker.rules is not votes.case.rules:
-            self._checker = Grounder(votes.case.rules)
+            self._checker = CitationChecker(votes.case.rules)
         self._diagnoses[position] = votes.diagnosis(self._checker)
         self._usage += votes.usage
         self._progress()

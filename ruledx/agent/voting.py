@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 from ruledx.agent.client.model import Reply, Request
 from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, RawReply, Usage, Vote
-from ruledx.agent.grounding.grounder import Grounder
+from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.parsing.reply import Reading, read_reply
-from ruledx.agent.parsing.words import RULE_ID
+from ruledx.agent.parsing.reply import ParsedReply, parse_reply
+from ruledx.agent.parsing.vocabulary import RULE_ID
 from ruledx.agent.transcript import Transcript, TranscriptLine
 from ruledx.data.schema import Value
 from ruledx.prompts.template import Template
@@ -47,16 +47,16 @@ class PatientVotes:
         self.key = _digest(prompt, str(case.patient))
         self.lines: list[TranscriptLine] = []
         # For each vote, the text of each reply and what it was read as.
-        self._replies: list[list[tuple[str, Reading]]] = [[] for _ in range(identity.votes)]
+        self._replies: list[list[tuple[str, ParsedReply]]] = [[] for _ in range(identity.votes)]
 
     def add(self, line: TranscriptLine) -> None:
         if not 0 <= line.vote < len(self._replies):
             return
         self.lines.append(line)
         if line.kind == "reply" and not self.is_settled(line.vote):
-            parsed = Reading(None, problem=line.problem)
+            parsed = ParsedReply(None, problem=line.problem)
             if not line.problem:
-                parsed = read_reply(line.text, self.case.rules.schema)
+                parsed = parse_reply(line.text, self.case.rules.schema)
             self._replies[line.vote].append((line.text, parsed))
 
     def record(
@@ -72,7 +72,7 @@ class PatientVotes:
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(seconds, 3),
             seed=request.body.get("seed"),
-            **asdict(reply) | {"text": _encodable(reply.text)},
+            **asdict(replace(reply, text=_encodable(reply.text))),
         )
         # A patient's requests differ only in their seed, so the body is written once.
         transcript.append(line, None if self.lines else self._body)
@@ -106,7 +106,7 @@ class PatientVotes:
         unusable = Usage(unusable=problems.total(), problems=problems)
         return sum((line.usage for line in self.lines), unusable)
 
-    def diagnosis(self, checker: Grounder) -> Diagnosis:
+    def diagnosis(self, checker: CitationChecker) -> Diagnosis:
         """A verdict needs more than half of the votes asked for, not just of the usable ones."""
         ids_shown = any(re.search(RULE_ID, message.content) for message in self._messages)
         votes = tuple(self._vote(vote, checker, ids_shown) for vote in range(len(self._replies)))
@@ -117,7 +117,7 @@ class PatientVotes:
         winners = [vote for vote in votes if verdict is not None and vote.outcome == verdict]
         return Diagnosis(str(self.case.patient), verdict, share, votes, _merge_citations(winners))
 
-    def _vote(self, vote: int, checker: Grounder, ids_shown: bool) -> Vote:
+    def _vote(self, vote: int, checker: CitationChecker, ids_shown: bool) -> Vote:
         replies = tuple(RawReply(text, parsed.problem) for text, parsed in self._replies[vote])
         if lost := self.lost(vote):
             return Vote(None, replies=(*replies, RawReply("", f"no reply: {lost.problem}")))
@@ -125,7 +125,7 @@ class PatientVotes:
         if last.outcome is None:
             return Vote(None, replies=replies)
         citations = tuple(
-            checker.ground(_encodable(text), self.case.values, last.outcome, ids_shown=ids_shown)
+            checker.check(_encodable(text), self.case.values, last.outcome, ids_shown=ids_shown)
             for text in last.citations
         )
         return Vote(last.outcome, _encodable(last.reason), citations, replies)

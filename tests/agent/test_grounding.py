@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ruledx.agent.agent import Agent, Case
 from ruledx.agent.diagnosis import Grounding
-from ruledx.agent.grounding.grounder import Grounder
+from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.data.schema import Column
 from ruledx.rules.notation import niaarm_text, outcome_condition
 from ruledx.rules.rule import Condition
@@ -45,7 +45,7 @@ PAPER_RULES = rule_set(
 
 
 def ground(text, verdict=True, rules=RULES, **changes):
-    return Grounder(rules).ground(text, {**PATIENT, **changes}, verdict)
+    return CitationChecker(rules).check(text, {**PATIENT, **changes}, verdict)
 
 
 @pytest.mark.parametrize(

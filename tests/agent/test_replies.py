@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ruledx.agent.parsing.reply import read_reply
+from ruledx.agent.parsing.reply import parse_reply
 from ruledx.data.schema import Column
 from tests.agent.examples import SCHEMA, answer, schema_with
 
@@ -165,14 +165,14 @@ def both_ways(text):
 @pytest.mark.parametrize("text", CLEAR)
 def test_a_clear_reply_gives_its_outcome(text):
     for reply, schema, outcome in both_ways(text):
-        assert read_reply(reply, schema).outcome is outcome, reply
+        assert parse_reply(reply, schema).outcome is outcome, reply
 
 
 @pytest.mark.parametrize("text", NO_VOTE)
 def test_a_doubtful_reply_is_no_vote_and_says_why(text):
     for reply, schema, _ in both_ways(text):
-        reading = read_reply(reply, schema)
-        assert reading.outcome is None and reading.problem, reply
+        parsed = parse_reply(reply, schema)
+        assert parsed.outcome is None and parsed.problem, reply
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_a_doubtful_reply_is_no_vote_and_says_why(text):
     ],
 )
 def test_numbers(text, outcome):
-    assert read_reply(text, SCHEMA).outcome is outcome
+    assert parse_reply(text, SCHEMA).outcome is outcome
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_numbers(text, outcome):
     ],
 )
 def test_labels_are_matched_whole(labels, text, outcome):
-    assert read_reply(text, schema_with(*labels)).outcome is outcome
+    assert parse_reply(text, schema_with(*labels)).outcome is outcome
 
 
 def test_the_outcome_column_names_the_answer_but_a_feature_does_not():
@@ -225,7 +225,7 @@ def test_the_outcome_column_names_the_answer_but_a_feature_does_not():
     )
     schema = schema_with("yes", "no", "diabetes", columns)
     assert (
-        read_reply("diabetes: no\n\nfamily diabetes: yes\ndiagnosis: yes", schema).outcome is False
+        parse_reply("diabetes: no\n\nfamily diabetes: yes\ndiagnosis: yes", schema).outcome is False
     )
 
 
@@ -262,20 +262,20 @@ def test_the_outcome_column_names_the_answer_but_a_feature_does_not():
     ],
 )
 def test_what_is_cited(text, cited):
-    assert list(read_reply(text, SCHEMA).citations) == cited
+    assert list(parse_reply(text, SCHEMA).citations) == cited
 
 
 def test_the_reason_is_kept():
-    assert read_reply(answer("1", reason="High glucose."), SCHEMA).reason == "High glucose."
-    assert read_reply("Outcome = 1\n**Reason:** High glucose.", SCHEMA).reason == "High glucose."
+    assert parse_reply(answer("1", reason="High glucose."), SCHEMA).reason == "High glucose."
+    assert parse_reply("Outcome = 1\n**Reason:** High glucose.", SCHEMA).reason == "High glucose."
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.text(), max_size=3), st.text(), st.sampled_from(LABELS), st.booleans())
 def test_nothing_inside_the_json_changes_its_outcome(rules, reason, labels, outcome):
     reply = json.dumps({"reason": reason, "rules": rules, "outcome": labels[not outcome]})
-    assert read_reply(reply, schema_with(*labels)).outcome is outcome
+    assert parse_reply(reply, schema_with(*labels)).outcome is outcome
 
 
 def test_tags_inside_the_json_are_only_text():
-    assert read_reply(answer("1", reason="I <think> so </think> <think>"), SCHEMA).outcome is True
+    assert parse_reply(answer("1", reason="I <think> so </think> <think>"), SCHEMA).outcome is True

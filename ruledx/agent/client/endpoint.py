@@ -1,7 +1,5 @@
 """Where requests go, which key goes with them, and keeping that key out of everything else."""
 
-from __future__ import annotations
-
 import base64
 import ipaddress
 import os

@@ -1,7 +1,5 @@
 """What a server's error means: whether to retry, how long to wait, and what to tell the user."""
 
-from __future__ import annotations
-
 import math
 import re
 import time

@@ -1,7 +1,5 @@
 """What the agent needs of a language model: one request in, one reply out."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor

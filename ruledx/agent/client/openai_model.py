@@ -1,7 +1,5 @@
 """The only user of the `openai` client: sends a request, and reads whatever comes back."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from typing import Any
@@ -26,7 +24,7 @@ _UNFINISHED = {
 
 
 class OpenAIModel:
-    def __init__(self, endpoint: Endpoint, *, timeout: float, concurrency: int) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, concurrency: int) -> None:
         self._endpoint, self._timeout = endpoint, timeout
         try:
             self._client = openai.AsyncOpenAI(

@@ -1,7 +1,5 @@
 """How many requests may be under way: halved at a rate limit, and raised again as replies come."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """Detecting a server that shortens the prompt without saying so, as Ollama does."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Awaitable, Callable

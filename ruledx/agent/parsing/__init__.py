@@ -1,1 +1,1 @@
-"""From the text of a reply to an outcome and parsed citations. All in linear time."""
+"""From the text of a reply to an outcome and parsed citations. Every step takes linear time."""

@@ -1,12 +1,10 @@
-"""Parsing one cited rule, in NiaARM's notation or ours, however its brackets were mangled."""
-
-from __future__ import annotations
+"""Parsing one cited rule, in NiaARM's notation or ours, even with brackets missing or misplaced."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ruledx.agent.parsing.terms import Term, read_term
-from ruledx.agent.parsing.words import ARROW, RULE_ID, Vocabulary, compiled, labels
+from ruledx.agent.parsing.conditions import CitedCondition, parse_condition
+from ruledx.agent.parsing.vocabulary import ARROW, RULE_ID, Vocabulary, compiled, labels
 from ruledx.data.schema import Column, Schema
 
 MAX_CITATION_LENGTH = 4000
@@ -16,35 +14,33 @@ _MEASURE = compiled(
     r"\b(?:weight|support|confidence|lift|fitness|rule)\b\W{0,4}[\d.]{1,20}%?"
     r"|\brule\d{1,6}|\b[\d,]{1,12} of [\d,]{1,12}"
 )
-# Left between the terms, these change what the rule says: a negation, or an unknown condition.
+# Left between the conditions, these change what the rule says: a negation, or an unknown condition.
 _CHANGES_MEANING = compiled(
     r"\b(?:not|or|unless|except|without|never)\b|n['’]t\b|[<>≤≥=≠¬]|(?<![\w^])\d|\w\(\[?\w"
 )
 _FURTHER_CONDITION = compiled(r"(?:\band\b|[,&])[^\w,&]{0,4}(?!if\b|the\b)[^\W\d]")
 _DIRECTION = r"\b(?:(?P<high>high|elevated|raised|old)|low|young)(?:er)?\b"
-_DIRECTION_BEFORE, _DIRECTION_AFTER = (
-    compiled(rf"{_DIRECTION} \Z"),
-    compiled(rf" (?:is )?{_DIRECTION}"),
-)
+_DIRECTION_BEFORE = compiled(rf"{_DIRECTION} \Z")
+_DIRECTION_AFTER = compiled(rf" (?:is )?{_DIRECTION}")
 # Any other word just before a name may be part of another name, as in "urine glucose".
 _QUALIFIES = compiled(r"\b(?!(?:if|and|then|implies|when|where|with|the|an?|s|has) \Z)\w+[ -]\Z")
 
 
 @dataclass
-class Cited:
-    """What a citation states. The outcome column is among the terms, as in NiaARM."""
+class ParsedCitation:
+    """What a citation states. The outcome is a condition like any other, as in NiaARM."""
 
     id: str | None = None
     # "Rule 3" or "3": an id only if the prompt showed ids.
     number: str | None = None
-    when: dict[str, Term] = field(default_factory=dict)
+    when: dict[str, CitedCondition] = field(default_factory=dict)
     # None if the citation has no "then" part.
-    then: dict[str, Term] | None = None
+    then: dict[str, CitedCondition] | None = None
     # Features that it names without a value, each with "high", "low" or "".
     mentioned: dict[str, str] = field(default_factory=dict)
-    # Outcomes that it names in passing, as in "R3 (no diabetes)".
+    # Outcomes that it names outside any condition, as in "R3 (no diabetes)".
     outcomes: set[bool | None] = field(default_factory=set)
-    # Whether it says more than could be read, so that it cannot be vouched for.
+    # Whether it says more than could be parsed, so that it cannot be verified.
     unread: bool = False
 
 
@@ -64,61 +60,59 @@ class CitationParser:
         self._conclusion = compiled(rf"""{ARROW}[\s\["'*]{{0,6}}?{label}""")
         self._label = compiled(rf"(?:^|(?<=[\s(\[\"'*:])){label}")
 
-    def parse(self, text: str) -> Cited:
-        cited = Cited(unread=len(text) > MAX_CITATION_LENGTH)
+    def parse(self, text: str) -> ParsedCitation:
+        citation = ParsedCitation(unread=len(text) > MAX_CITATION_LENGTH)
         text = text[:MAX_CITATION_LENGTH]
         if numbered := _NUMBERED.match(text):
-            cited.number, text = f"R{int(numbered[1] or numbered[2])}", text[numbered.end() :]
+            citation.number, text = f"R{int(numbered[1] or numbered[2])}", text[numbered.end() :]
         position = 0
         for name in self._name.finditer(text):
             column = self._columns.get(self._names.get(name[0]) or "")
             if name.start() < position or column is None:
                 continue
-            read = read_term(text, name.span(), position, column)
+            read = parse_condition(text, name.span(), position, column)
             if read is None:
                 if column is not self._outcome and not _ID.fullmatch(name[0]):
-                    cited.mentioned[column.name] = _direction(text, *name.span())
+                    citation.mentioned[column.name] = _direction(text, *name.span())
                 continue
-            term, start, end = read
-            self._between(cited, text[position:start], last=False)
-            self._add(cited, column.name, term)
+            condition, start, end = read
+            self._read_between(citation, text[position:start], last=False)
+            self._add(citation, column.name, condition)
             position = end
-        self._between(cited, text[position:], last=True)
+        self._read_between(citation, text[position:], last=True)
         outcome = self._outcome.name
-        # With its arrow lost, a rule still ends in its outcome.
-        if cited.then is None and list(cited.when)[-1:] == [outcome]:
-            cited.then = {outcome: cited.when.pop(outcome)}
-        cited.unread |= cited.then == {}
-        return cited
+        # If the arrow is missing, an outcome at the end is the conclusion.
+        if citation.then is None and list(citation.when)[-1:] == [outcome]:
+            citation.then = {outcome: citation.when.pop(outcome)}
+        citation.unread |= citation.then == {}
+        return citation
 
-    def _between(self, cited: Cited, text: str, *, last: bool) -> None:
-        """Read what lies around the terms: an id, an arrow, a bare label, or something unknown."""
-        if not cited.when and cited.id is None and (found := _ID.search(text)):
-            cited.id, text = f"R{int(found[0][1:])}", text[found.end() :]
+    def _read_between(self, citation: ParsedCitation, text: str, *, last: bool) -> None:
+        """Read the text between conditions: an id, an arrow, a bare label, or something unknown."""
+        if not citation.when and citation.id is None and (found := _ID.search(text)):
+            citation.id, text = f"R{int(found[0][1:])}", text[found.end() :]
         text = _MEASURE.sub(" ", text)
         conditions, *after_arrow = _ARROW.split(text, maxsplit=1)
-        if cited.id is None:
-            adds = cited.then is None and cited.when and _FURTHER_CONDITION.search(conditions)
-            cited.unread |= bool(adds or (not last and _QUALIFIES.search(text[-60:])))
-        if cited.then is None and after_arrow:
-            cited.then = {}
+        if citation.id is None:
+            adds = citation.then is None and citation.when and _FURTHER_CONDITION.search(conditions)
+            citation.unread |= bool(adds or (not last and _QUALIFIES.search(text[-60:])))
+        if citation.then is None and after_arrow:
+            citation.then = {}
         for conclusion in self._conclusion.finditer(text):
             outcome = self._labels.get(conclusion["label"])
             label = frozenset(() if outcome is None else [self._label_of(outcome)])
-            self._add(cited, self._outcome.name, Term(categories=label))
+            self._add(citation, self._outcome.name, CitedCondition(categories=label))
         text = _ARROW.sub(" ", self._conclusion.sub(" ", text))
-        cited.outcomes |= {self._labels.get(found["label"]) for found in self._label.finditer(text)}
-        cited.unread |= bool(_CHANGES_MEANING.search(self._label.sub(" ", text)))
+        citation.outcomes |= {self._labels.get(label) for label in self._label.findall(text)}
+        citation.unread |= bool(_CHANGES_MEANING.search(self._label.sub(" ", text)))
 
     @staticmethod
-    def _add(cited: Cited, column: str, term: Term) -> None:
-        side = cited.when if cited.then is None else cited.then
-        side[column] = side[column].both(term) if column in side else term
+    def _add(citation: ParsedCitation, column: str, condition: CitedCondition) -> None:
+        side = citation.when if citation.then is None else citation.then
+        side[column] = side[column].both(condition) if column in side else condition
 
 
-@lru_cache(maxsize=8)
-def citation_parser(schema: Schema) -> CitationParser:
-    return CitationParser(schema)
+citation_parser = lru_cache(maxsize=8)(CitationParser)
 
 
 def _direction(text: str, start: int, end: int) -> str:
@@ -128,7 +122,7 @@ def _direction(text: str, start: int, end: int) -> str:
 
 
 def _inflections(name: str) -> list[str]:
-    """`Pregnancy` for `Pregnancies`, and the other way. Nothing looser: LDL is not HDL."""
+    """A name's singular or plural. Other near spellings are unsafe: LDL is not HDL."""
     name = name.casefold()
     if len(name) < 4 or not name[-3:].isalpha():
         return []

@@ -1,16 +1,13 @@
-"""Reading a reply: its outcome, what it cites and its reason. In doubt, it is no vote."""
-
-from __future__ import annotations
+"""Reading a reply: its outcome, what it cites and its reason. An unclear reply is no vote."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from ruledx.agent.parsing.lists import MAX_CITATIONS, cited_in_prose, split_citations
-from ruledx.agent.parsing.objects import Fields, Found, find_objects
-from ruledx.agent.parsing.statements import Statement, prose_reader
-from ruledx.agent.parsing.words import ANSWER_NAMES, labels
+from ruledx.agent.parsing.citation_lists import MAX_CITATIONS, cited_in_prose, split_citations
+from ruledx.agent.parsing.json_objects import JsonFields, JsonObject, find_objects
+from ruledx.agent.parsing.statements import Statement, prose_parser
+from ruledx.agent.parsing.vocabulary import ANSWER_NAMES, labels
 from ruledx.data.schema import Outcome, Schema
 
 _TAG = r"(?:think(?:ing)?|thought|reasoning|scratchpad)"
@@ -27,50 +24,52 @@ _REASON = re.compile(r"(?i)\b(?:reason|explanation|justification)\W{0,3}[:=][ *]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedReply:
     outcome: bool | None
     citations: tuple[str, ...] = ()
     reason: str = ""
+    # Why it is no vote, if `outcome` is None.
     problem: str = ""
 
 
-def read_reply(text: str, schema: Schema) -> Reading:
+def parse_reply(text: str, schema: Schema) -> ParsedReply:
     answer = text if _is_one_object(text.strip()) else _without_thinking(text)
     if not answer.strip():
-        return Reading(None, problem="no answer after the reasoning" if text.strip() else "empty")
+        problem = "no answer after the reasoning" if text.strip() else "empty"
+        return ParsedReply(None, problem=problem)
     answer = _ANSWER_TAG.sub(r"\1: ", answer)
     objects = [found for found in find_objects(answer) if _is_json(found, answer)]
     if objects and not objects[-1].closed:
-        return Reading(None, problem="cut off inside its JSON")
+        return ParsedReply(None, problem="cut off inside its JSON")
     answers = dict(_json_answers(objects, schema.outcome))
     prose = _blank_out(answer, objects)
     statements = list(answers)
     # A reply that is one JSON object and nothing else, the usual case, needs no more reading.
     final = statements[0] if len(statements) == 1 else None
     if final is None or prose.strip():
-        reader = prose_reader(schema.outcome, tuple(schema.names))
-        statements = sorted([*answers, *reader.statements(prose)], key=lambda each: each.start)
-        final = reader.final(statements, prose)
+        parser = prose_parser(schema.outcome, tuple(schema.names))
+        statements = sorted([*answers, *parser.statements(prose)], key=lambda each: each.start)
+        final = parser.final(statements, prose)
     if final is None:
-        return Reading(None, problem="without an outcome")
+        return ParsedReply(None, problem="without an outcome")
     if final.outcome is None:
-        return Reading(None, problem="ambiguous, or not one of the two outcomes")
+        return ParsedReply(None, problem="ambiguous, or not one of the two outcomes")
     agreeing = [fields for said, fields in answers.items() if said.outcome == final.outcome]
     if agreeing:
         cited, reason = _cited(agreeing[-1]), _reason(agreeing[-1])
     else:
         cited = cited_in_prose(prose, final, statements)
         reason = next(reversed(_REASON.findall(prose)), "")
-    return Reading(final.outcome, tuple(dict.fromkeys(cited))[:MAX_CITATIONS], reason.strip())
+    return ParsedReply(final.outcome, tuple(dict.fromkeys(cited))[:MAX_CITATIONS], reason.strip())
 
 
 def _is_one_object(text: str) -> bool:
-    """Then any reasoning tag in it is only text in one of its strings."""
+    """Whether the text is one JSON object, so that its reasoning tags are inside strings."""
     found = next(find_objects(text), None) if _THINKING.search(text) else None
     return found is not None and found.fields is not None and found.end - found.start == len(text)
 
 
-def _is_json(found: Found, text: str) -> bool:
+def _is_json(found: JsonObject, text: str) -> bool:
     """Braces that cannot be read are prose, unless they look like an attempt at the answer."""
     return found.fields is not None or bool(_MEANT_AS_JSON.search(text, found.start, found.end))
 
@@ -86,30 +85,32 @@ def _without_thinking(text: str) -> str:
     return "" if thinking else "\n".join([*kept, text[position:]])
 
 
-def _json_answers(objects: list[Found], outcome: Outcome) -> Iterator[tuple[Statement, Fields]]:
+def _json_answers(
+    objects: list[JsonObject], outcome: Outcome
+) -> Iterator[tuple[Statement, JsonFields]]:
     names = ("outcome", outcome.name.casefold(), *ANSWER_NAMES)
     for found in objects:
         fields = found.fields
         if fields is None:
             # It may hold a later answer, so an earlier one cannot be trusted.
-            yield Statement(found.start, found.end, None), Fields()
+            yield Statement(found.start, found.end, None), JsonFields()
             continue
         wrapped = _values(fields, (*names, "result", "response"))
-        if len(fields) == 1 and wrapped and isinstance(wrapped[0], Fields):
+        if len(fields) == 1 and wrapped and isinstance(wrapped[0], JsonFields):
             fields = wrapped[0]
         if values := _values(fields, names):
             said = {_label(value, outcome) for value in values}
             yield Statement(found.start, found.end, said.pop() if len(said) == 1 else None), fields
 
 
-def _label(value: Any, outcome: Outcome) -> bool | None:
+def _label(value: object, outcome: Outcome) -> bool | None:
     if not isinstance(value, str | bool):
         return None
     as_written = labels(outcome).get(str(value))
     return labels(outcome).get(str(value).strip(" *\"'`.")) if as_written is None else as_written
 
 
-def _values(fields: Fields, names: tuple[str, ...]) -> list[Any]:
+def _values(fields: JsonFields, names: tuple[str, ...]) -> list[object]:
     """All the values under the first of `names` that is there."""
     for name in names:
         if values := [value for key, value in fields if key.strip().casefold() == name]:
@@ -117,11 +118,11 @@ def _values(fields: Fields, names: tuple[str, ...]) -> list[Any]:
     return []
 
 
-def _cited(fields: Fields) -> list[str]:
+def _cited(fields: JsonFields) -> list[str]:
     cited = []
     for value in _values(fields, _CITATION_NAMES):
         for item in value if type(value) is list else [value]:
-            if isinstance(item, Fields):
+            if isinstance(item, JsonFields):
                 parts = _values(item, ("id", "rule_id")) + _values(item, ("rule", "text"))
                 item = ": ".join(part for part in parts if isinstance(part, str))
             if isinstance(item, str):
@@ -129,11 +130,11 @@ def _cited(fields: Fields) -> list[str]:
     return cited
 
 
-def _reason(fields: Fields) -> str:
+def _reason(fields: JsonFields) -> str:
     return " ".join(text for text in _values(fields, _REASON_NAMES) if isinstance(text, str))
 
 
-def _blank_out(text: str, objects: list[Found]) -> str:
+def _blank_out(text: str, objects: list[JsonObject]) -> str:
     """The text around the objects, at the same positions."""
     pieces, position = [], 0
     for found in objects:

@@ -1,6 +1,4 @@
-"""The pieces of text that replies and citations have in common."""
-
-from __future__ import annotations
+"""Finding names and labels however they are spelt, and the patterns that all parsers share."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from ruledx.agent.parsing.words import Vocabulary, compiled
+from ruledx.agent.parsing.vocabulary import Vocabulary, compiled
 from ruledx.data.schema import Column, Value
 
 _NUMBER = (
@@ -54,8 +54,8 @@ _NO_LOW, _NO_HIGH = Bound(-math.inf), Bound(math.inf)
 
 
 @dataclass(frozen=True)
-class Term:
-    """Some categories, a gap, or else a range."""
+class CitedCondition:
+    """Some categories, a missing value, or else a range that leaves out the numbers `without`."""
 
     low: Bound = _NO_LOW
     high: Bound = _NO_HIGH
@@ -63,11 +63,12 @@ class Term:
     missing: bool = False
     without: frozenset[float] = frozenset()
 
-    def both(self, other: Term) -> Term:
+    def both(self, other: CitedCondition) -> CitedCondition:
         if self.missing != other.missing:
-            return Term(categories=frozenset())
+            return CitedCondition(categories=frozenset())
         if self.categories is not None or other.categories is not None:
-            return Term(categories=(self.categories or frozenset()) & (other.categories or set()))
+            shared = (self.categories or frozenset()) & (other.categories or set())
+            return CitedCondition(categories=shared)
         return replace(
             self,
             low=max(self.low, other.low, key=lambda bound: (bound.value, bound.strict)),
@@ -85,56 +86,58 @@ class Term:
         )
 
     def admits(self, value: Value) -> bool:
-        if self.missing or value is None or value != value:
-            return self.missing and (value is None or value != value)
+        if value is None or value != value:
+            return self.missing
+        if self.missing:
+            return False
         if self.categories is not None or isinstance(value, str):
             return value in (self.categories or ())
         low, high = self.closed
         return low <= value <= high and value not in self.without
 
 
-def read_term(
+def parse_condition(
     text: str, name: tuple[int, int], earliest: int, column: Column
-) -> tuple[Term, int, int] | None:
-    """The term around the column's name at `name`, with where it starts and ends."""
+) -> tuple[CitedCondition, int, int] | None:
+    """The condition on the column whose name spans `name`, and where it starts and ends."""
     start, end = name
-    if column.kind == "category" and (read := _categories(column.categories).read(text, end)):
+    if column.kind == "category" and (read := _category_parser(column.categories).read(text, end)):
         return read[0], start, read[1]
     if found := _MISSING.match(text, end):
-        return Term(missing=True), start, found.end()
+        return CitedCondition(missing=True), start, found.end()
     if column.kind == "category":
         return None
-    term, end = _range_after(text, end)
+    condition, end = _range_after(text, end)
     if before := _BOUND_BEFORE.search(text, max(earliest, start - 80), start):
         first = _compared(_MIRRORED[_sign(before["sign"])], before["value"])
-        return first.both(term or Term()), before.start(), end
-    return None if term is None else (term, start, end)
+        return first.both(condition or CitedCondition()), before.start(), end
+    return None if condition is None else (condition, start, end)
 
 
-def _range_after(text: str, position: int) -> tuple[Term | None, int]:
+def _range_after(text: str, position: int) -> tuple[CitedCondition | None, int]:
     found = _RANGE.match(text, position)
     if found and (not found["and"] or "between" in found[0].lower()):
-        return Term(_bound(found["low"]), _bound(found["high"])), found.end()
+        return CitedCondition(_bound(found["low"]), _bound(found["high"])), found.end()
     if found := _POINT.match(text, position):
         return _compared("=", found["value"]), found.end()
     if not (found := _BOUND.match(text, position)):
         return None, position
     sign = ">=" if found["up"] else "<=" if found["down"] else _sign(found["sign"])
-    term = _compared(sign, found["value"])
+    condition = _compared(sign, found["value"])
     if more := _AND_BOUND.match(text, found.end()):
-        return term.both(_compared(_sign(more["sign"]), more["value"])), more.end()
-    return term, found.end()
+        return condition.both(_compared(_sign(more["sign"]), more["value"])), more.end()
+    return condition, found.end()
 
 
 def _sign(text: str) -> str:
     return next(sign for sign, spelt in _SIGNS.items() if re.fullmatch(spelt, text, re.IGNORECASE))
 
 
-def _compared(sign: str, number: str) -> Term:
+def _compared(sign: str, number: str) -> CitedCondition:
     bound = _bound(number, strict=sign in "<>")
     if sign == "!=":
-        return Term(without=frozenset([bound.value]))
-    return Term(_NO_LOW if "<" in sign else bound, _NO_HIGH if ">" in sign else bound)
+        return CitedCondition(without=frozenset([bound.value]))
+    return CitedCondition(_NO_LOW if "<" in sign else bound, _NO_HIGH if ">" in sign else bound)
 
 
 def _bound(number: str, *, strict: bool = False) -> Bound:
@@ -144,7 +147,7 @@ def _bound(number: str, *, strict: bool = False) -> Bound:
     return Bound(float(number), float(f"1e{int(exponent or 0) - places}"), strict)
 
 
-class _Categories:
+class _CategoryParser:
     def __init__(self, categories: tuple[str, ...]) -> None:
         self._all = frozenset(categories)
         self._names = Vocabulary({category: category for category in categories})
@@ -157,7 +160,7 @@ class _Categories:
         self._or = compiled(rf" ?(?:\||or\b) ?{one}")
         self._close = compiled(r" ?\]?\)| ?[\]}]|(?= ?(?:$|[=⇒→-]))")
 
-    def read(self, text: str, position: int) -> tuple[Term, int] | None:
+    def read(self, text: str, position: int) -> tuple[CitedCondition, int] | None:
         if not (first := self._first.match(text, position)):
             return None
         names, end = [first["name"]], first.end()
@@ -170,7 +173,7 @@ class _Categories:
                 return None
             end = close.end()
         chosen = frozenset(self._names.get(name) or name for name in names)
-        return Term(categories=self._all - chosen if first["not"] else chosen), end
+        return CitedCondition(categories=self._all - chosen if first["not"] else chosen), end
 
 
-_categories = lru_cache(maxsize=1024)(_Categories)
+_category_parser = lru_cache(maxsize=1024)(_CategoryParser)

@@ -1,12 +1,9 @@
-"""Finding the JSON objects in a reply: bare, fenced or amid prose."""
-
-from __future__ import annotations
+"""Finding the JSON objects in a reply: alone, in a code block or among other text."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 _OPENING = re.compile(r"""\{\s*+(?:["']|\w{1,40}\s?:)""")
 # The closing quote is optional, so that an unclosed string is read once and not at every quote.
@@ -15,29 +12,29 @@ _STRUCTURE = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
 _LOOSE = re.compile(rf"{_STRING}|,\s*+(?=[\]}}])|[^\W\d]\w*+|[\d.][\w.+-]*+", re.DOTALL)
 
 
-class Fields(list[tuple[str, Any]]):
-    """An object's fields, with a repeated name kept: it may give two answers."""
+class JsonFields(list[tuple[str, object]]):
+    """An object's names and values. A repeated name is kept, since it may give two answers."""
 
 
 @dataclass(frozen=True)
-class Found:
+class JsonObject:
     start: int
     end: int
     # None if the object is never closed, or cannot be read.
-    fields: Fields | None
+    fields: JsonFields | None
     closed: bool
 
 
-def find_objects(text: str) -> Iterator[Found]:
+def find_objects(text: str) -> Iterator[JsonObject]:
     position = 0
     while opening := _OPENING.search(text, position):
         end = _closing(text, opening.start())
         if end is None:
-            yield Found(opening.start(), len(text), None, closed=False)
+            yield JsonObject(opening.start(), len(text), None, closed=False)
             return
         source, position = text[opening.start() : end], end
         fields = _loads(source) or _loads(_LOOSE.sub(_as_json, source))
-        yield Found(opening.start(), end, fields, closed=True)
+        yield JsonObject(opening.start(), end, fields, closed=True)
 
 
 def _closing(text: str, start: int) -> int | None:
@@ -49,18 +46,18 @@ def _closing(text: str, start: int) -> int | None:
     return None
 
 
-def _loads(source: str) -> Fields | None:
+def _loads(source: str) -> JsonFields | None:
     try:
         # Numbers stay as written, to be compared with labels.
         return json.loads(
-            source, strict=False, object_pairs_hook=Fields, parse_int=str, parse_float=str
+            source, strict=False, object_pairs_hook=JsonFields, parse_int=str, parse_float=str
         )
     except (ValueError, RecursionError):
         return None
 
 
 def _as_json(token: re.Match[str]) -> str:
-    """Mend what models commonly get wrong: single quotes, bare words and trailing commas."""
+    """Repair what models commonly get wrong: single quotes, bare words and trailing commas."""
     text = token[0]
     if text[0] == ",":
         return ""

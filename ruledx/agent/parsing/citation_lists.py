@@ -1,13 +1,11 @@
 """Finding the list of cited rules in a reply, and cutting it into single citations."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 
 from ruledx.agent.parsing.statements import Statement
-from ruledx.agent.parsing.words import ARROW, RULE_ID
+from ruledx.agent.parsing.vocabulary import ARROW, RULE_ID
 
 MAX_CITATIONS = 500
 _HEADING = re.compile(
@@ -49,14 +47,14 @@ def cited_in_prose(text: str, final: Statement, statements: Sequence[Statement])
     if not headings:
         return _ID.findall(re.split(r"\.\s|\n|\bbut\b|though\b|despite", text[final.end :])[0])
     start = headings[-1].end()
-    ends = [each.start for each in statements if each.start >= start and each.claims]
+    ends = [each.start for each in statements if each.start >= start and each.is_claim]
     if closing := _LIST_END.search(text, start):
         ends.append(closing.start())
     listed = text[start : min(ends, default=len(text))]
     first_line = listed.partition("\n")[0].strip()
     is_whole = first_line.endswith("]") and first_line.count("[") == first_line.count("]")
     lines = [first_line] if is_whole and not _ARROW.search(listed) else listed.split("\n")
-    # After the first line, words with neither a figure nor an arrow are comment.
+    # After the first line, a line with no digit, arrow or bracket is taken for a comment.
     kept = [lines[0], *(line for line in lines[1:] if re.search(r"[\d=⇒→(]", line))]
     return split_citations("\n".join(kept))
 
