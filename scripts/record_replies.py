@@ -19,7 +19,7 @@ from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule_set import RuleSet
 
 # Server, template, JSON schema, patients.
-WAYS = [
+SETUPS = [
     ("LLAMA_CPP_URL", "evidence", True, 4),
     ("OLLAMA_URL", "paper", False, 2),
     ("OLLAMA_URL", "evidence", False, 2),
@@ -32,7 +32,7 @@ def main(folder: Path) -> None:
         mine(train, MiningOptions(max_rules=10)).save(folder / "rules.json")
     rules = RuleSet.load(folder / "rules.json")
     with (folder / "replies.jsonl").open("w", encoding="utf-8") as lines:
-        for server, template, json_schema, patients in WAYS:
+        for server, template, json_schema, patients in SETUPS:
             asked = list(cases(rules, test.features[:patients]))
             agent = Agent(
                 "smollm2",

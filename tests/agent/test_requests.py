@@ -76,7 +76,7 @@ def test_no_two_votes_tries_or_repeats_share_a_seed(server):
 
 
 @pytest.mark.parametrize("fault", [*FAILURES, *GARBLED])
-def test_a_passing_fault_costs_exactly_one_more_request(server, fault):
+def test_a_temporary_fault_costs_exactly_one_more_request(server, fault):
     server.answer = at_first({**FAILURES, **GARBLED}[fault])
     diagnoses = agent_for(server, votes=1).ask([CASE])
     assert diagnoses[0].verified_ids == ["R1", "R3"]
@@ -152,8 +152,8 @@ def test_a_request_that_hangs_is_given_up(server):
 
 def test_a_prompt_that_always_fails_leaves_one_patient_undecided_until_it_works(server, tmp_path):
     cases, agent = some_cases(4), agent_for(server, concurrency=1, votes=1)
-    cursed = agent.plan([cases[2]]).first_request
-    server.answer = lambda body: error(500) if body == cursed else follow_rules(body)
+    failing = agent.plan([cases[2]]).first_request
+    server.answer = lambda body: error(500) if body == failing else follow_rules(body)
     first = agent.ask(cases, tmp_path / "t")
     assert [each.verdict is None for each in first] == [False, False, True, False]
     assert Agent.replaying(agent.identity(), agent.template).ask(cases, tmp_path / "t") == first

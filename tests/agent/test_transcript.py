@@ -61,6 +61,15 @@ def test_a_replay_that_lacks_a_reply_says_so(agent, path):
         Agent.replaying(agent.identity(), agent.template).ask(some_cases(2), path)
 
 
+def test_a_copy_of_a_replaying_agent_only_replays(agent, path):
+    agent.ask([CASE], path)
+    replaying, stored = Agent.replaying(agent.identity(), agent.template), path.read_bytes()
+    assert len(replaying.replace(votes=3).ask([CASE], path)[0].votes) == 3
+    with pytest.raises(RuledxError, match="lacks a reply"):
+        replaying.replace(template="stepwise").ask([CASE], path)
+    assert path.read_bytes() == stored
+
+
 @pytest.mark.parametrize("bytes_lost", [1, 2, 60])
 def test_a_torn_last_line_costs_one_request(agent, path, bytes_lost):
     whole = agent.ask(some_cases(2), path)
@@ -80,6 +89,21 @@ def test_a_damaged_line_costs_one_request(agent, path, damage, line):
     lines[line] = damage
     path.write_bytes(b"\n".join(lines))
     assert agent.ask(some_cases(2), path).sent == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "sent"),
+    [({"vote": "0"}, 1), ({"text": None}, 1), ({"seconds": 2}, 0), ({"unknown": [1]}, 0)],
+)
+def test_a_field_of_the_wrong_type_is_damage_but_an_unknown_field_is_not(agent, path, change, sent):
+    agent.replace(votes=1).ask([CASE], path)
+    path.write_text(json.dumps(records(path)[0] | change) + "\n")
+    assert agent.replace(votes=1).ask([CASE], path).sent == sent
+
+
+def test_half_a_surrogate_pair_is_not_damage(agent, path):
+    cases = [replace(CASE, patient="\udc80")]
+    assert [agent.ask(cases, path).sent for _ in range(2)] == [5, 0]
 
 
 def test_a_full_disk_stops_the_run_and_loses_only_what_was_under_way(server, agent, path):

@@ -102,6 +102,8 @@ def test_an_error_in_a_model_function_reaches_the_caller():
         ({"concurrency": 0}, "concurrency"),
         ({"timeout": 0}, "timeout"),
         ({"temperature": float("nan")}, "JSON"),
+        ({"timeout": float("nan")}, "timeout"),
+        ({"params": {"stop": set()}}, "JSON"),
         ({"params": {"n": 5}}, "--votes"),
         ({"params": {"seed": 5}}, "--seed"),
         ({"params": {"api_key": "x"}}, "RULEDX_API_KEY"),
