@@ -9,16 +9,15 @@ import click
 from ruledx import api
 from ruledx.cli.options import (
     PATH,
+    Flags,
     agent_like,
-    agent_options,
     build_agent,
     data_argument,
+    folder_job,
     options_of,
-    out_option,
-    take_agent_flags,
     test_option,
 )
-from ruledx.cli.output import dry_run_option, follow_jobs, say, show
+from ruledx.cli.output import say, show
 from ruledx.jobs.options import AuditOptions, CompareOptions, PreviewOptions
 
 
@@ -96,13 +95,10 @@ def new(file: Path, template: str) -> None:
     metavar="NAME|PATH",
     help="A prompt. Repeatable.  [default: the four built-ins]",
 )
-@agent_options(without=("model", "template", "seed"))
-@dry_run_option
 @test_option
-@options_of(CompareOptions)
-@out_option
+@folder_job(CompareOptions, without=("model", "template"))
 def compare(
-    models: tuple[str, ...], templates: tuple[str, ...], dry_run: bool, **flags: Any
+    models: tuple[str, ...], templates: tuple[str, ...], model_flags: Flags, **flags: Any
 ) -> None:
     """Run several templates or models on the same patients and rules.
 
@@ -112,9 +108,7 @@ def compare(
     from ruledx.prompts.template import BUILT_IN
     from ruledx.report.lab.compare import comparison_blocks
 
-    follow_jobs(dry_run)
-    flags["model"] = next(iter(models), None)
-    if (first := build_agent(take_agent_flags(flags))) is None:
+    if (first := build_agent(model_flags | ({"model": models[0]} if models else {}))) is None:
         raise click.UsageError("A comparison needs a language model. Name one with --model.")
     # Copies of one agent share its --max-requests.
     agents = [
@@ -127,11 +121,8 @@ def compare(
 
 @click.command()
 @click.argument("run", type=PATH)
-@agent_options(without=("seed",))
-@dry_run_option
-@options_of(AuditOptions)
-@out_option
-def audit(run: Path, dry_run: bool, **flags: Any) -> None:
+@folder_job(AuditOptions)
+def audit(run: Path, model_flags: Flags, **flags: Any) -> None:
     """Test whether the model really uses the rules, and cites its real reasons.
 
     Asks again with the rules reversed, with cited and uncited rules removed, with names hidden
@@ -141,8 +132,7 @@ def audit(run: Path, dry_run: bool, **flags: Any) -> None:
     from ruledx.report.lab.audit import audit_blocks
     from ruledx.store.run_folder import RunFolder
 
-    follow_jobs(dry_run)
     stored = RunFolder(run)
-    if (agent := agent_like(stored, take_agent_flags(flags))) is None:
+    if (agent := agent_like(stored, model_flags)) is None:
         raise click.UsageError(f"{run} used no language model. Name one with --model.")
     show(audit_blocks(api.audit(stored, agent=agent, **flags)))

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ruledx.agent.options import AgentOptions
+from ruledx.cli.output import follow_jobs
 from ruledx.options import Option, Options
+from ruledx.rules.options import MiningOptions
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
@@ -22,35 +25,59 @@ Decorator = Callable[[Command], Command]
 # The values of a command's flags, by name. Those that the user did not give are None.
 Flags = dict[str, Any]
 PATH = click.Path(path_type=Path)
+_AGENT_FLAGS = ("model", *AgentOptions.model_fields)
 _TYPES = {int: (int, "N"), float: (float, "X"), Path: (PATH, "FILE")}
 
 data_argument = click.argument("data", type=PATH, required=False)
 test_option = click.option(
     "--test", type=PATH, metavar="FILE", help="Test on this file; do not split."
 )
-out_option = click.option(
+_model_option = click.option(
+    "--model",
+    metavar="NAME",
+    help="The language model; also RULEDX_MODEL. With none, nothing is sent anywhere.",
+)
+_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show the first request, and the number and cost; send nothing."
+)
+_out_option = click.option(
     "--out", type=PATH, metavar="DIR", help="The folder to write.  [default: one under runs/]"
 )
 
 
-def options_of(declared: type[Options], *, without: tuple[str, ...] = ()) -> Decorator:
-    return _stack(*(_flag(each) for each in declared.declared() if each.name not in without))
+def options_of(declared: type[Options], *, without: Collection[str] = ()) -> Decorator:
+    """The miner's many options come last."""
+    ordered = sorted(declared.declared(), key=lambda each: each.name in MiningOptions.model_fields)
+    return _stack(*(_flag(each) for each in ordered if each.name not in without))
 
 
-def agent_options(*, without: tuple[str, ...] = ()) -> Decorator:
-    """`--model` and its settings. Where a job has `--seed` itself, the model shares that one."""
-    text = "The language model; also RULEDX_MODEL. With none, nothing is sent anywhere."
-    model = [] if "model" in without else [click.option("--model", metavar="NAME", help=text)]
+def agent_options(*, without: Collection[str] = ()) -> Decorator:
+    model = [] if "model" in without else [_model_option]
     return _stack(*model, options_of(AgentOptions, without=without))
 
 
-def take_agent_flags(flags: Flags, *, keep_seed: bool = True) -> Flags:
-    """Remove the agent's flags from `flags`, and return those that the user gave."""
-    taken = {name: flags.pop(name, None) for name in ("model", *AgentOptions.model_fields)}
-    if keep_seed:
-        flags["seed"] = taken["seed"]
-    taken["model"] = taken["model"] or os.environ.get("RULEDX_MODEL", "").strip() or None
-    return {name: value for name, value in taken.items() if value is not None}
+def folder_job(declared: type[Options], *, without: Collection[str] = ()) -> Decorator:
+    """The flags of a job that writes a folder. The command gets the model's as `model_flags`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def followed(dry_run: bool, **flags: Any) -> None:
+            follow_jobs(dry_run)
+            # A job and its model share --seed.
+            own = {name: flags[name] for name in flags if name not in _AGENT_FLAGS or name in names}
+            command(model_flags=given_agent_flags(flags), **own)
+
+        names = {each.name for each in declared.declared()}
+        agent = agent_options(without={*without, *names})
+        return _stack(options_of(declared), agent, _dry_run_option, _out_option)(followed)
+
+    return decorate
+
+
+def given_agent_flags(flags: Flags) -> Flags:
+    given = {name: flags.get(name) for name in _AGENT_FLAGS}
+    given["model"] = given["model"] or os.environ.get("RULEDX_MODEL", "").strip() or None
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def build_agent(given: Flags) -> Agent | None:

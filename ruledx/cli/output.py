@@ -41,11 +41,6 @@ def follow_jobs(dry_run: bool = False) -> None:
     click.get_current_context().call_on_close(lambda: listener.reset(token))
 
 
-dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Show the first request, and the number and cost; send nothing."
-)
-
-
 def show(blocks: Iterable[Block]) -> None:
     from ruledx.report import terminal
 

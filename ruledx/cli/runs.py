@@ -17,12 +17,12 @@ from ruledx.cli.options import (
     agent_options,
     build_agent,
     data_argument,
+    folder_job,
+    given_agent_flags,
     options_of,
-    out_option,
-    take_agent_flags,
     test_option,
 )
-from ruledx.cli.output import dry_run_option, follow_jobs, say, show
+from ruledx.cli.output import follow_jobs, say, show
 from ruledx.errors import RuledxError
 from ruledx.jobs.options import DiagnoseOptions, MineOptions, RunOptions
 
@@ -36,20 +36,15 @@ _run_argument = click.argument("run", type=PATH)
 @click.command()
 @data_argument
 @test_option
-@options_of(RunOptions)
-@agent_options(without=("seed",))
-@dry_run_option
-@out_option
-def run(dry_run: bool, **flags: Any) -> None:
+@folder_job(RunOptions)
+def run(model_flags: Flags, **flags: Any) -> None:
     """Mine rules, diagnose the test split, and compare with LightGBM.
 
     With no DATA, uses the demo cohort. With no --model, the rules decide and nothing is sent.
     """
     from ruledx.report.summary import next_steps, result_blocks
 
-    follow_jobs(dry_run)
-    agent = build_agent(take_agent_flags(flags))
-    finished = api.run(agent=agent, **flags)
+    finished = api.run(agent=build_agent(model_flags), **flags)
     show([*result_blocks(finished), next_steps(finished)])
 
 
@@ -68,11 +63,8 @@ def mine(**flags: Any) -> None:
 @click.command()
 @click.argument("rules", type=PATH)
 @click.argument("patients", type=PATH)
-@options_of(DiagnoseOptions)
-@agent_options()
-@dry_run_option
-@out_option
-def diagnose(dry_run: bool, **flags: Any) -> None:
+@folder_job(DiagnoseOptions)
+def diagnose(model_flags: Flags, **flags: Any) -> None:
     """Give verdicts for new patients.
 
     RULES is a rules file or a run folder. Columns are matched by name. If PATIENTS has the
@@ -80,9 +72,7 @@ def diagnose(dry_run: bool, **flags: Any) -> None:
     """
     from ruledx.report.summary import next_steps, result_blocks
 
-    follow_jobs(dry_run)
-    agent = build_agent(take_agent_flags(flags, keep_seed=False))
-    finished = api.diagnose(agent=agent, **flags)
+    finished = api.diagnose(agent=build_agent(model_flags), **flags)
     show([*result_blocks(finished), next_steps(finished)])
 
 
@@ -154,7 +144,7 @@ def serve(run: Path, port: int | None, opening: bool | None, **flags: Any) -> No
     settings are those of RUN unless you give others; a model that is not on this machine must be
     named again with --model.
     """
-    agent, about = _agent_to_serve(run, take_agent_flags(flags))
+    agent, about = _agent_to_serve(run, given_agent_flags(flags))
     server = api.serve(run, agent=agent, port=port)
     address = f"http://{server.host}:{server.port}/"
     say(f"Serving {run} at {address} (Ctrl-C stops it).", about)

@@ -6,43 +6,33 @@ import click
 
 from ruledx import api
 from ruledx.cli.options import (
-    agent_options,
+    Flags,
     build_agent,
     data_argument,
-    options_of,
-    out_option,
-    take_agent_flags,
+    folder_job,
 )
-from ruledx.cli.output import dry_run_option, follow_jobs, show
+from ruledx.cli.output import show
 from ruledx.jobs.options import STUDIES, BenchmarkOptions, ReproduceOptions
 
 
 @click.command()
 @data_argument
-@options_of(BenchmarkOptions)
-@agent_options(without=("seed",))
-@dry_run_option
-@out_option
-def benchmark(dry_run: bool, **flags: Any) -> None:
+@folder_job(BenchmarkOptions)
+def benchmark(model_flags: Flags, **flags: Any) -> None:
     """Compare models and feature selectors over repeated splits.
 
     With no DATA, uses the demo cohort. With --model, the agent is one of the models.
     """
     from ruledx.report.benchmark import terminal_blocks
 
-    follow_jobs(dry_run)
-    agent = build_agent(take_agent_flags(flags))
-    show(terminal_blocks(api.benchmark(agent=agent, **flags)))
+    show(terminal_blocks(api.benchmark(agent=build_agent(model_flags), **flags)))
 
 
 @click.command()
 @click.argument("study", type=click.Choice(STUDIES))
 @data_argument
-@options_of(ReproduceOptions)
-@agent_options(without=("seed",))
-@dry_run_option
-@out_option
-def reproduce(dry_run: bool, **flags: Any) -> None:
+@folder_job(ReproduceOptions)
+def reproduce(model_flags: Flags, **flags: Any) -> None:
     """Run a published study beside its published figures.
 
     DATA is your copy of the study's table: Pima for rules-gpt, Sylhet for apriori, and Kaggle's
@@ -51,6 +41,4 @@ def reproduce(dry_run: bool, **flags: Any) -> None:
     """
     from ruledx.report.study import terminal_blocks
 
-    follow_jobs(dry_run)
-    agent = build_agent(take_agent_flags(flags))
-    show(terminal_blocks(api.reproduce(agent=agent, **flags)))
+    show(terminal_blocks(api.reproduce(agent=build_agent(model_flags), **flags)))

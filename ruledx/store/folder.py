@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -31,20 +31,16 @@ def record_in(path: Path) -> JobRecord | None:
     return JobRecord.load(path / RECORD) if (path / RECORD).is_file() else None
 
 
-def default_folder(name: str, command: str, digest: str, holds_job: Callable[[Path], bool]) -> Path:
-    """The folder under runs/ that already holds the job, or else a new one.
+def default_paths(name: str, command: str, digest: str) -> list[Path]:
+    """The path for a new job under runs/, and then those that differ from it only in the digest.
 
-    Folders are known by their record, since another version may have made another digest.
+    Another version may have given the same job another digest.
     """
     stem = re.sub(r"\W+", "-", Path(name).stem)[:40].strip("-").lower()
     kind = "" if command == "run" else command.replace(" ", "-")
     prefix = "".join(f"{part}-" for part in (stem, kind) if part)
     new = Path("runs", prefix + digest[:8])
-    for path in [new, *sorted(new.parent.glob(prefix + "?" * 8))]:
-        with suppress(RuledxError):
-            if holds_job(path):
-                return path
-    return new
+    return [new, *sorted(new.parent.glob(prefix + "?" * 8))]
 
 
 @contextmanager

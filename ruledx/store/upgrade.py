@@ -1,19 +1,21 @@
-"""The identity of a job that ruledx 0.1.0 began.
+"""The identity and templates of a stored job, whichever version began it.
 
-That version stored each setting's value, but not which ones the user asked for, nor its templates.
+Version 0.1.0 stored each setting's value, but not which ones the user asked for, nor its templates.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from ruledx.data.schema import Schema
+from ruledx.data.schema import Column, Schema
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import RULES
 from ruledx.store.identity import Identity, Values, rules_digest, values_of
-from ruledx.store.records import Settings
+from ruledx.store.records import JobRecord, Settings
 
-# Its defaults, but for those that were None. Never change these.
+# The defaults of 0.1.0, but for those that were None. Never change these.
 _DEFAULTS: Values = {
     **{"miner": "targeted", "algorithm": "DifferentialEvolution", "balance": "none"},
     **{"max_conditions": 3, "differential_weight": 0.5, "crossover_probability": 0.9},
@@ -28,17 +30,26 @@ _BENCHMARK_DEFAULTS: Values = {
 }
 
 
-def built_in_templates() -> dict[str, str]:
-    files = (Path(__file__).parent / "templates_0_1_0").glob("*.jinja")
-    return {file.stem: file.read_text(encoding="utf-8") for file in files}
+def templates_of(record: JobRecord) -> dict[str, Template]:
+    """The built-in templates as they were when the job began."""
+    sources = record.built_in_templates
+    if record.asked is None:
+        files = (Path(__file__).parent / "templates_0_1_0").glob("*.jinja")
+        sources = {file.stem: file.read_text(encoding="utf-8") for file in files}
+    return {name: Template(name, source) for name, source in sources.items()}
 
 
-def upgrade(stored: Settings, rules: RuleSet | None, now: Identity, schema: Schema) -> Identity:
-    """`rules` are the folder's. `now` and `schema`, of the job at hand, fill in the rest."""
-    values: Values = {name: value for name, value in values_of(stored).items() if value is not None}
+def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) -> Identity:
+    """`now` and `schema` are of the job at hand, and fill in what 0.1.0 did not store."""
+    if record.asked is not None:
+        return Identity(values_of(record.settings), record.asked)
+    rules = RuleSet.load(path) if (path / RULES).exists() else None
+    values: Values = {
+        name: value for name, value in values_of(record.settings).items() if value is not None
+    }
     if "rules" in values and rules is not None:
         values["rules"] = rules_digest(rules)
-    names = {Template(*each).sha256: each[0] for each in built_in_templates().items()}
+    names = {template.sha256: name for name, template in templates_of(record).items()}
     defaults = _DEFAULTS | (_BENCHMARK_DEFAULTS if "models" in values else {})
     asked: Values = {}
     for name, value in values.items():
@@ -48,17 +59,24 @@ def upgrade(stored: Settings, rules: RuleSet | None, now: Identity, schema: Sche
     if asked.get("limit") == now.asked.get("limit"):
         values.pop("limit", None)  # it was stored as given, even if there were fewer patients
     if isinstance(reading := now.asked.get("patients"), dict):
-        columns = rules.schema.columns if rules else ()
-        kinds = {column.name: column.kind for column in schema.columns}
-        meanings = {c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit}
-        described = stored.table["dictionary"] == [schema.outcome.condition, meanings] and all(
-            kinds.get(column.name, column.kind) == column.kind for column in columns
-        )
-        files = {"data": stored.data, "test": stored.test}
-        # The demo's dictionary was stored too, though nobody had named it.
-        same = described or ("dictionary" not in reading and stored.table["target"] is None)
-        files["dictionary"] = str(reading.get("dictionary", "")) if same else "another"
-        asked["patients"] = {name: value for name, value in (stored.table | files).items() if value}
+        columns = rules.schema.columns if rules is not None else ()
+        asked["patients"] = _asked_reading(record.settings, columns, reading, schema)
         unchanged = asked["patients"] == reading and set(columns) <= set(schema.columns)
         values["patients"] = now.values["patients"] if unchanged else None
     return Identity(values, asked)
+
+
+def _asked_reading(
+    stored: Settings, columns: Sequence[Column], now: Values, schema: Schema
+) -> Values:
+    """A dictionary's meanings were stored. Its types show only in the stored rules' `columns`."""
+    meanings = {c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit}
+    kinds = {column.name: column.kind for column in schema.columns}
+    same = stored.table.get("dictionary") == [schema.outcome.condition, meanings] and all(
+        kinds.get(column.name, column.kind) == column.kind for column in columns
+    )
+    # The demo's meanings come with ruledx, so a change in them is not the user's.
+    is_demo = meanings and "dictionary" not in now
+    dictionary = now.get("dictionary") if same or is_demo else "another"
+    asked = stored.table | {"data": stored.data, "test": stored.test, "dictionary": dictionary}
+    return {name: value for name, value in asked.items() if value}

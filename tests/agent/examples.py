@@ -8,6 +8,7 @@ import numpy as np
 from ruledx.agent.agent import Case
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.rules.counts import Counts
+from ruledx.rules.paper.rule import AssociationRule
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet
 
@@ -20,7 +21,8 @@ def number(name, low, high, **options):
 
 
 def rule(id, outcome, *conditions, weight=1.0, **options):
-    return Rule(id, conditions, outcome, weight, Counts(100, 70, 600, 200), **options)
+    kind = AssociationRule if options else Rule
+    return kind(id, conditions, outcome, weight, Counts(100, 70, 600, 200), **options)
 
 
 def schema_with(positive="1", negative="0", name="Outcome", columns=None):

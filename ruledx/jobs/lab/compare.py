@@ -18,7 +18,8 @@ from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import Score, difference, score
 from ruledx.evaluation.predictions import Predictions
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs, is_built_in
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.identify import is_built_in
 from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
 from ruledx.jobs.options import CompareOptions
 from ruledx.jobs.split import load_split
