@@ -29,13 +29,15 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
     if not needed or not len(parents):
         return cohort
     # By name, so that the order of the columns changes nothing.
-    coders = [_Coder(cohort.schema[name], cohort.features[name]) for name in sorted(parents)]
+    encoders = [
+        _ColumnEncoder(cohort.schema[name], cohort.features[name]) for name in sorted(parents)
+    ]
     blocks = np.array_split(
         np.random.default_rng(seed).permutation(len(parents)), -(-len(parents) // _BLOCK_ROWS)
     )
     counts = map(len, np.array_split(np.arange(needed), len(blocks)))
     made = pd.concat(
-        _synthesise(parents.take(block), coders, count, seed)
+        _synthesise(parents.take(block), encoders, count, seed)
         for block, count in zip(blocks, counts, strict=True)
         if count
     )
@@ -50,10 +52,12 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
     )
 
 
-def _synthesise(parents: pd.DataFrame, coders: list[_Coder], count: int, seed: int) -> pd.DataFrame:
+def _synthesise(
+    parents: pd.DataFrame, encoders: list[_ColumnEncoder], count: int, seed: int
+) -> pd.DataFrame:
     from imblearn.over_sampling import SMOTE
 
-    parts = [coder.encode(parents[coder.name]) for coder in coders]
+    parts = [encoder.encode(parents[encoder.name]) for encoder in encoders]
     points = np.hstack(parts, dtype=float)
     points = points if len(points) > 1 else points.repeat(2, axis=0)
     smote = SMOTE(
@@ -65,10 +69,12 @@ def _synthesise(parents: pd.DataFrame, coders: list[_Coder], count: int, seed: i
     labels = np.append(np.ones(len(points), dtype=int), 0)
     made = smote.fit_resample(np.vstack([points, points[:1]]), labels)[0][-count:]
     pieces = np.split(made, np.cumsum([part.shape[1] for part in parts[:-1]], dtype=int), axis=1)
-    return pd.DataFrame({c.name: c.decode(piece) for c, piece in zip(coders, pieces, strict=True)})
+    return pd.DataFrame(
+        {c.name: c.decode(piece) for c, piece in zip(encoders, pieces, strict=True)}
+    )
 
 
-class _Coder:
+class _ColumnEncoder:
     """Turns one column into coordinates that can be blended, and back."""
 
     def __init__(self, column: Column, values: pd.Series) -> None:

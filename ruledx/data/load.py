@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort, patient_values
+from ruledx.data.columns.dictionary import DictionaryEntry, read_dictionary
+from ruledx.data.columns.frame import ColumnReader, ColumnValues
+from ruledx.data.columns.groups import copies, identify, joined
 from ruledx.data.columns.left_out import names_a_patient
 from ruledx.data.columns.numbers import cell_text
+from ruledx.data.columns.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
 from ruledx.data.columns.profile import profile
-from ruledx.data.columns.typer import Typer, Values
-from ruledx.data.dictionary import Entry, read_dictionary
-from ruledx.data.groups import copies, identify, joined
 from ruledx.data.io.source import Source, read_table
-from ruledx.data.io.table import Table
+from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
 from ruledx.data.options import TableOptions
-from ruledx.data.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
 from ruledx.data.schema import Column, Finding, Outcome, Schema, Value
 from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
@@ -40,14 +40,14 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
     target = table.column(options.target, "--target")
     entries = read_dictionary(options.dictionary, table)
     outcome = infer_outcome(table, target, options)
-    outcome = replace(outcome, condition=entries.get(target.name, Entry()).meaning)
+    outcome = replace(outcome, condition=entries.get(target.name, DictionaryEntry()).meaning)
     outcomes = read_outcomes(target, outcome, options.missing)
 
     rows = np.flatnonzero(outcomes >= 0)
     index, patients = _patients(table, options, rows)
     table = table.take(rows)
-    typer = Typer(table, options.decimal)
-    typed, left_out = _features(table, typer, target.name, options, entries)
+    reader = ColumnReader(table, options.decimal)
+    typed, left_out = _features(table, reader, target.name, options, entries)
     features = pd.DataFrame(
         {c.name: values for c, values in typed.items()}, index=index, copy=False
     )
@@ -63,7 +63,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
         sha256=table.sha256,
         left_out=left_out,
         unlabelled=len(outcomes) - len(rows),
-        notes=(*table.notes, *typer.notes),
+        notes=(*table.notes, *reader.notes),
     )
 
 
@@ -80,10 +80,10 @@ def load_patients(
     rows = np.flatnonzero(outcomes >= 0) if need_truth else np.arange(len(table))
     index, patients = _patients(table, options, rows)
     table = table.take(rows)
-    typer = Typer(table, options.decimal)
+    reader = ColumnReader(table, options.decimal)
     columns = [replace(c, gap_codes=(*c.gap_codes, *options.missing)) for c in schema.columns]
-    features = pd.DataFrame(typer.conform(columns), index=index, copy=False)
-    notes = [*table.notes, *typer.notes, *_unfamiliar(table.name, features, schema)]
+    features = pd.DataFrame(reader.conform(columns), index=index, copy=False)
+    notes = [*table.notes, *reader.notes, *_unfamiliar(table.name, features, schema)]
     known = outcomes[rows] >= 0
     if known.any() and not known.all():
         message = f"Only {known.sum():,} of the {len(rows):,} patients have a known outcome"
@@ -104,7 +104,7 @@ def load_patients(
 def parse_value(column: Column, text: str) -> Value:
     """One value as typed into a form."""
     try:
-        typed = Typer(read_frame(pd.DataFrame({column.name: [text]}))).conform([column])
+        typed = ColumnReader(read_frame(pd.DataFrame({column.name: [text]}))).conform([column])
     except RuledxError:
         raise RuledxError(
             f"{quote(text.strip())} is not a plain number. Write it like 1234.5, or leave it blank."
@@ -113,8 +113,12 @@ def parse_value(column: Column, text: str) -> Value:
 
 
 def _features(
-    table: Table, typer: Typer, target: str, options: TableOptions, entries: Mapping[str, Entry]
-) -> tuple[dict[Column, Values], dict[str, str]]:
+    table: RawTable,
+    reader: ColumnReader,
+    target: str,
+    options: TableOptions,
+    entries: Mapping[str, DictionaryEntry],
+) -> tuple[dict[Column, ColumnValues], dict[str, str]]:
     """The typed features, and why each other column is none."""
     keep = {table.column(name, "--keep").name for name in options.keep}
     zero_missing = {table.column(name, "--zero-missing").name for name in options.zero_missing}
@@ -128,7 +132,7 @@ def _features(
 
     typed, left_out = {}, {}
     for name in (name for name in table.columns if name != target):
-        entry = entries.get(name, Entry())
+        entry = entries.get(name, DictionaryEntry())
         told = Column(
             name, "number", meaning=entry.meaning, unit=entry.unit, gap_codes=tuple(options.missing)
         )
@@ -136,11 +140,11 @@ def _features(
         if name in barred:
             left_out[name] = barred[name]
             continue
-        draft = typer.draft(told, entry.kind)
-        if name not in keep and (reason := typer.reason_to_leave_out(draft)):
+        draft = reader.draft(told, entry.kind)
+        if name not in keep and (reason := reader.reason_to_leave_out(draft)):
             left_out[name] = reason
             continue
-        column, values = typer.finish(draft)
+        column, values = reader.finish(draft)
         if column.kind == "category" and name in zero_missing:
             raise RuledxError(f"{quote(name)} holds categories. Leave it out of --zero-missing.")
         typed[column] = values
@@ -153,7 +157,9 @@ def _features(
     return typed, left_out
 
 
-def _patients(table: Table, options: TableOptions, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+def _patients(
+    table: RawTable, options: TableOptions, rows: np.ndarray
+) -> tuple[pd.Index, np.ndarray]:
     """The labels and the patient numbers of these rows."""
     if options.id is None:
         return pd.Index(rows + 1), np.arange(len(rows))
@@ -161,7 +167,7 @@ def _patients(table: Table, options: TableOptions, rows: np.ndarray) -> tuple[pd
     return labels[rows], pd.factorize(patients[rows])[0]
 
 
-def _unnamed_patients(table: Table, left_out: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
+def _unnamed_patients(table: RawTable, left_out: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
     """A patient's visits stay together even if nobody thought of --id."""
     for name in left_out:
         if left_out[name] in ("identifier", "dropped") and names_a_patient(name):
@@ -173,7 +179,7 @@ def _unnamed_patients(table: Table, left_out: Mapping[str, str], rows: np.ndarra
 
 
 def _known_outcomes(
-    table: Table, outcome: Outcome, options: TableOptions, needed: bool
+    table: RawTable, outcome: Outcome, options: TableOptions, needed: bool
 ) -> np.ndarray:
     cells = table.column(outcome.name, "the outcome") if needed else table.find(outcome.name)
     if cells is None:
@@ -194,11 +200,11 @@ def _known_outcomes(
     return outcomes
 
 
-def _subgroups(table: Table, options: TableOptions, index: pd.Index) -> pd.DataFrame:
-    typer, values = Typer(table, options.decimal), {}
+def _subgroups(table: RawTable, options: TableOptions, index: pd.Index) -> pd.DataFrame:
+    reader, values = ColumnReader(table, options.decimal), {}
     for name in (table.column(name, "--subgroup").name for name in options.subgroup):
-        draft = typer.draft(Column(name, "number", gap_codes=tuple(options.missing)))
-        _, values[name] = typer.finish(draft)
+        draft = reader.draft(Column(name, "number", gap_codes=tuple(options.missing)))
+        _, values[name] = reader.finish(draft)
     return pd.DataFrame(values, index=index)
 
 

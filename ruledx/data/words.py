@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-GAPS = frozenset(
+MISSING_TEXTS = frozenset(
     {"", "?", "??", "na", "n/a", "n.a.", "n.a", "nan", "<na>", "nat", "null", "\\n", "."}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )

@@ -163,8 +163,9 @@ def test_a_wrong_dictionary_is_refused(content, message):
 
 def test_reading_loads_no_machine_learning_library():
     code = (
-        "import sys; from ruledx.data import balance, checks, columns, load, options, split;"
-        "checks.check(*split.split(load.load_cohort(None, options.TableOptions()), seed=0));"
+        "import sys; from ruledx.data import balance, load, options, split;"
+        "from ruledx.data.checks.check import check;"
+        "check(*split.split(load.load_cohort(None, options.TableOptions()), seed=0));"
         "print(*{'sklearn', 'scipy', 'imblearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ruledx.data import limits
+from ruledx.data.io.table import MAX_BYTES, MAX_ROWS
 from ruledx.errors import RuledxError
 from tests.data.tables import assert_same, load, patients, save
 
@@ -215,14 +215,14 @@ def test_the_hash_of_a_data_frame_follows_its_content():
 
 def test_a_file_past_the_limit_is_refused_unread():
     with Path("huge.csv").open("wb") as file:
-        file.truncate(limits.MAX_BYTES + 10**6)
+        file.truncate(MAX_BYTES + 10**6)
     with pytest.raises(RuledxError, match="1,001 MB; the limit is 1,000 MB"):
         load("huge.csv")
 
 
 def test_too_many_rows_or_columns_are_refused():
     with pytest.raises(RuledxError, match="limit of 5,000,000 rows"):
-        load(save("a,ill\n" + "1,0\n" * (limits.MAX_ROWS + 1)))
+        load(save("a,ill\n" + "1,0\n" * (MAX_ROWS + 1)))
     with pytest.raises(RuledxError, match="limit of 5,000 columns"):
         load(save(lines("a," * 5000 + "ill", "1," * 5000 + "0")))
 

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ruledx.data.checks.extremes import implausible
 from ruledx.data.checks.leaks import find_leaks
 from ruledx.data.cohort import Cohort
+from ruledx.data.columns.groups import are_natural, same_values
 from ruledx.data.columns.profile import readings
-from ruledx.data.groups import are_natural, same_values
 from ruledx.data.schema import Finding, Schema, show_value
 from ruledx.data.words import counted, listing
 
@@ -91,7 +90,7 @@ def _suspect_zeros(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
 
 def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
     for column in schema.columns:
-        if column.kind == "number" and len(odd := implausible(readings(features[column.name]))):
+        if column.kind == "number" and len(odd := _implausible(readings(features[column.name]))):
             ends = listing(dict.fromkeys(show_value(value) for value in (odd[0], odd[-1])))
             low, high = (show_value(value) for value in column.percentiles[5::90] or (None, None))
             yield Finding(
@@ -101,6 +100,41 @@ def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
                 "Correct any slip, or name a code for a gap with --missing.",
                 (column.name,),
             )
+
+
+def _implausible(numbers: np.ndarray) -> np.ndarray:
+    """Those of these sorted readings that look like slips or codes.
+
+    Laboratory values have long tails, so distance is measured in ratios, not in differences.
+    """
+    negative, positive = numbers[numbers < 0], numbers[numbers > 0]
+    if len(positive) < 20 or len(np.unique(positive[:: len(positive) // 1000 + 1])) < 5:
+        return numbers[:0]
+    low, high = positive[len(positive) // 20], positive[-1 - len(positive) // 20]
+    margin = max((high / low) ** 2, 3)
+    above = positive > min(high * margin, _before_a_leap(positive))
+    # Of a signed quantity, small and negative values are as good as any.
+    one_sided = high < 10 * low and len(negative) < len(positive) / 20
+    below = positive < low / margin if one_sided else np.zeros(len(positive), dtype=bool)
+    is_code = (
+        len(negative) > 0 and negative[0] == negative[-1] and (one_sided or _is_nines(-negative[0]))
+    )
+    odd_sign = negative if is_code or (one_sided and high < 4 * low) else negative[:0]
+    return np.concatenate([odd_sign, positive[below | above]])
+
+
+def _before_a_leap(positive: np.ndarray) -> float:
+    """The last reading before a leap to a code such as 999, or to five times as much."""
+    upper = positive[len(positive) // 2 :]
+    leaps = upper[1:] > 5 * upper[:-1]
+    leaps[: -max(len(positive) // 20, 1)] = False  # so many readings are no slips
+    if _is_nines(upper[-1]):
+        leaps |= (upper[1:] == upper[-1]) & (upper[1:] > 2 * upper[:-1])
+    return float(upper[leaps.argmax()]) if leaps.any() else np.inf
+
+
+def _is_nines(number: float) -> bool:
+    return number in (9, 99, 999, 9999, 99999, 99.9, 999.9)
 
 
 def _too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:

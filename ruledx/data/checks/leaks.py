@@ -19,7 +19,7 @@ _MEASUREMENT_LEVELS = 20
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _ValueCounts:
     """The negative and positive rows at each value of a column, in order, and then at gaps."""
 
     column: Column
@@ -27,7 +27,7 @@ class _Tally:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, column: Column, values: pd.Series, truth: np.ndarray) -> _Tally:
+    def of(cls, column: Column, values: pd.Series, truth: np.ndarray) -> _ValueCounts:
         codes, levels = pd.factorize(values, sort=True)
         codes[codes < 0] = len(levels)
         counts = np.bincount(2 * codes + truth, minlength=2 * len(levels) + 2).reshape(-1, 2)
@@ -55,7 +55,7 @@ def find_leaks(train: Cohort) -> Iterator[Finding]:
     rows = ~pd.Series(2 * train.groups + truth).duplicated().to_numpy()
     telling = []
     for column in train.schema.columns:
-        tally = _Tally.of(column, train.features[column.name][rows], truth[rows])
+        tally = _ValueCounts.of(column, train.features[column.name][rows], truth[rows])
         if (accuracy := _balanced_accuracy(tally)) >= _TOO_ACCURATE:
             yield _finding(
                 column, f"alone it predicts {outcome.name} with {accuracy:.0%} balanced accuracy"
@@ -81,7 +81,7 @@ def _finding(
     return Finding("leak", message, (column.name,))
 
 
-def _describe(tally: _Tally, levels: list[int], outcome: Outcome) -> str:
+def _describe(tally: _ValueCounts, levels: list[int], outcome: Outcome) -> str:
     return listing(
         (
             f"all {tally.counts[at].sum():,} training patients with "
@@ -93,7 +93,7 @@ def _describe(tally: _Tally, levels: list[int], outcome: Outcome) -> str:
     )
 
 
-def _balanced_accuracy(tally: _Tally) -> float:
+def _balanced_accuracy(tally: _ValueCounts) -> float:
     """Of this column alone, by one cut or by a verdict for each value. A gap is a value."""
     shares = tally.counts / tally.counts.sum(axis=0)
     lean = shares[:, 1] - shares[:, 0]
@@ -106,7 +106,7 @@ def _balanced_accuracy(tally: _Tally) -> float:
     return float(0.5 + max(by_value, by_cut) / 4)
 
 
-def _spikes(tally: _Tally) -> Iterator[int]:
+def _spikes(tally: _ValueCounts) -> Iterator[int]:
     """Exact values that belong to one class, though the values around them are mixed."""
     totals = tally.counts[:-1].sum(axis=1)
     ends = np.cumsum(totals)
@@ -125,7 +125,7 @@ def _spikes(tally: _Tally) -> Iterator[int]:
             yield int(at)
 
 
-def _telling_levels(tally: _Tally) -> Iterator[int]:
+def _telling_levels(tally: _ValueCounts) -> Iterator[int]:
     """Categories that hold much of one class and none of the other, as a drug for it would."""
     classes = tally.counts.sum(axis=0)
     for at in tally.pure(fewest=20):

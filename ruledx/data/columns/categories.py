@@ -15,10 +15,10 @@ _ALWAYS_LOWER_CASE = frozenset({"yes", "no", "true", "false"})
 
 
 def read_labels(
-    cells: Cells, gap_codes: Collection[str] = (), known: Collection[str] = ()
+    cells: Cells, missing_codes: Collection[str] = (), known: Collection[str] = ()
 ) -> pd.Categorical:
     """The labels of a column, each in its commonest spelling. `known` are the keys to expect."""
-    gaps = {"", *map(label_key, gap_codes)}
+    gaps = {"", *map(label_key, missing_codes)}
     texts = cells.texts.to_pylist()
     keys = [
         label_key(text or "") if rows else ""
@@ -37,9 +37,9 @@ def read_labels(
     return _categorical(cells.codes, [chosen.get(key) for key in keys])
 
 
-def read_categories(cells: Cells, gap_codes: Collection[str] = ()) -> pd.Categorical:
+def read_categories(cells: Cells, missing_codes: Collection[str] = ()) -> pd.Categorical:
     """Like `read_labels`, and a flag is spelt the same in every file."""
-    labels = read_labels(cells, gap_codes)
+    labels = read_labels(cells, missing_codes)
     names = [
         name.lower() if name.lower() in _ALWAYS_LOWER_CASE else name for name in labels.categories
     ]
@@ -47,12 +47,12 @@ def read_categories(cells: Cells, gap_codes: Collection[str] = ()) -> pd.Categor
 
 
 def match_categories(
-    cells: Cells, known: Sequence[str], gap_codes: Collection[str] = ()
+    cells: Cells, known: Sequence[str], missing_codes: Collection[str] = ()
 ) -> pd.Categorical:
     """A column in the spellings of the `known` categories. Unseen ones come after those."""
     by_key = {label_key(name): name for name in known}
     aliases = _aliases(by_key) | by_key
-    labels = read_labels(cells, gap_codes, by_key)
+    labels = read_labels(cells, missing_codes, by_key)
     names = [
         name if name in known else aliases.get(label_key(name), name) for name in labels.categories
     ]

@@ -1,31 +1,163 @@
-"""Typing a bare DataFrame of features, for the classifier and the agent."""
+"""Typing the columns of one table: by what they hold, or as the training columns were."""
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from ruledx.data.columns import left_out
+from ruledx.data.columns.categories import match_categories, read_categories
+from ruledx.data.columns.numbers import NumberReader, Numbers, cell_text, usual_unit
 from ruledx.data.columns.profile import profile
-from ruledx.data.columns.typer import Typer
+from ruledx.data.io.cells import Cells, matches
+from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
 from ruledx.data.schema import Column, Finding
-from ruledx.data.words import listing
+from ruledx.data.words import FLAGS, counted, label_key, listing, quote
 from ruledx.errors import RuledxError
 
+ColumnValues: TypeAlias = np.ndarray | pd.Categorical
+
+# Numbers with more distinct values than this are a measurement, whatever stands among them.
+_MOST_LEVELS = 10
+_SCALE_LEVELS = 5
+# A fixed-width export pads measurements too, as in 045 for an age, but not to this length.
+_CODE_DIGITS = 5
+_CLINICAL_CODE = re.compile(r"[A-Za-z]{1,2}\d[\d.]*")
 # The caller chose these columns, and they say nothing about who a patient is.
 _HARMLESS = (None, "empty", "constant", "serial number")
+
+
+@dataclass(frozen=True)
+class ColumnDraft:
+    """A column on its way to a type, before anything in it has been refused or assumed."""
+
+    column: Column
+    cells: Cells
+    numbers: Numbers
+    is_number: bool
+    # Whether the user gave the type.
+    declared: bool
+
+
+class ColumnReader:
+    """What it had to assume on the way is in `notes`."""
+
+    def __init__(self, table: RawTable, decimal: str | None = None) -> None:
+        self.notes: list[Finding] = []
+        self._table = table
+        self._numbers = NumberReader(table, decimal)
+        self._is_redcap = left_out.is_redcap(list(table.columns))
+
+    def draft(self, column: Column, kind: str | None = None) -> ColumnDraft:
+        """`column` gives the name and what the user said of it; `kind`, if they said that too."""
+        cells = self._table.columns[column.name]
+        if kind != "number" and cells.is_words:
+            nothing = Numbers(np.full(len(cells), np.nan))
+            return ColumnDraft(column, cells, nothing, is_number=False, declared=kind is not None)
+        measured = replace(column, unit=usual_unit(cells) or column.unit)
+        numbers = self._numbers.read(cells, measured)
+        is_number = kind == "number" if kind else _holds_numbers(cells, numbers)
+        return ColumnDraft(
+            measured if is_number else column, cells, numbers, is_number, declared=kind is not None
+        )
+
+    def reason_to_leave_out(self, draft: ColumnDraft) -> str | None:
+        cells = draft.cells
+        reason = left_out.by_name(cells, self._is_redcap)
+        if draft.is_number:
+            reason = reason or left_out.of_numbers(cells.name, draft.numbers.values)
+        if not draft.is_number or _is_padded(cells, _CODE_DIGITS):
+            reason = reason or left_out.of_text(cells)
+        return reason
+
+    def finish(self, draft: ColumnDraft) -> tuple[Column, ColumnValues]:
+        column, cells, numbers = draft.column, draft.cells, draft.numbers
+        if draft.is_number and (draft.declared or not _are_codes(cells, numbers)):
+            column = replace(column, kind="number")
+            return column, self._accept(column, cells, numbers)
+        if draft.is_number:
+            self._refuse_unreadable(cells, numbers)
+        elif not draft.declared:
+            self._note_numbers_among_categories(cells, numbers)
+        return replace(column, kind="category"), read_categories(cells, column.gap_codes)
+
+    def conform(self, columns: Sequence[Column]) -> dict[str, ColumnValues]:
+        """The values of these columns, read by their types."""
+        found = {column.name: self._table.find(column.name) for column in columns}
+        # Of Ca and CA, neither stands in for the other.
+        present = {
+            name: cells
+            for name, cells in found.items()
+            if cells is not None and (cells.name == name or cells.name not in found)
+        }
+        if absent := [quote(name) for name in found if name not in present]:
+            raise RuledxError(
+                f"{self._table.name} lacks {counted(len(absent), 'column')} that the rules were "
+                f"trained on: {listing(absent, 30)}. "
+                f"Add or rename as needed; cells may be empty. {self._table.name_columns()}"
+            )
+        return {column.name: self._read(column, present[column.name]) for column in columns}
+
+    def _read(self, column: Column, cells: Cells) -> ColumnValues:
+        if column.kind == "category":
+            return match_categories(cells, column.categories, column.gap_codes)
+        return self._accept(column, cells, self._numbers.read(cells, column))
+
+    def _accept(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
+        self._refuse_unreadable(cells, numbers)
+        self._numbers.refuse_ambiguous(cells, numbers)
+        for rows, how in ((numbers.censored, "the limit that it names"), (numbers.worded, "a gap")):
+            if len(rows):
+                message = (
+                    f"{column.name} has {counted(len(rows), 'cell')} other than a plain number: "
+                    f"{self._examples(cells, rows)}. Each was read as {how}."
+                )
+                self.notes.append(Finding("text_in_numbers", message, (column.name,)))
+        if column.zero == "missing":
+            numbers.values[numbers.values == 0] = np.nan
+        return numbers.values
+
+    def _refuse_unreadable(self, cells: Cells, numbers: Numbers) -> None:
+        if len(rows := numbers.unreadable):
+            raise RuledxError(
+                f"{quote(cells.name)} in {self._table.name} is a column of numbers, but has "
+                f"{counted(len(rows), 'other cell')}: {self._examples(cells, rows)}. Write a plain "
+                "number there, or name the text with --missing to read it as a gap."
+            )
+
+    def _note_numbers_among_categories(self, cells: Cells, numbers: Numbers) -> None:
+        others = np.concatenate([numbers.unreadable, numbers.censored])
+        if 0 < len(others) < np.isfinite(numbers.values).sum() and not _are_flags(cells):
+            message = (
+                f"{cells.name} is read as categories, since its numbers are mixed with text such "
+                f"as {self._examples(cells, others)}. If it is a measurement, correct those cells."
+            )
+            self.notes.append(Finding("text_in_numbers", message, (cells.name,)))
+
+    def _examples(self, cells: Cells, rows: np.ndarray) -> str:
+        """The first row of each distinct text among these."""
+        firsts = np.sort(rows[np.unique(cells.codes[rows], return_index=True)[1]])
+        shown = [
+            f"{quote(cell_text(cells, row))} ({self._table.where([row])})" for row in firsts[:5]
+        ]
+        return listing([*shown, *firsts[5:]], 5)
 
 
 def infer_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Column, ...]]:
     """A DataFrame as numbers and categories, less its identifiers, names, dates and free text."""
     table = read_frame(frame)
-    typer, typed, left_out = Typer(table), {}, []
+    reader, typed, left_out = ColumnReader(table), {}, []
     for name in table.columns:
-        draft = typer.draft(Column(name, "number"))
-        if (reason := typer.reason_to_leave_out(draft)) in _HARMLESS or draft.cells.categorical:
-            column, values = typer.finish(draft)
+        draft = reader.draft(Column(name, "number"))
+        if (reason := reader.reason_to_leave_out(draft)) in _HARMLESS or draft.cells.categorical:
+            column, values = reader.finish(draft)
             typed[column] = values
         else:
             left_out.append(f"{name} ({reason})")
@@ -33,20 +165,61 @@ def infer_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Column, ...]
         message = f"Left out: {listing(left_out, 100)}. To use one, give it the category dtype."
         if not typed:
             raise RuledxError(f"The table has no column to learn from. {message}")
-        typer.notes.append(Finding("left_out", message))
-    _warn(typer)
+        reader.notes.append(Finding("left_out", message))
+    _warn(reader)
     features = pd.DataFrame({c.name: values for c, values in typed.items()}, index=frame.index)
     return features, tuple(profile(column, features[column.name]) for column in typed)
 
 
 def conform(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
     """These columns of a DataFrame, found by name and read by their types."""
-    typer = Typer(read_frame(frame))
-    features = pd.DataFrame(typer.conform(columns), index=frame.index, copy=False)
-    _warn(typer)
+    reader = ColumnReader(read_frame(frame))
+    features = pd.DataFrame(reader.conform(columns), index=frame.index, copy=False)
+    _warn(reader)
     return features
 
 
-def _warn(typer: Typer) -> None:
-    for note in typer.notes:
+def _warn(reader: ColumnReader) -> None:
+    for note in reader.notes:
         warnings.warn(note.message, stacklevel=4)
+
+
+def _holds_numbers(cells: Cells, numbers: Numbers) -> bool:
+    """Whether a column is numbers with perhaps some stray text, and not text with some numbers."""
+    others = np.concatenate([numbers.unreadable, numbers.censored])
+    readings = np.delete(numbers.values, others) if len(others) else numbers.values
+    plain = int(np.isfinite(readings).sum())
+    if not plain or not len(others) or cells.numeric:
+        return plain > 0
+    if _are_flags(cells):
+        return False
+    strays = cells.texts.take(np.unique(cells.codes[numbers.unreadable]))
+    if len(strays) >= 3 and matches(strays, _CLINICAL_CODE.pattern).all():
+        return False  # diagnosis codes, such as 250.01 beside V57
+    levels = pd.unique(readings[np.isfinite(readings)])
+    few = len(others) <= max(3, 0.05 * plain) and plain > len(others)
+    if len(levels) < _SCALE_LEVELS:
+        return few and not len(strays)  # a grade of 1 to 3 loses nothing as categories
+    fractions = (levels != np.floor(levels)).any()
+    return bool(few or ((fractions or len(levels) > _MOST_LEVELS) and len(levels) > len(strays)))
+
+
+def _are_flags(cells: Cells) -> bool:
+    return all(label_key(text) in FLAGS for text in cells.sample())
+
+
+def _are_codes(cells: Cells, numbers: Numbers) -> bool:
+    """Whether numbers stand for categories: 0 and 1, or codes such as 007."""
+    values = numbers.values
+    if not len(numbers.censored) and ((values == 0) | (values == 1) | np.isnan(values)).all():
+        return True
+    if cells.categorical or _is_padded(cells, _CODE_DIGITS):
+        return len(cells.texts) <= left_out.MAX_CATEGORIES
+    coded = _is_padded(cells, 2) or left_out.names_a_code(cells.name)
+    return coded and len(cells.texts) <= 2 * _MOST_LEVELS
+
+
+def _is_padded(cells: Cells, digits: int) -> bool:
+    """Whether numbers of at least this length are written with leading zeros."""
+    pattern = rf"\s*0\d{{{digits - 1},}}\s*"
+    return not cells.numeric and bool(matches(cells.raw[:1000].cast("string"), pattern).any())

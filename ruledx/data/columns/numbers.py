@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ruledx.data.io.cells import Cells, matches
-from ruledx.data.io.table import Table
+from ruledx.data.io.table import RawTable
 from ruledx.data.schema import Column
 from ruledx.data.words import NO_READING, fold, quote, tidy
 from ruledx.errors import RuledxError
@@ -56,7 +56,7 @@ class Numbers:
 class NumberReader:
     """Reads the columns of one table, whose other columns can settle what 1.234 means."""
 
-    table: Table
+    table: RawTable
     decimal: str | None = None
 
     def read(self, cells: Cells, column: Column) -> Numbers:
@@ -212,5 +212,5 @@ def _undecorated(words: list[str], column: Column) -> tuple[list[str | None], li
     return bare, [bool(part and (part["limit"] or part["plus"])) for part in parts]
 
 
-def _numeric_codes(gap_codes: Collection[str]) -> list[float]:
-    return [float(code) for code in gap_codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+def _numeric_codes(missing_codes: Collection[str]) -> list[float]:
+    return [float(code) for code in missing_codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ruledx.data.words import GAPS
+from ruledx.data.words import MISSING_TEXTS
 
 # Besides white space: what fixed-width exports and web pages leave around a value.
 _PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 _FEW = 200
-_GAPS = pa.array(sorted(GAPS))
+_MISSING_TEXTS = pa.array(sorted(MISSING_TEXTS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Cells:
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
         texts = trim(encoded.dictionary.cast(pa.string()))
-        texts = pc.if_else(pc.is_in(pc.ascii_lower(texts), _GAPS), None, texts)
+        texts = pc.if_else(pc.is_in(pc.ascii_lower(texts), _MISSING_TEXTS), None, texts)
         # One more entry stands for the cells that are null already.
         codes = encoded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy()
         return pa.concat_arrays([texts, pa.nulls(1, pa.string())]), codes

@@ -15,9 +15,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header, is_sentence
-from ruledx.data.io.layout import SEPARATORS, Grid
-from ruledx.data.io.table import places
-from ruledx.data.limits import check_shape
+from ruledx.data.io.layout import SEPARATORS, Sheet
+from ruledx.data.io.table import check_shape, places
 from ruledx.errors import RuledxError
 
 # A row and the line on which it starts.
@@ -33,7 +32,7 @@ def count_lines(data: bytes) -> int:
     return ends + (not data.endswith((b"\n", b"\r")))
 
 
-def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Grid:
+def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
     """`data` is UTF-8."""
     separator = _separator(name, data[:_HEAD_BYTES], expected)
     head = _head(name, data[:_HEAD_BYTES], separator)
@@ -101,7 +100,9 @@ def _with_row_names(header: Row, below: Sequence[Row]) -> Row:
     return ["", *header] if numbered and len(below) > 1 else header
 
 
-def _read_regular(data: bytes, header: Row, first: Sequence[Record], separator: str) -> Grid | None:
+def _read_regular(
+    data: bytes, header: Row, first: Sequence[Record], separator: str
+) -> Sheet | None:
     """The fast way, for the usual file in which every line is one row of the same width."""
     line, width = first[0][0], max(len(first[0][1]), 1)
     spaced_quotes = b'"' in data and f'{separator} "'.encode() in data
@@ -124,7 +125,7 @@ def _read_regular(data: bytes, header: Row, first: Sequence[Record], separator: 
         ends = data.count(b"\n", start, end) or data.count(b"\r", start, end)
         if len(table) == ends + 1:
             lines = np.arange(line, line + len(table))
-            return Grid(header[:width], table.columns, lines, "line", separator)
+            return Sheet(header[:width], table.columns, lines, "line", separator)
     return None
 
 
@@ -176,7 +177,7 @@ def _has_swallowed_rows(row: Row, width: int) -> bool:
     )
 
 
-def _collect(header: Row, records: Iterator[Record], separator: str) -> Grid:
+def _collect(header: Row, records: Iterator[Record], separator: str) -> Sheet:
     chunks: list[list[pa.Array]] = [[] for _ in header]
     lines: list[int] = []
     while batch := list(islice(records, _BATCH_CELLS // len(header))):
@@ -184,4 +185,4 @@ def _collect(header: Row, records: Iterator[Record], separator: str) -> Grid:
         for column, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
             column.append(pa.array(cells, pa.string()))
     columns = [pa.chunked_array(column, pa.string()) for column in chunks]
-    return Grid(header, columns, np.array(lines, dtype=np.intp), "line", separator)
+    return Sheet(header, columns, np.array(lines, dtype=np.intp), "line", separator)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from ruledx.data.words import FLAGS, GAPS, NO_READING, fold, listing, name_key, quote, tidy
+from ruledx.data.words import FLAGS, MISSING_TEXTS, NO_READING, fold, listing, name_key, quote, tidy
 from ruledx.errors import RuledxError
 
 HEAD_ROWS = 100
 Row = Sequence[str]
 
 _NUMBER = re.compile(r"[<>=≤≥ ]*[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
-_NO_VALUE = GAPS | NO_READING | {"none"}
+_NO_VALUE = MISSING_TEXTS | NO_READING | {"none"}
 
 
 def is_number(cell: str) -> bool:

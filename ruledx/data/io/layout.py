@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ruledx.data.io.cells import Cells, as_text, trim
 from ruledx.data.io.header import HEAD_ROWS, Row, filled, is_sentence, is_units_row
-from ruledx.data.io.table import Table, column_names, places
+from ruledx.data.io.table import RawTable, column_names, places
 from ruledx.data.schema import Finding
 from ruledx.data.words import fold, quote
 from ruledx.errors import RuledxError
@@ -31,7 +31,7 @@ _MAYBE_SUMMARY = ("min", "max", "n")
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sheet:
     """A header and all that stands below it."""
 
     header: Row
@@ -55,30 +55,34 @@ class Grid:
         return rows
 
 
-def to_table(name: str, grid: Grid) -> Table:
-    used = [at for at, column in enumerate(grid.columns) if grid.header[at].strip() or _any(column)]
-    header = [grid.header[at] for at in used]
-    grid = Grid(
-        header, [grid.columns[at] for at in used], grid.lines, grid.line_word, grid.separator
+def to_table(name: str, sheet: Sheet) -> RawTable:
+    used = [
+        at for at, column in enumerate(sheet.columns) if sheet.header[at].strip() or _any(column)
+    ]
+    header = [sheet.header[at] for at in used]
+    sheet = Sheet(
+        header, [sheet.columns[at] for at in used], sheet.lines, sheet.line_word, sheet.separator
     )
-    _refuse_packed_rows(name, grid)
+    _refuse_packed_rows(name, sheet)
 
-    patient = np.ones(len(grid.lines), dtype=bool)
-    patient[grid.rows_where(lambda _, cells: _blank(cells))] = False
+    patient = np.ones(len(sheet.lines), dtype=bool)
+    patient[sheet.rows_where(lambda _, cells: _blank(cells))] = False
     notes = []
     for what, rows in (
-        ("units or labels", _units(grid, patient)),
-        ("the header again", grid.rows_where(lambda at, cells: _equal(cells, header[at]))),
-        ("totals or notes", _footer(grid, patient)),
+        ("units or labels", _units(sheet, patient)),
+        ("the header again", sheet.rows_where(lambda at, cells: _equal(cells, header[at]))),
+        ("totals or notes", _footer(sheet, patient)),
     ):
         if len(rows):
             patient[rows] = False
-            where = places(grid.line_word, grid.lines[rows].tolist())
+            where = places(sheet.line_word, sheet.lines[rows].tolist())
             notes.append(Finding("skipped_rows", f"Skipped {where} of {name}: {what}."))
 
     names = column_names(name, header)
-    columns = {key: Cells(key, raw) for key, raw in zip(names, grid.columns, strict=True)}
-    table = Table(name, columns, grid.lines, grid.line_word, grid.separator, notes=tuple(notes))
+    columns = {key: Cells(key, raw) for key, raw in zip(names, sheet.columns, strict=True)}
+    table = RawTable(
+        name, columns, sheet.lines, sheet.line_word, sheet.separator, notes=tuple(notes)
+    )
     table = table.take(np.flatnonzero(patient))
     if len(header) > 1 and not header[-1].strip():
         _refuse_shifted_rows(table)
@@ -99,21 +103,21 @@ def _equal(cells: Array, text: str) -> Array:
     return pc.equal(cells.cast(pa.string()), text).fill_null(False)
 
 
-def _units(grid: Grid, patient: np.ndarray) -> list[int]:
-    head = grid.rows(0, HEAD_ROWS // 5)
+def _units(sheet: Sheet, patient: np.ndarray) -> list[int]:
+    head = sheet.rows(0, HEAD_ROWS // 5)
     first = int(patient.argmax()) if len(patient) else 0
     return [first] if first < len(head) and is_units_row(head[first], head[first + 1 :]) else []
 
 
-def _footer(grid: Grid, patient: np.ndarray) -> list[int]:
+def _footer(sheet: Sheet, patient: np.ndarray) -> list[int]:
     """The last rows, if they are summaries or sentences."""
     stop = len(patient) - int(patient[::-1].argmax()) if patient.any() else 0
     start = max(stop - _FOOTER_ROWS, 0)
     footer, certain = [], 0
-    for at, row in reversed(list(enumerate(grid.rows(start, stop), start))):
+    for at, row in reversed(list(enumerate(sheet.rows(start, stop), start))):
         if not patient[at]:
             continue
-        sure = (at > 1 and _is_summary(grid, row)) or _is_note(row)
+        sure = (at > 1 and _is_summary(sheet, row)) or _is_note(row)
         if not sure and fold(filled(row)[0] if filled(row) else "") not in _MAYBE_SUMMARY:
             break
         footer.append(at)
@@ -122,8 +126,8 @@ def _footer(grid: Grid, patient: np.ndarray) -> list[int]:
     return sorted(footer[:certain])
 
 
-def _is_summary(grid: Grid, row: Row) -> bool:
-    for column, cell in zip(grid.columns, row, strict=True):
+def _is_summary(sheet: Sheet, row: Row) -> bool:
+    for column, cell in zip(sheet.columns, row, strict=True):
         if cell.strip():
             # As a category, such as a total hip replacement, the word would recur.
             return (
@@ -138,22 +142,22 @@ def _is_note(row: Row) -> bool:
     return len(row) > most >= len(filled(row)) and is_sentence(row[0])
 
 
-def _refuse_packed_rows(name: str, grid: Grid) -> None:
+def _refuse_packed_rows(name: str, sheet: Sheet) -> None:
     """A spreadsheet puts a whole row in its first cell when it misjudges the separator."""
-    if len(grid.columns) < 3 or not pa.types.is_string(grid.columns[0].type):
+    if len(sheet.columns) < 3 or not pa.types.is_string(sheet.columns[0].type):
         return
-    rows = grid.rows_where(lambda _, cells: _blank(cells), first=1)
-    cells = grid.columns[0].take(rows)
+    rows = sheet.rows_where(lambda _, cells: _blank(cells), first=1)
+    cells = sheet.columns[0].take(rows)
     separators = np.asarray(pc.count_substring_regex(cells, f"[{SEPARATORS}]"))
-    if len(packed := rows[separators >= len(grid.columns) - 1]):
-        where = places(grid.line_word, grid.lines[packed].tolist())
+    if len(packed := rows[separators >= len(sheet.columns) - 1]):
+        where = places(sheet.line_word, sheet.lines[packed].tolist())
         raise RuledxError(
             f"{name} is damaged at {where}: a whole row stands in the first cell. "
             "Spread it over the columns, or export the table again."
         )
 
 
-def _refuse_shifted_rows(table: Table) -> None:
+def _refuse_shifted_rows(table: RawTable) -> None:
     """A stray separator pushes the last value of a row past the last name."""
     *_, last, beyond = table.columns.values()
     spilt = np.asarray(pc.is_in(beyond.texts, last.texts.drop_null()))[beyond.codes]

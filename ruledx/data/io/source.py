@@ -15,9 +15,8 @@ import pandas as pd
 
 from ruledx.data.io.delimited import count_lines, read_delimited
 from ruledx.data.io.layout import to_table
-from ruledx.data.io.table import Table
+from ruledx.data.io.table import RawTable, check_bytes, check_shape
 from ruledx.data.io.typed import read_frame, read_parquet
-from ruledx.data.limits import check_bytes, check_shape
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Finding
 from ruledx.data.words import name_key
@@ -35,7 +34,7 @@ _OTHER_FORMAT = re.compile(
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -> Table:
+def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -> RawTable:
     """The `expected` column names help to find the sheet, the separator and the header."""
     if isinstance(source, pd.DataFrame):
         table = _read_frame(source, options)
@@ -48,7 +47,7 @@ def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -
     return table
 
 
-def _read_frame(frame: pd.DataFrame, options: TableOptions) -> Table:
+def _read_frame(frame: pd.DataFrame, options: TableOptions) -> RawTable:
     if options.id and options.id in frame.index.names and options.id not in frame:
         frame = frame.reset_index(options.id)
     table = read_frame(frame, "table")
@@ -62,7 +61,7 @@ def _read_frame(frame: pd.DataFrame, options: TableOptions) -> Table:
     return replace(table, sha256=digest.hexdigest())
 
 
-def _read_file(path: Path, options: TableOptions, expected: Collection[str]) -> Table:
+def _read_file(path: Path, options: TableOptions, expected: Collection[str]) -> RawTable:
     try:
         if not path.is_file():
             fault = "is not a file" if path.exists() else "does not exist"
@@ -79,7 +78,7 @@ def _read_file(path: Path, options: TableOptions, expected: Collection[str]) -> 
     return replace(table, sha256=hashlib.sha256(data).hexdigest())
 
 
-def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[str]) -> Table:
+def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[str]) -> RawTable:
     if (data.startswith(b"PAR1") and data.endswith(b"PAR1")) or name.lower().endswith(".parquet"):
         return read_parquet(name, data)
     if data.startswith(_WORKBOOK):

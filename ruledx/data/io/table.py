@@ -1,4 +1,4 @@
-"""A table as it was written: named columns of raw cells."""
+"""A table as it was written: named columns of raw cells, within the size limits."""
 
 from __future__ import annotations
 
@@ -14,9 +14,17 @@ from ruledx.data.schema import Finding
 from ruledx.data.words import listing, name_key, quote, tidy
 from ruledx.errors import RuledxError
 
+MAX_BYTES = 1_000_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 100_000_000
+# A workbook's cells pass through Python objects, which take several times the memory.
+MAX_WORKBOOK_BYTES = 500_000_000
+MAX_WORKBOOK_CELLS = 20_000_000
+
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     name: str
     columns: dict[str, Cells]
     # Where each row stands in its source, for messages: "line" 7 of a file, "row" 7 of a sheet.
@@ -60,7 +68,7 @@ class Table:
     def where(self, rows: Sequence[int] | np.ndarray) -> str:
         return places(self.line_word, self.lines[rows].tolist())
 
-    def take(self, rows: np.ndarray) -> Table:
+    def take(self, rows: np.ndarray) -> RawTable:
         if len(rows) == len(self):
             return self
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
@@ -86,3 +94,23 @@ def column_names(table: str, header: Iterable[object]) -> list[str]:
             )
         positions[name] = position
     return list(positions)
+
+
+def check_bytes(subject: str, size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise RuledxError(
+            f"{subject} is {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB. "
+            "Export fewer rows or columns."
+        )
+
+
+def check_shape(name: str, rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
+    for count, limit, what in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, max_cells, "cells"),
+    ):
+        if count > limit:
+            raise RuledxError(
+                f"{name} has more than the limit of {limit:,} {what}. Export fewer rows or columns."
+            )

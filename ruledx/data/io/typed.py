@@ -9,22 +9,21 @@ import pandas as pd
 import pyarrow as pa
 
 from ruledx.data.io.cells import Cells, as_text
-from ruledx.data.io.table import Table, column_names
-from ruledx.data.limits import check_bytes, check_shape
+from ruledx.data.io.table import RawTable, check_bytes, check_shape, column_names
 from ruledx.errors import RuledxError
 
 
-def read_frame(frame: pd.DataFrame, name: str = "the table") -> Table:
+def read_frame(frame: pd.DataFrame, name: str = "the table") -> RawTable:
     check_shape(name, *frame.shape)
     names = column_names(name, frame.columns)
     columns = {
         key: _cells(key, _from_series(values), isinstance(values.dtype, pd.CategoricalDtype))
         for key, (_, values) in zip(names, frame.items(), strict=True)
     }
-    return Table(name, columns, np.arange(1, len(frame) + 1))
+    return RawTable(name, columns, np.arange(1, len(frame) + 1))
 
 
-def read_parquet(name: str, data: bytes) -> Table:
+def read_parquet(name: str, data: bytes) -> RawTable:
     import pyarrow.parquet as pq
 
     try:
@@ -44,7 +43,7 @@ def read_parquet(name: str, data: bytes) -> Table:
         raise RuledxError(
             f"{name} cannot be read as Parquet ({error}). Export the table again."
         ) from error
-    return Table(name, columns, np.arange(1, len(table) + 1))
+    return RawTable(name, columns, np.arange(1, len(table) + 1))
 
 
 def _from_series(values: pd.Series) -> pa.Array | pa.ChunkedArray:

@@ -16,8 +16,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from ruledx.data.io.cells import as_text
 from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header
-from ruledx.data.io.layout import Grid
-from ruledx.data.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_bytes, check_shape
+from ruledx.data.io.layout import Sheet
+from ruledx.data.io.table import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_bytes, check_shape
 from ruledx.data.words import fold, listing, quote
 from ruledx.errors import RuledxError
 
@@ -25,7 +25,7 @@ _FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
 _UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
-def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collection[str]) -> Grid:
+def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collection[str]) -> Sheet:
     try:
         if data.startswith(b"PK"):
             _check_size(name, zipfile.ZipFile(io.BytesIO(data)))
@@ -39,7 +39,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collectio
     head = _texts(rows[:HEAD_ROWS])
     at = find_header(name, head, expected)
     columns = [_array([row[i] for row in rows[at + 1 :]]) for i in range(len(head[at]))]
-    return Grid(head[at], columns, np.arange(at + 2, len(rows) + 1), "row")
+    return Sheet(head[at], columns, np.arange(at + 2, len(rows) + 1), "row")
 
 
 def _check_size(name: str, archive: zipfile.ZipFile) -> None:

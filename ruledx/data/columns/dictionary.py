@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ruledx.data.io.source import read_table
-from ruledx.data.io.table import Table
+from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
 from ruledx.data.words import listing, quote, tidy
 from ruledx.errors import RuledxError
@@ -25,14 +25,14 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class DictionaryEntry:
     meaning: str = ""
     unit: str = ""
     # "number" or "category", where the values alone don't tell.
     kind: str | None = None
 
 
-def read_dictionary(path: str | Path | None, described: Table) -> dict[str, Entry]:
+def read_dictionary(path: str | Path | None, described: RawTable) -> dict[str, DictionaryEntry]:
     """The entries for the columns of a table, under the table's own names."""
     if path is None:
         return {}
@@ -49,7 +49,7 @@ def read_dictionary(path: str | Path | None, described: Table) -> dict[str, Entr
             continue
         if cells.name in entries:
             raise RuledxError(f"{table.name} has two rows for {quote(name)}. Remove one.")
-        entries[cells.name] = Entry(meaning, unit, _KINDS.get(kind.lower()))
+        entries[cells.name] = DictionaryEntry(meaning, unit, _KINDS.get(kind.lower()))
     if not entries:
         raise RuledxError(
             f"{table.name} describes {listing(map(quote, names), 5)}, none of which is in "
@@ -58,7 +58,7 @@ def read_dictionary(path: str | Path | None, described: Table) -> dict[str, Entr
     return entries
 
 
-def _texts(table: Table, headings: tuple[str, ...]) -> list[str]:
+def _texts(table: RawTable, headings: tuple[str, ...]) -> list[str]:
     """The cells under the first of these headings that is there. Na is sodium here, not a gap."""
     for heading in headings:
         if (cells := table.find(heading)) is not None:

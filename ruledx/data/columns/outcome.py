@@ -9,7 +9,7 @@ import pandas as pd
 
 from ruledx.data.columns.categories import match_categories, read_labels
 from ruledx.data.io.cells import Cells
-from ruledx.data.io.table import Table
+from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Outcome
 from ruledx.data.words import FLAGS, NO_READING, label_key, listing, quote
@@ -20,11 +20,11 @@ UNLABELLED, UNKNOWN = -1, -2
 MAX_LABELS = 50
 
 
-def infer_outcome(table: Table, cells: Cells, options: TableOptions) -> Outcome:
+def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outcome:
     subject = f"{quote(cells.name)} in {table.name}"
     if len(cells.texts) > 10 * MAX_LABELS:
         raise _too_many_labels(subject)
-    labels = read_labels(cells, _gap_codes(options.missing, options.positive))
+    labels = read_labels(cells, _missing_codes(options.missing, options.positive))
     counts = pd.Series(labels).value_counts(sort=False).to_dict()
     if len(counts) > MAX_LABELS:
         raise _too_many_labels(subject)
@@ -53,12 +53,12 @@ def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> n
         for positive, labels in ((True, outcome.positive_labels), (False, outcome.negative_labels))
         for label in (*labels, outcome.label(positive))
     }
-    labels = match_categories(cells, list(classes), _gap_codes(missing, classes))
+    labels = match_categories(cells, list(classes), _missing_codes(missing, classes))
     by_code = [classes.get(label, UNKNOWN) for label in labels.categories]
     return np.array([*by_code, UNLABELLED], dtype=np.int8)[labels.codes]
 
 
-def _gap_codes(missing: Collection[str], labels: Collection[str]) -> set[str]:
+def _missing_codes(missing: Collection[str], labels: Collection[str]) -> set[str]:
     """An "unknown" outcome is no outcome, and must not count as healthy."""
     return {*missing, *NO_READING}.difference(map(label_key, labels), ["-"])
 
