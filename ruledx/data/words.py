@@ -10,7 +10,7 @@ MISSING_TEXTS = frozenset(
     {"", "?", "??", "na", "n/a", "n.a.", "n.a", "nan", "<na>", "nat", "null", "\\n", "."}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-# Gaps among numbers and outcomes. Among categories they are answers in their own right.
+# Missing values among numbers and outcomes, but real answers among categories.
 NO_READING = frozenset(
     {"-", "--", "---", "–", "—", "*", "missing", "unknown", "unk", "pending", "refused", "nd"}
     | {"n/d", "nk", "not done", "not measured", "not tested", "not recorded", "not available"}
@@ -41,12 +41,12 @@ def tidy_label(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """What the spellings of one name have in common."""
+    """A key for comparing texts, whatever their letter case, spacing or character width."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
 def label_key(text: str) -> str:
-    """What the spellings of one category have in common. AA, Aa and aa stay apart."""
+    """A key for comparing categories. The genotypes AA, Aa and aa keep different keys."""
     text = tidy_label(text)
     return text if _GENOTYPE.fullmatch(text) else fold(text).removesuffix(".")
 
@@ -59,6 +59,14 @@ def name_key(name: str) -> str:
 def name_words(name: str) -> list[str]:
     """`PatientID` and `patient_id` both give patient, id."""
     return [word.casefold() for word in _WORD.findall(name)]
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that a misspelt one most likely stands for, if any is near enough."""
+    from rapidfuzz import fuzz, process
+
+    best = process.extractOne(name, known, scorer=fuzz.ratio, processor=name_key, score_cutoff=70)
+    return best[0] if best else None
 
 
 def quote(text: object) -> str:

@@ -1,26 +1,21 @@
-"""Finds misspelt names in a template without running it, so no rare branch can hide one."""
+"""Finds misspelt names in a template without running it, so also in branches that seldom run."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
 
 from jinja2 import TemplateSyntaxError, meta, nodes
 
-from ruledx.prompts.sandbox import TEXT_METHODS, environment
+from ruledx.data.words import closest
+from ruledx.prompts.sandbox import environment
 from ruledx.prompts.variables import ATTRIBUTES, VARIABLES
 
-_LOOP = "index index0 revindex revindex0 first last length previtem nextitem cycle changed depth"
-_JINJA_ATTRIBUTES = {
-    *_LOOP.split(),
-    *TEXT_METHODS,
-    "items",
-    "keys",
-    "values",
-    "get",
-    "grouper",
-    "list",
-}
+# Those of `loop`, of text, of a dictionary and of a `groupby` group.
+_JINJA_ATTRIBUTES = (
+    "index index0 revindex revindex0 first last length previtem nextitem cycle changed depth "
+    "lower upper title strip split startswith endswith format join replace "
+    "items keys values get grouper list"
+)
 _PATIENT_METHODS = ("items", "keys", "values")
 _MOST_LISTED = 50
 
@@ -30,21 +25,20 @@ def check_names(tree: nodes.Template) -> None:
         raise TemplateSyntaxError(
             "a template cannot read another file; paste its text in", other_file.lineno
         )
-    filters = [name for name in environment().filters if name.isidentifier()]
     for applied in tree.find_all(nodes.Filter):
-        _expect("filter", applied.name, filters, applied.lineno)
+        require_known("filter", applied.name, environment().filters, applied.lineno)
     for test in tree.find_all(nodes.Test):
-        _expect("test", test.name, environment().tests, test.lineno)
+        require_known("test", test.name, environment().tests, test.lineno)
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
     unknown = meta.find_undeclared_variables(tree)
     for name in tree.find_all(nodes.Name):
-        # Jinja also lists a name that is set in only some branches; rendering will judge those.
+        # Jinja also lists a name that is set in only some branches; rendering checks those.
         if name.name in unknown and name.name not in assigned:
-            _expect("variable", name.name, VARIABLES, name.lineno)
-    attributes = ATTRIBUTES | _JINJA_ATTRIBUTES | set(_own_attributes(tree))
+            require_known("variable", name.name, VARIABLES, name.lineno)
+    attributes = {*ATTRIBUTES, *_JINJA_ATTRIBUTES.split(), *_own_attributes(tree)}
     for use in tree.find_all(nodes.Getattr):
         if not _is_patient(use.node):
-            _expect("attribute", use.attr, attributes, use.lineno)
+            require_known("attribute", use.attr, attributes, use.lineno)
 
 
 def named_columns(tree: nodes.Template) -> list[tuple[str, int]]:
@@ -62,20 +56,14 @@ def named_columns(tree: nodes.Template) -> list[tuple[str, int]]:
     return named
 
 
-def check_columns(named: list[tuple[str, int]], columns: Collection[str]) -> None:
-    for name, line in named:
-        _expect("feature column", name, columns, line)
-
-
-def _expect(kind: str, name: str, known: Collection[str], line: int) -> None:
+def require_known(kind: str, name: str, known: Collection[str], line: int) -> None:
     if name in known:
         return
-    if close := get_close_matches(name, list(known), n=1):
-        remedy = f"did you mean {close[0]!r}?"
-    elif len(known) <= _MOST_LISTED:
-        remedy = f"use one of: {', '.join(sorted(known))}"
+    if near := closest(name, sorted(known)):
+        remedy = f"did you mean {near!r}?"
     else:
-        remedy = f"use one such as: {', '.join(sorted(known)[:_MOST_LISTED])}"
+        which = "one of" if len(known) <= _MOST_LISTED else "one such as"
+        remedy = f"use {which}: {', '.join(sorted(known)[:_MOST_LISTED])}"
     raise TemplateSyntaxError(f"there is no {kind} {name!r}; {remedy}", line)
 
 

@@ -28,7 +28,7 @@ class Message(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Settings:
+class TemplateSettings:
     about: str = ""
     rules: Literal["holding", "all", "none"] = "holding"
     reply: Literal["json", "text"] = "json"
@@ -72,7 +72,7 @@ class PromptTags(Extension):
         return ""
 
 
-def read_settings(tree: nodes.Template) -> Settings:
+def read_settings(tree: nodes.Template) -> TemplateSettings:
     given: dict[str, Any] = {}
     for call in tree.find_all(nodes.Call):
         if _calls(call, "_declare"):
@@ -82,7 +82,7 @@ def read_settings(tree: nodes.Template) -> Settings:
                 given[keyword.key] = _setting(keyword)
     if given.get("rules") == "none":
         given.setdefault("fields", ("outcome", "reason"))
-    return Settings(**given)
+    return TemplateSettings(**given)
 
 
 def check_placement(tree: nodes.Template) -> None:
@@ -120,7 +120,7 @@ def _setting(keyword: nodes.Keyword) -> Any:
         valid = valid and len(set(value) & set(FIELDS)) == len(value)
         allowed = 'a list of "outcome" and, if you wish, "rules" and "reason"'
     else:
-        known = ", ".join(Settings.__annotations__)
+        known = ", ".join(TemplateSettings.__annotations__)
         raise TemplateSyntaxError(f"there is no setting {name!r}; use {known}", keyword.lineno)
     if not valid:
         raise TemplateSyntaxError(f"the setting {name} must be {allowed}", keyword.lineno)

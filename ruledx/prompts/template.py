@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from jinja2 import TemplateSyntaxError
+import jinja2
 
-from ruledx.data.schema import Value
+from ruledx.data.schema import Column, Value
 from ruledx.errors import RuledxError
-from ruledx.prompts import budget, sandbox, spelling
+from ruledx.prompts import sandbox, spelling
 from ruledx.prompts.tags import OUTBOX, Message, check_placement, read_settings
-from ruledx.prompts.trial import trial_patients
 from ruledx.prompts.variables import Variables
 
 if TYPE_CHECKING:
-    from ruledx.rules.rule_set import RuleSet
+    from pydantic import JsonValue
 
-__all__ = ["BUILT_IN", "Message", "Template", "load_template"]
+    from ruledx.rules.rule import Condition
+    from ruledx.rules.rule_set import RuleSet
 
 BUILT_IN = ("evidence", "paper", "stepwise", "no-rules")
 MOST_TEMPLATE_BYTES = 100_000
@@ -31,6 +32,7 @@ _FRAME = "<prompt template>"
 # OpenAI allows a strict schema 1,000 enum values, and 15,000 characters in a long enum.
 _MOST_LISTED_IDS = 900
 _MOST_CITED_IDS = 50
+_MOST_RULES_TRIED = 20
 
 
 class Template:
@@ -44,12 +46,14 @@ class Template:
             raise _too_large(self._file)
         self.sha256 = hashlib.sha256(encoded).hexdigest()
         with self._reporting():
-            tree = sandbox.environment().parse(source)
+            environment = sandbox.environment()
+            tree = environment.parse(source)
             self._settings = read_settings(tree)
             check_placement(tree)
             spelling.check_names(tree)
             self._named_columns = spelling.named_columns(tree)
-            self._compiled = sandbox.compile_tree(tree, _FRAME)
+            code = environment.compile(tree, filename=_FRAME)
+            self._compiled = jinja2.Template.from_code(environment, code, environment.globals)
         self.about, self.fields = self._settings.about, self._settings.fields
         self.rules, self.reply = self._settings.rules, self._settings.reply
         self._latest: Variables | None = None
@@ -67,7 +71,7 @@ class Template:
     def __hash__(self) -> int:
         return hash(self.source)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Template], tuple[str, str]]:
         """Compiled code can't be pickled, so a worker process compiles the source again."""
         return Template, (self.name, self.source)
 
@@ -82,7 +86,7 @@ class Template:
             variables = self._latest = Variables(rules, self._settings)
         outbox: list[Message] = []
         given = {**variables(values), OUTBOX: outbox}
-        with self._reporting(), budget.fresh():
+        with self._reporting():
             rest = self._compiled.render(given).strip()
         messages = tuple(each for each in outbox or [Message("user", rest)] if each.content)
         if not any(message.role == "user" for message in messages):
@@ -94,19 +98,19 @@ class Template:
             )
         return messages
 
-    def reply_schema(self, rules: RuleSet, *, bounded: bool = False) -> dict[str, Any] | None:
+    def reply_schema(self, rules: RuleSet, *, bounded: bool = False) -> dict[str, JsonValue] | None:
         """The strict JSON schema of a reply, if the template asks for one.
 
-        It allows the id of any rule, holding or not: that keeps it the same for all patients, so
-        that servers can cache it, and leaves the model able to be caught citing a wrong rule.
+        It allows the id of any rule, whether or not it holds. So it is the same for all patients,
+        and servers can cache it; and a model that cites a wrong rule can still be found out.
         `bounded` also limits how many ids a reply may hold.
         """
         if self.reply != "json" or not self._settings.schema:
             return None
         outcome, ids = rules.schema.outcome, [rule.id for rule in rules]
-        listed = {"enum": ids} if 0 < len(ids) <= _MOST_LISTED_IDS else {}
+        listed: dict[str, JsonValue] = {"enum": [*ids]} if 0 < len(ids) <= _MOST_LISTED_IDS else {}
         most = {"maxItems": min(len(ids), _MOST_CITED_IDS)} if bounded and ids else {}
-        shapes = {
+        shapes: dict[str, JsonValue] = {
             "outcome": {"type": "string", "enum": [outcome.positive, outcome.negative]},
             "rules": {"type": "array", "items": {"type": "string", **listed}, **most},
             "reason": {"type": "string"},
@@ -121,21 +125,25 @@ class Template:
     def check(self, rules: RuleSet) -> None:
         """Raise now what rendering for these rules' patients would raise later."""
         with self._reporting():
-            spelling.check_columns(self._named_columns, rules.schema.names)
-        for values in trial_patients(rules):
+            for name, line in self._named_columns:
+                spelling.require_known("feature column", name, rules.schema.names, line)
+        for values in _trial_patients(rules):
             self.render(rules, values)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        """Whatever a template's own code raises is the user's to mend, so say where."""
+        """Report any error in a template with its file and line, so the user can correct it."""
         try:
             yield
-        except TemplateSyntaxError as error:
+        except jinja2.TemplateSyntaxError as error:
             raise self._fault(error.lineno, error.message or "bad syntax") from error
         except RecursionError as error:
             raise self._fault(_line(error), "it is nested too deeply; simplify it") from error
+        except (OverflowError, MemoryError) as error:
+            raise self._fault(_line(error), "a number or a text is too large") from error
         except Exception as error:
-            raise self._fault(_line(error), sandbox.describe(error)) from error
+            cause = re.sub(r"'ruledx\.[\w.]+ object'", "this value", str(error))
+            raise self._fault(_line(error), cause[:300] or repr(error)) from error
 
     def _fault(self, line: int | None, cause: str) -> RuledxError:
         place = self._file if line is None else f"{self._file}, line {line}"
@@ -143,7 +151,33 @@ class Template:
 
 
 def load_template(name_or_path: str | Path | Template) -> Template:
-    """A built-in by its name, or else a file. A file named like a built-in needs `./`."""
+    """Load a prompt template, and check its syntax and the names in it.
+
+    Parameters
+    ----------
+    name_or_path : str, Path or Template
+        A built-in template ("evidence", "paper", "stepwise" or "no-rules"), or the path of a Jinja
+        file. Write "./paper" for a file that is named like a built-in. A Template is returned as
+        it is.
+
+    Returns
+    -------
+    Template
+        Its `render(rules, values)` gives one patient's messages, each with a `role` and a
+        `content`. It also has the `name`, the `source` and the template's settings.
+
+    Raises
+    ------
+    RuledxError
+        If there is no such template, or it has a mistake. The message gives the line.
+
+    Examples
+    --------
+    >>> from ruledx import load_template
+    >>> template = load_template("stepwise")
+    >>> template.rules, template.reply, template.fields
+    ('holding', 'json', ('reason', 'rules', 'outcome'))
+    """
     if isinstance(name_or_path, Template):
         return name_or_path
     if isinstance(name_or_path, str) and name_or_path in BUILT_IN:
@@ -155,6 +189,25 @@ def load_template(name_or_path: str | Path | Template) -> Template:
             f"Give the path of a file, or one of: {', '.join(BUILT_IN)}."
         )
     return Template(path.name, _read(path), file=str(path))
+
+
+def _trial_patients(rules: RuleSet) -> Iterator[dict[str, Value]]:
+    """Made-up patients: one with no values; a low, a middle and a high one; one for each rule."""
+
+    def value_at(column: Column, place: float) -> Value:
+        values = column.categories or column.percentiles
+        return values[round(place * (len(values) - 1))] if values else None
+
+    def meeting(condition: Condition) -> Value:
+        if condition.categories:
+            return condition.categories[0]
+        return condition.low if condition.high is None else condition.high
+
+    columns = rules.schema.columns
+    low, middle, high = ({c.name: value_at(c, place) for c in columns} for place in (0, 0.5, 1))
+    yield from (dict.fromkeys(middle), low, middle, high)
+    for rule in rules.rules[:_MOST_RULES_TRIED]:
+        yield middle | {condition.column: meeting(condition) for condition in rule.conditions}
 
 
 def _read(path: Path) -> str:

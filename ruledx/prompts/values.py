@@ -1,4 +1,4 @@
-"""Cells as a prompt shows them: whatever they hold, each stays one value on one line."""
+"""Values as a prompt shows them: whatever a cell holds, it is one value on one line."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ruledx.data.schema import Column, Value, show_value
 
 
 @lru_cache(maxsize=4096)
-def in_quotes(text: str) -> str:
+def _in_quotes(text: str) -> str:
     return _printable(json.dumps(text, ensure_ascii=False))
 
 
@@ -35,7 +35,7 @@ class Label:
     _text: str
 
     def __repr__(self) -> str:
-        return in_quotes(self._text)
+        return _in_quotes(self._text)
 
     def __eq__(self, other: object) -> bool:
         return self._text == (other._text if isinstance(other, Label) else other)
@@ -55,7 +55,7 @@ class Number(float):
 
 
 class NoReading(float):
-    """A gap or a suspect zero. Being NaN, it is neither below nor above any bound."""
+    """A missing value or a suspect zero. Being NaN, it is neither below nor above any bound."""
 
     _text: str
 
@@ -73,10 +73,10 @@ class NoReading(float):
 
 MISSING = NoReading("missing")
 SUSPECT_ZERO = NoReading("recorded as 0, which may mean not measured")
-Cell = Label | Number | NoReading
+ShownValue = Label | Number | NoReading
 
 
-def cell(column: Column, value: Value) -> Cell:
+def shown_value(column: Column, value: Value) -> ShownValue:
     if isinstance(value, str):
         return Label(value)
     if value is None or math.isnan(value):

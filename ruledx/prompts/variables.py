@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ruledx.data.schema import Column, Outcome, Value
-from ruledx.prompts.tags import Settings
-from ruledx.prompts.values import Cell, Label, Lines, NoReading, cell, one_line
+from ruledx.prompts.tags import TemplateSettings
+from ruledx.prompts.values import Label, Lines, NoReading, ShownValue, one_line, shown_value
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.rule import Rule, quoted
 
@@ -46,7 +46,7 @@ class ColumnView:
 
 @dataclass(frozen=True, repr=False)
 class FieldView(ColumnView):
-    value: Cell
+    value: ShownValue
 
     @property
     def missing(self) -> bool:
@@ -58,7 +58,7 @@ class FieldView(ColumnView):
         return f"{self.name}{meaning}: {self.value!r}{unit}"
 
 
-class Patient:
+class PatientView:
     def __init__(self, fields: dict[str, FieldView]) -> None:
         self._fields = fields
 
@@ -77,25 +77,25 @@ class Patient:
     def __reversed__(self) -> Iterator[FieldView]:
         return reversed(self._fields.values())
 
-    def __getitem__(self, name: str | FieldView) -> Cell:
+    def __getitem__(self, name: str | FieldView) -> ShownValue:
         if isinstance(name, FieldView):
             return name.value
         return self._fields[name].value if name in self._fields else dict(self.items())[name]
 
-    def items(self) -> list[tuple[str, Cell]]:
+    def items(self) -> list[tuple[str, ShownValue]]:
         return [(field.name, field.value) for field in self]
 
     def keys(self) -> list[str]:
         return [field.name for field in self]
 
-    def values(self) -> list[Cell]:
+    def values(self) -> list[ShownValue]:
         return [field.value for field in self]
 
-    def _as_json(self) -> dict[str, Cell]:
+    def _as_json(self) -> dict[str, ShownValue]:
         return {name: field.value for name, field in self._fields.items()}
 
 
-class Outcomes:
+class OutcomesView:
     def __init__(self, outcome: Outcome) -> None:
         self.positive, self.negative = Label(outcome.positive), Label(outcome.negative)
         self._condition = one_line(outcome.condition)
@@ -171,11 +171,11 @@ class RuleView:
     def lacks(self) -> list[str]:
         """The columns in which this patient has no value that the rule can judge."""
         conditions = self._facts.rule.conditions
-        gaps = (c.column for c in conditions if c.judge(self._values.get(c.column)) is None)
-        return [quoted(name) for name in dict.fromkeys(gaps)]
+        names = (c.column for c in conditions if c.judge(self._values.get(c.column)) is None)
+        return [quoted(name) for name in dict.fromkeys(names)]
 
 
-class Unjudged(tuple[RuleView, ...]):
+class UnjudgedRules(tuple[RuleView, ...]):
     def __repr__(self) -> str:
         return ", ".join(f"{rule.id} ({', '.join(rule.lacks)})" for rule in self) or "(none)"
 
@@ -189,13 +189,13 @@ ATTRIBUTES = frozenset(
 class Variables:
     """The variables of one template and one rule list; call it with a patient's values."""
 
-    def __init__(self, rules: RuleSet, settings: Settings) -> None:
+    def __init__(self, rules: RuleSet, settings: TemplateSettings) -> None:
         self.rules, self._settings = rules, settings
         shown = () if settings.rules == "none" else rules
         self._facts = [_RuleFacts(rule, rules) for rule in shown]
         self._columns = [(column, _column_view(column)) for column in rules.schema.columns]
-        outcomes, margin = Outcomes(rules.schema.outcome), _margin(rules)
-        self._shared = {
+        outcomes, margin = OutcomesView(rules.schema.outcome), _margin(rules)
+        self._shared: dict[str, object] = {
             "outcomes": outcomes,
             "columns": Lines(view for _, view in self._columns),
             "target": quoted(rules.schema.outcome.name),
@@ -207,25 +207,27 @@ class Variables:
             "reply_format": _reply_format(outcomes, settings),
         }
 
-    def __call__(self, values: Mapping[str, Value]) -> dict[str, Any]:
+    def __call__(self, values: Mapping[str, Value]) -> dict[str, object]:
         # Only the schema's features are kept, whatever else the caller's mapping holds.
         values = {column.name: values.get(column.name) for column, _ in self._columns}
         fields = {
-            column.name: FieldView(v.name, v.meaning, v.unit, cell(column, values[column.name]))
-            for column, v in self._columns
+            c.name: FieldView(view.name, view.meaning, view.unit, shown_value(c, values[c.name]))
+            for c, view in self._columns
         }
         shown, unjudged = [], []
         for facts in self._facts:
-            met = facts.rule.judge(values) if self._judges(facts.rule) else False
+            needed = self._settings.rules == "holding" or facts.rule.outcome is not None
+            met = facts.rule.judge(values) if needed else False
             if met or self._settings.rules == "all":
                 shown.append(RuleView(facts, values))
             if met is None and facts.rule.outcome is not None:
                 unjudged.append(RuleView(facts, values))
-        own = {"patient": Patient(fields), "rules": Lines(shown), "unjudged": Unjudged(unjudged)}
+        own = {
+            "patient": PatientView(fields),
+            "rules": Lines(shown),
+            "unjudged": UnjudgedRules(unjudged),
+        }
         return self._shared | own
-
-    def _judges(self, rule: Rule) -> bool:
-        return self._settings.rules == "holding" or rule.outcome is not None
 
 
 def _column_view(column: Column) -> ColumnView:
@@ -233,13 +235,13 @@ def _column_view(column: Column) -> ColumnView:
 
 
 def _margin(rules: RuleSet) -> float:
-    """The least lead in weight, as weights are printed, at which the risk reaches the threshold."""
+    """The smallest lead in weight, to two decimals, at which the risk reaches the threshold."""
     risks = (min(risk, 1 - 1e-12) for risk in (rules.threshold, rules.base_rate))
     threshold, base = (math.log(risk / (1 - risk)) for risk in risks)
     return math.ceil(round((threshold - base) * 100, 6)) / 100
 
 
-def _decision(outcomes: Outcomes, margin: float | None) -> str:
+def _decision(outcomes: OutcomesView, margin: float | None) -> str:
     if margin is None:
         return "The outcome whose rules weigh more in total is the better supported."
     first, second, lead = outcomes.positive, outcomes.negative, f"at least {margin:.2f}"
@@ -251,8 +253,8 @@ def _decision(outcomes: Outcomes, margin: float | None) -> str:
     )
 
 
-def _reply_format(outcomes: Outcomes, settings: Settings) -> str:
-    # No real label or id stands in the example, as small models copy it.
+def _reply_format(outcomes: OutcomesView, settings: TemplateSettings) -> str:
+    # The example has placeholders, since small models would copy a real label or id.
     shapes = {
         "outcome": f"<{outcomes.positive} or {outcomes.negative}>",
         "rules": "[<the ids of the rules you relied on, in quotes>]",
