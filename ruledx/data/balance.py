@@ -1,8 +1,8 @@
-"""SMOTE whose synthetic patients could be real ones. The home of imbalanced-learn.
+"""SMOTE, from imbalanced-learn, with synthetic patients whose values could be real.
 
-Plain SMOTE would blend category codes, flags and gaps into values that don't exist. Here each
-column is spread over indicators first, so a synthetic patient takes a category, a gap or a
-suspect zero from the nearer of its two parents, and only readings are blended.
+Plain SMOTE would blend category codes, flags and missing values into values that don't exist.
+Here each column becomes indicators first. So a synthetic patient takes a category, a missing value
+or a suspect zero from the nearer of its two parents, and only readings are blended.
 """
 
 from __future__ import annotations
@@ -29,9 +29,7 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
     if not needed or not len(parents):
         return cohort
     # By name, so that the order of the columns changes nothing.
-    encoders = [
-        _ColumnEncoder(cohort.schema[name], cohort.features[name]) for name in sorted(parents)
-    ]
+    encoders = [_Encoder(cohort.schema[name], cohort.features[name]) for name in sorted(parents)]
     blocks = np.array_split(
         np.random.default_rng(seed).permutation(len(parents)), -(-len(parents) // _BLOCK_ROWS)
     )
@@ -53,7 +51,7 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
 
 
 def _synthesise(
-    parents: pd.DataFrame, encoders: list[_ColumnEncoder], count: int, seed: int
+    parents: pd.DataFrame, encoders: list[_Encoder], count: int, seed: int
 ) -> pd.DataFrame:
     from imblearn.over_sampling import SMOTE
 
@@ -65,16 +63,14 @@ def _synthesise(
         k_neighbors=min(_NEIGHBOURS, len(points) - 1),
         random_state=seed,
     )
-    # SMOTE never looks at the other class, but insists that there is one.
+    # SMOTE does not use the other class, but requires one.
     labels = np.append(np.ones(len(points), dtype=int), 0)
     made = smote.fit_resample(np.vstack([points, points[:1]]), labels)[0][-count:]
     pieces = np.split(made, np.cumsum([part.shape[1] for part in parts[:-1]], dtype=int), axis=1)
-    return pd.DataFrame(
-        {c.name: c.decode(piece) for c, piece in zip(encoders, pieces, strict=True)}
-    )
+    return pd.DataFrame({e.name: e.decode(part) for e, part in zip(encoders, pieces, strict=True)})
 
 
-class _ColumnEncoder:
+class _Encoder:
     """Turns one column into coordinates that can be blended, and back."""
 
     def __init__(self, column: Column, values: pd.Series) -> None:
@@ -86,7 +82,7 @@ class _ColumnEncoder:
             self._scale = (readings.std() if len(readings) else 0.0) or 1.0
 
     def _states(self, values: pd.Series) -> np.ndarray:
-        """0 for a reading, 1 for a gap, 2 for a suspect zero."""
+        """0 for a reading, 1 for a missing value, 2 for a suspect zero."""
         suspect = (values == 0) & (self._column.zero == "suspect")
         return (values.isna() + 2 * suspect).to_numpy()
 

@@ -20,7 +20,7 @@ class Cohort:
     features: pd.DataFrame
     truth: np.ndarray | None
     schema: Schema
-    # Rows with one number are copies or one patient's visits, and stay together in a split.
+    # Rows with the same number are copies or one patient's visits, and stay together in a split.
     groups: np.ndarray
     subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)
     name: str = "table"
@@ -34,7 +34,7 @@ class Cohort:
 
     @property
     def outcomes(self) -> np.ndarray:
-        """`truth`, for callers that cannot do without it."""
+        """`truth`, or an error if the table has no outcomes."""
         if self.truth is None:
             raise RuledxError(
                 f"{self.name} has no column {self.schema.outcome.name!r}. Add the outcomes to it."
@@ -63,7 +63,7 @@ class Cohort:
 
 
 def patient_values(features: pd.DataFrame) -> Iterator[tuple[str, dict[str, Value]]]:
-    """Each patient's label and values, with None for a gap."""
+    """Each patient's label and values, with None for a missing value."""
     names = list(features.columns)
     for start in range(0, len(features), _ROWS_AT_A_TIME):
         rows = features.iloc[start : start + _ROWS_AT_A_TIME]

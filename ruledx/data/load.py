@@ -36,7 +36,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
         options = options.replace(target=options.target or "diabetes", dictionary=dictionary)
     table = read_table(source, options, filter(None, [options.target, options.id]))
     if options.target is None:
-        raise RuledxError(f"Name the outcome of {table.name} with --target. {table.name_columns()}")
+        raise RuledxError(f"Name the outcome of {table.name} with --target. {table.list_columns()}")
     target = table.column(options.target, "--target")
     entries = read_dictionary(options.dictionary, table)
     outcome = infer_outcome(table, target, options)
@@ -52,7 +52,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
         {c.name: values for c, values in typed.items()}, index=index, copy=False
     )
     if options.id is None:
-        patients = _unnamed_patients(table, left_out, patients)
+        patients = _patients_without_id(table, left_out, patients)
     return Cohort(
         features=features,
         truth=outcomes[rows] == 1,
@@ -83,7 +83,7 @@ def load_patients(
     reader = ColumnReader(table, options.decimal)
     columns = [replace(c, gap_codes=(*c.gap_codes, *options.missing)) for c in schema.columns]
     features = pd.DataFrame(reader.conform(columns), index=index, copy=False)
-    notes = [*table.notes, *reader.notes, *_unfamiliar(table.name, features, schema)]
+    notes = [*table.notes, *reader.notes, *_unseen_categories(table.name, features, schema)]
     known = outcomes[rows] >= 0
     if known.any() and not known.all():
         message = f"Only {known.sum():,} of the {len(rows):,} patients have a known outcome"
@@ -119,28 +119,28 @@ def _features(
     options: TableOptions,
     entries: Mapping[str, DictionaryEntry],
 ) -> tuple[dict[Column, ColumnValues], dict[str, str]]:
-    """The typed features, and why each other column is none."""
+    """The typed features, and why each other column is left out."""
     keep = {table.column(name, "--keep").name for name in options.keep}
     zero_missing = {table.column(name, "--zero-missing").name for name in options.zero_missing}
-    barred = {table.column(name, "--drop").name: "dropped" for name in options.drop}
+    excluded = {table.column(name, "--drop").name: "dropped" for name in options.drop}
     if options.id is not None:
-        barred[table.column(options.id, "--id").name] = "identifier"
-    if target in {*barred, *keep, *zero_missing}:
+        excluded[table.column(options.id, "--id").name] = "identifier"
+    if target in {*excluded, *keep, *zero_missing}:
         raise RuledxError(f"{quote(target)} is the outcome. Give it to --target alone.")
-    for name in keep.intersection(barred):
+    for name in keep.intersection(excluded):
         raise RuledxError(f"{quote(name)} is named by --keep and by --drop or --id. Choose one.")
 
     typed, left_out = {}, {}
     for name in (name for name in table.columns if name != target):
         entry = entries.get(name, DictionaryEntry())
-        told = Column(
+        described = Column(
             name, "number", meaning=entry.meaning, unit=entry.unit, gap_codes=tuple(options.missing)
         )
-        told = replace(told, zero="missing") if name in zero_missing else told
-        if name in barred:
-            left_out[name] = barred[name]
+        described = replace(described, zero="missing") if name in zero_missing else described
+        if name in excluded:
+            left_out[name] = excluded[name]
             continue
-        draft = reader.draft(told, entry.kind)
+        draft = reader.draft(described, entry.kind)
         if name not in keep and (reason := reader.reason_to_leave_out(draft)):
             left_out[name] = reason
             continue
@@ -167,12 +167,14 @@ def _patients(
     return labels[rows], pd.factorize(patients[rows])[0]
 
 
-def _unnamed_patients(table: RawTable, left_out: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
-    """A patient's visits stay together even if nobody thought of --id."""
+def _patients_without_id(
+    table: RawTable, left_out: Mapping[str, str], rows: np.ndarray
+) -> np.ndarray:
+    """Group a patient's visits by an identifier column, even without --id."""
     for name in left_out:
         if left_out[name] in ("identifier", "dropped") and names_a_patient(name):
             _, patients = identify(table.columns[name], np.arange(len(table)))
-            # With a tenth of the rows, it names a study or a site.
+            # A value on more than a tenth of the rows is a study or a site, not a patient.
             if np.bincount(patients).max() <= max(len(table) / 10, 2):
                 rows = joined(rows, patients)
     return rows
@@ -208,7 +210,7 @@ def _subgroups(table: RawTable, options: TableOptions, index: pd.Index) -> pd.Da
     return pd.DataFrame(values, index=index)
 
 
-def _unfamiliar(name: str, features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
+def _unseen_categories(name: str, features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
     """Categories that no rule knows, which often means that the file is coded another way."""
     for column in (column for column in schema.columns if column.kind == "category"):
         values = features[column.name].array

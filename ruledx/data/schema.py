@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 Value = float | str | None
-"""One patient's value in one column: a number, a category, or None for a gap."""
+"""One patient's value in one column: a number, a category, or None if it is missing."""
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Column:
     # The 0th to 100th percentiles of the training rows' readings; suspect zeros are left out.
     percentiles: tuple[float, ...] = ()
     integer: bool = False
-    # A "suspect" zero looks like a code for "not measured"; a "missing" one is read as a gap.
+    # A "suspect" zero may be a code for "not measured"; a "missing" one is a missing value.
     zero: Literal["real", "suspect", "missing"] = "real"
     meaning: str = ""
     unit: str = ""
-    # The user's own codes for a gap, such as -999.
+    # The user's own codes for a missing value, such as -999.
     gap_codes: tuple[str, ...] = ()
 
     @property

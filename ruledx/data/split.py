@@ -24,7 +24,7 @@ def split(cohort: Cohort, *, test_share: float = 0.2, seed: int) -> tuple[Cohort
     groups, sizes = _class_sizes(cohort, FEWEST_PATIENTS, "a split")
     rows = math.ceil(round(test_share * len(cohort), 6))
     positives = round(rows * float(cohort.outcomes.mean()))
-    part = _deal(sizes, [np.array([rows - positives, positives])], seed)
+    part = _assign(sizes, [np.array([rows - positives, positives])], seed)
     return sides(cohort, part[groups] == 0)
 
 
@@ -35,7 +35,7 @@ def folds(cohort: Cohort, n: int, seed: int) -> Iterator[tuple[Cohort, Cohort]]:
     groups, sizes = _class_sizes(cohort, n, f"{n} folds")
     negatives, positives = sizes.sum(axis=0)
     quotas = [np.array([(negatives + k) // n, (positives + n - 1 - k) // n]) for k in range(n - 1)]
-    fold = _deal(sizes, quotas, seed)[groups]
+    fold = _assign(sizes, quotas, seed)[groups]
     return (sides(cohort, fold == k) for k in range(n))
 
 
@@ -70,7 +70,7 @@ def _class_sizes(cohort: Cohort, fewest: int, purpose: str) -> tuple[np.ndarray,
     return groups, sizes
 
 
-def _deal(sizes: np.ndarray, quotas: Sequence[np.ndarray], seed: int) -> np.ndarray:
+def _assign(sizes: np.ndarray, quotas: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """The part of each group: one part for each quota, and a last one for the rest."""
     order = np.random.default_rng(seed).permutation(len(sizes))
     sizes, rest = sizes[order], len(quotas)
@@ -90,9 +90,9 @@ def _deal(sizes: np.ndarray, quotas: Sequence[np.ndarray], seed: int) -> np.ndar
             taken, waiting = waiting[:count], waiting[count:]
             part[taken] = k
             room -= sizes[taken].sum(axis=0)
-    dealt = np.empty_like(part)
-    dealt[order] = np.where(part < 0, rest, part)
-    return dealt
+    assigned = np.empty_like(part)
+    assigned[order] = np.where(part < 0, rest, part)
+    return assigned
 
 
 def _within(sizes: np.ndarray, room: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ def sides(cohort: Cohort, held_out: np.ndarray) -> tuple[Cohort, Cohort]:
     """The rows outside and inside a mask, both with a schema of the first alone."""
     train, test = cohort.take(~held_out), cohort.take(held_out)
     columns = tuple(
-        # A rare code for "not measured" may all fall among the test rows.
+        # A few zeros that mean "not measured" may all be among the test rows.
         profile(column, train.features[column.name], zeros_expected=column.zero == "suspect")
         for column in cohort.schema.columns
     )

@@ -29,7 +29,7 @@ LEAKS = {
     "the outcome with slips": ILL ^ sometimes(0.015),
     "what defines the outcome": np.where(ILL, 6.5, 4.5) + RANDOM.random(ROWS) * 2,
     "filled in only for the ill": np.where(ILL, normal(50, 9), np.nan),
-    "gaps filled by class": np.where(sometimes(0.3), np.where(ILL, 130.5, 110.5), normal(120, 25)),
+    "filled in by class": np.where(sometimes(0.3), np.where(ILL, 130.5, 110.5), normal(120, 25)),
     "a drug for the disease": ILL & sometimes(0.6),
 }
 HONEST = {
@@ -65,7 +65,7 @@ def test_zeros(name):
     assert is_flagged("suspect_zeros", (CODES | REAL)[name], name) == (name in CODES)
 
 
-def test_a_suspect_zero_is_no_reading_and_can_be_made_a_gap():
+def test_a_suspect_zero_is_no_reading_and_can_be_made_a_missing_value():
     table = patients(ROWS, **{"blood sugar": CODES["glucose"]})
     assert load(table).schema["blood sugar"].low > 30
     assert "--zero-missing 'blood sugar'" in findings(load(table), "suspect_zeros")[0].message

@@ -100,7 +100,7 @@ def test_a_table_of_one_column():
     assert further(save("bmi\n22.5\n31\n"), train).features.bmi.tolist() == [22.5, 31]
 
 
-def test_new_patients_take_the_training_gaps_and_codes():
+def test_new_patients_take_the_training_missing_values_and_codes():
     train = load(patients(ward=["007", "012"] * 60), zero_missing="age", missing="-9")
     new = further(patients(2, ward=[7, 12]).assign(age=[0, -9]), train)
     assert new.features.age.isna().all()

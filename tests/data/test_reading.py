@@ -35,6 +35,7 @@ SPELLINGS = {
     "tabs": patients().to_csv(index=False, sep="\t"),
     "bars": patients().to_csv(index=False, sep="|"),
     "spaces": patients().to_csv(index=False, sep=" "),
+    "aligned with spaces": patients().to_csv(index=False, sep=" ").replace("0 ", "0    "),
     "all quoted": patients().to_csv(index=False, quoting=csv.QUOTE_ALL),
     "quoted and spaced": patients().to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "stray white space": CLEAN.replace(",", " ,\t"),
@@ -58,6 +59,7 @@ SPELLINGS = {
     "empty columns": CLEAN.replace("\n", ",,,\n"),
     "separator after the header": lines(HEADER + ",", *ROWS),
     "separator after the rows": lines(HEADER, *(row + "," for row in ROWS)),
+    "separator after some rows": lines(HEADER, *ROWS[:9], *(row + "," for row in ROWS[9:])),
     "header repeated": lines(HEADER, *ROWS[:50], HEADER, *ROWS[50:]),
     "totals": CLEAN + lines("Mean,27,3000,,,0.33", "Max,35,4490,,,1", "Total,3240,360000,,,40"),
     "footnotes": CLEAN + lines("", "Source: ward 7, Leeds, 2020", "(120 rows)"),
@@ -120,6 +122,17 @@ def test_lines_are_counted_past_a_cell_with_a_line_break():
         load(save(lines(HEADER, *rows)))
 
 
+def test_an_unclosed_quote_is_found_in_a_long_file():
+    text = lines(HEADER, *ROWS * 2, '54,22.1,2000,No,Mild,"0', "", *ROWS * 7000)
+    with pytest.raises(RuledxError, match=r"line 242: a quotation mark"):
+        load(save(text))
+
+
+def test_spaces_inside_quotes_are_kept():
+    text = lines(HEADER, *ROWS, '54, 22.1, 2000, No, "Bad, ""very"" bad", 0')
+    assert load(save(text)).features.pain.iloc[-1] == 'Bad, "very" bad'
+
+
 def test_a_missing_file_or_column_is_named():
     with pytest.raises(RuledxError, match=r"nothing\.csv does not exist"):
         load("nothing.csv")
@@ -138,16 +151,67 @@ def test_names_may_hold_any_punctuation_or_script():
     assert cohort.schema.outcome.name == "Ïll"
 
 
+EXPORTS = {
+    "cp1251": ("Возраст", "Курение", "Сильная", "Слабая"),
+    "koi8-r": ("Возраст", "Курение", "Сильная", "Слабая"),
+    "cp1250": ("Płeć", "Ciśnienie", "średni", "słaby"),
+    "gbk": ("年龄", "吸烟", "重度", "轻度"),
+    "gb18030": ("年龄", "吸烟㖞", "重度", "轻度"),
+    "big5": ("年齡", "吸菸", "重度", "輕度"),
+    "cp1252": ("Âge", "Fumée", "Très fort", "Léger"),
+    "utf-8": ("Âge", "Курение", "重度", "słaby"),
+    "utf-16-be": ("Âge", "Курение", "重度", "słaby"),
+    "utf-32": ("Âge", "Курение", "重度", "słaby"),
+}
+PLAIN = patients().replace("Très fort", "Severe")
+
+
+@pytest.mark.parametrize("rows", [9, 120])
+@pytest.mark.parametrize("where", ["headings", "cells", "both"])
+@pytest.mark.parametrize("encoding", EXPORTS)
+def test_the_encoding_is_detected(encoding, where, rows):
+    age, smoker, severe, mild = EXPORTS[encoding]
+    table = PLAIN[:rows]
+    if where != "cells":
+        table = table.rename(columns={"age": age, "smoker": smoker})
+    if where != "headings":
+        table = table.assign(pain=np.resize([severe, mild], rows))
+    cohort = load(save(table.to_csv(index=False).encode(encoding)))
+    pd.testing.assert_frame_equal(cohort.features, load(table).features)
+    assert [note.kind for note in cohort.notes] == ([] if "utf" in encoding else ["encoding"])
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *((encoding, words[2]) for encoding, words in EXPORTS.items()),
+        *((each, word) for each in ("cp1252", "utf-8") for word in ("é", "µ", "°", "37°C", "m³")),
+    ],
+)
+def test_one_cell_at_the_end_of_a_long_file_shows_the_encoding(encoding, word, line_end):
+    text = PLAIN.to_csv(index=False) + "54,22.1,2000,No,Mild,0\n" * 15_000 + f"9,9,9,No,{word},1\n"
+    cohort = load(save(text.replace("\n", line_end).encode(encoding)))
+    assert cohort.features.pain.iloc[-1] == word
+
+
+def test_a_named_encoding_is_used_as_it_is():
+    path = save(CLEAN.encode("cp1252"))
+    assert "Trиs fort" in load(path, encoding="cp1251").schema["pain"].categories
+    with pytest.raises(RuledxError, match="cannot be read as utf-8"):
+        load(path, encoding="utf-8")
+
+
 def test_another_code_page_is_read_when_named():
-    path = save(CLEAN.replace("Très fort", "Сильная").encode("cp1251"))
+    path = save(CLEAN.replace("Très fort", "Έντονος").encode("cp1253"))
     assert "--encoding" in load(path).notes[0].message
-    assert "Сильная" in load(path, encoding="cp1251").schema["pain"].categories
+    assert "Έντονος" in load(path, encoding="cp1253").schema["pain"].categories
 
 
 def test_a_target_lost_to_another_code_page_points_to_the_encoding():
-    path = save(CLEAN.replace("Très", "Very").replace(",ill", ",Исход").encode("cp1251"))
+    path = save(CLEAN.replace("Très", "Very").replace(",ill", ",Έκβαση").encode("cp1253"))
     with pytest.raises(RuledxError, match="--encoding"):
-        load(path, "Исход")
+        load(path, "Έκβαση")
 
 
 def test_a_last_patient_is_not_taken_for_a_total():

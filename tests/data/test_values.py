@@ -25,10 +25,12 @@ def cycled(*cells):
     return np.resize(np.array(cells, dtype=object), 120)
 
 
-@pytest.mark.parametrize("gap", ["", "?", "NA", "N/A", "n/a", "NaN", "NULL", "#DIV/0!", ".", "\t?"])
-def test_gaps(gap):
-    assert np.isnan(with_cells(gap).features.x[1])
-    assert load(patients(x=cycled("a", "b", gap))).schema["x"].categories == ("a", "b")
+@pytest.mark.parametrize(
+    "text", ["", "?", "NA", "N/A", "n/a", "NaN", "NULL", "#DIV/0!", ".", "\t?"]
+)
+def test_missing_values(text):
+    assert np.isnan(with_cells(text).features.x[1])
+    assert load(patients(x=cycled("a", "b", text))).schema["x"].categories == ("a", "b")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_other_text_among_numbers_is_refused_until_named(cell):
     assert "x" not in with_cells("7", cell, drop="x").features
 
 
-def test_a_numeric_code_for_a_gap():
+def test_a_numeric_code_for_a_missing_value():
     assert with_cells("-999", "-999.0", missing=-999).features.x.isna().sum() == 2
 
 
@@ -236,7 +238,7 @@ def test_a_shown_number_reads_back_exactly(number):
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.text("0123456789.,+-eE <>%'x٣²", max_size=8))
-def test_any_text_is_a_finite_number_a_gap_or_refused(text):
+def test_any_text_is_a_finite_number_a_missing_value_or_refused(text):
     try:
         value = parse_value(Column("x", "number"), text)
     except RuledxError:

@@ -1,4 +1,4 @@
-"""What a user should know about the data before trusting a result."""
+"""Checking a cohort: shared patients, suspect zeros, extreme values and too few patients."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ import pandas as pd
 
 from ruledx.data.checks.leaks import find_leaks
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns.groups import are_natural, same_values
+from ruledx.data.columns.groups import repeats_are_chance, same_values
 from ruledx.data.columns.profile import readings
 from ruledx.data.schema import Finding, Schema, show_value
 from ruledx.data.words import counted, listing
 
-# With fewer, the 95% interval of a sensitivity near 0.8 is some 0.3 wide.
+# With fewer, the 95% interval of a sensitivity near 0.8 is about 0.3 wide.
 _ENOUGH_PATIENTS = 30
 
 
 def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
-    """The findings, gravest first."""
+    """The findings, most serious first."""
     # The two sides of a split are one table, and share its notes.
     one_table = test is None or (test.notes is train.notes and test.left_out is train.left_out)
     sides = [train] if test is None else [train, test]
@@ -62,7 +62,7 @@ def _shared_patients(train: Cohort, test: Cohort, features: pd.DataFrame) -> Ite
         shared &= ~labels.str.fullmatch(r"row \d+")
     patterns = same_values(features)
     twins = np.isin(patterns[len(train) :], patterns[: len(train)])
-    if twins.any() and not are_natural(features, patterns):
+    if twins.any() and not repeats_are_chance(features, patterns):
         shared |= twins
     if shared.any():
         yield Finding(
@@ -83,7 +83,7 @@ def _suspect_zeros(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
         yield Finding(
             "suspect_zeros",
             f"Zeros look like missing values in {where}, so they are not shown as low readings. "
-            f"To make them gaps: {options}",
+            f"To read them as missing values: {options}",
             tuple(zeros),
         )
 
@@ -97,13 +97,13 @@ def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
                 "extreme_values",
                 f"{column.name} has {counted(len(odd), 'implausibly extreme value')}, such as "
                 f"{ends}; most lie between {low} and {high}. Nothing was changed. "
-                "Correct any slip, or name a code for a gap with --missing.",
+                "Correct any mistake, or name a code for a missing value with --missing.",
                 (column.name,),
             )
 
 
 def _implausible(numbers: np.ndarray) -> np.ndarray:
-    """Those of these sorted readings that look like slips or codes.
+    """Those of these sorted readings that look like typing errors or codes.
 
     Laboratory values have long tails, so distance is measured in ratios, not in differences.
     """
@@ -112,8 +112,8 @@ def _implausible(numbers: np.ndarray) -> np.ndarray:
         return numbers[:0]
     low, high = positive[len(positive) // 20], positive[-1 - len(positive) // 20]
     margin = max((high / low) ** 2, 3)
-    above = positive > min(high * margin, _before_a_leap(positive))
-    # Of a signed quantity, small and negative values are as good as any.
+    above = positive > min(high * margin, _before_a_jump(positive))
+    # In a quantity that can be negative, small and negative values are plausible.
     one_sided = high < 10 * low and len(negative) < len(positive) / 20
     below = positive < low / margin if one_sided else np.zeros(len(positive), dtype=bool)
     is_code = (
@@ -123,14 +123,14 @@ def _implausible(numbers: np.ndarray) -> np.ndarray:
     return np.concatenate([odd_sign, positive[below | above]])
 
 
-def _before_a_leap(positive: np.ndarray) -> float:
-    """The last reading before a leap to a code such as 999, or to five times as much."""
+def _before_a_jump(positive: np.ndarray) -> float:
+    """The last reading before a jump to a code such as 999, or to five times as much."""
     upper = positive[len(positive) // 2 :]
-    leaps = upper[1:] > 5 * upper[:-1]
-    leaps[: -max(len(positive) // 20, 1)] = False  # so many readings are no slips
+    jumps = upper[1:] > 5 * upper[:-1]
+    jumps[: -max(len(positive) // 20, 1)] = False  # only the highest 5% can be errors
     if _is_nines(upper[-1]):
-        leaps |= (upper[1:] == upper[-1]) & (upper[1:] > 2 * upper[:-1])
-    return float(upper[leaps.argmax()]) if leaps.any() else np.inf
+        jumps |= (upper[1:] == upper[-1]) & (upper[1:] > 2 * upper[:-1])
+    return float(upper[jumps.argmax()]) if jumps.any() else np.inf
 
 
 def _is_nines(number: float) -> bool:

@@ -12,7 +12,7 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column, Finding, Outcome, show_value
 from ruledx.data.words import listing
 
-# The best honest single measurements, such as a tumour's perimeter, reach about 0.93.
+# The best real single measurements, such as a tumour's perimeter, reach about 0.93.
 _TOO_ACCURATE = 0.965
 _TOO_UNLIKELY = 1e-8
 _MEASUREMENT_LEVELS = 20
@@ -20,7 +20,7 @@ _MEASUREMENT_LEVELS = 20
 
 @dataclass(frozen=True)
 class _ValueCounts:
-    """The negative and positive rows at each value of a column, in order, and then at gaps."""
+    """The negative and positive rows at each value of a column, in order, and then if missing."""
 
     column: Column
     levels: np.ndarray
@@ -42,7 +42,7 @@ class _ValueCounts:
         return self.column.kind == "category" or len(self.levels) <= 5
 
     def pure(self, fewest: float) -> np.ndarray:
-        """The values, gaps aside, whose rows are many and all of one class."""
+        """The values that have at least `fewest` rows, all of one class."""
         counts = self.counts[:-1]
         return np.flatnonzero((np.minimum(*counts.T) == 0) & (np.maximum(*counts.T) >= fewest))
 
@@ -51,9 +51,9 @@ def find_leaks(train: Cohort) -> Iterator[Finding]:
     truth, outcome = train.outcomes, train.schema.outcome
     if min(truth.sum(), (~truth).sum()) < 5:
         return
-    # Copies would count as so many independent coincidences.
+    # Count copies once, since they are not independent evidence.
     rows = ~pd.Series(2 * train.groups + truth).duplicated().to_numpy()
-    telling = []
+    one_class = []
     for column in train.schema.columns:
         tally = _ValueCounts.of(column, train.features[column.name][rows], truth[rows])
         if (accuracy := _balanced_accuracy(tally)) >= _TOO_ACCURATE:
@@ -62,13 +62,15 @@ def find_leaks(train: Cohort) -> Iterator[Finding]:
             )
         elif tally.is_measurement and (spikes := list(_spikes(tally))):
             yield _finding(
-                column, _describe(tally, spikes, outcome), "Gaps may have been filled in by class"
+                column,
+                _describe(tally, spikes, outcome),
+                "Missing values may have been filled in by class",
             )
-        elif tally.is_choice and (levels := list(_telling_levels(tally))):
-            telling.append(_finding(column, _describe(tally, levels, outcome)))
-    # Where many signs are found only in the ill, the disease is simply a plain one.
-    if len(telling) <= 2:
-        yield from telling
+        elif tally.is_choice and (levels := list(_one_class_levels(tally))):
+            one_class.append(_finding(column, _describe(tally, levels, outcome)))
+    # Many such columns suggest a disease with clear signs, and not a leak.
+    if len(one_class) <= 2:
+        yield from one_class
 
 
 def _finding(
@@ -94,7 +96,7 @@ def _describe(tally: _ValueCounts, levels: list[int], outcome: Outcome) -> str:
 
 
 def _balanced_accuracy(tally: _ValueCounts) -> float:
-    """Of this column alone, by one cut or by a verdict for each value. A gap is a value."""
+    """Of this column alone, by one cut-off or a verdict for each value, missing included."""
     shares = tally.counts / tally.counts.sum(axis=0)
     lean = shares[:, 1] - shares[:, 0]
     # A rare value would be right by chance.
@@ -115,7 +117,7 @@ def _spikes(tally: _ValueCounts) -> Iterator[int]:
         first = np.searchsorted(ends, ends[at] - totals[at] - reach, side="right")
         last = np.searchsorted(ends, ends[at] + reach) + 1
         side = int(tally.counts[at, 1] > 0)
-        # Either side may be the like one: at the edge of a steep rise, that is no surprise.
+        # Use the side that is more like this value: at a steep rise, one class is expected.
         rate = max(
             (around[:, side].sum() + 1) / (around.sum() + 2)
             for around in (tally.counts[first:at], tally.counts[:-1][at + 1 : last])
@@ -125,7 +127,7 @@ def _spikes(tally: _ValueCounts) -> Iterator[int]:
             yield int(at)
 
 
-def _telling_levels(tally: _ValueCounts) -> Iterator[int]:
+def _one_class_levels(tally: _ValueCounts) -> Iterator[int]:
     """Categories that hold much of one class and none of the other, as a drug for it would."""
     classes = tally.counts.sum(axis=0)
     for at in tally.pure(fewest=20):

@@ -18,20 +18,20 @@ def read_labels(
     cells: Cells, missing_codes: Collection[str] = (), known: Collection[str] = ()
 ) -> pd.Categorical:
     """The labels of a column, each in its commonest spelling. `known` are the keys to expect."""
-    gaps = {"", *map(label_key, missing_codes)}
+    missing = {"", *map(label_key, missing_codes)}
     texts = cells.texts.to_pylist()
     keys = [
         label_key(text or "") if rows else ""
         for text, rows in zip(texts, cells.counts, strict=True)
     ]
     if not any("+" in key for key in (*keys, *known)):
-        gaps |= {"-", "--", "–", "—"}  # beside a plus, as on a dipstick, a dash is a result
-    if _are_flags({*keys, *known} - gaps):
+        missing |= {"-", "--", "–", "—"}  # where there is a +, as in a urine test, - is a result
+    if _are_flags({*keys, *known} - missing):
         # Y, yes and 1 in one column are one answer.
-        keys = [key if key in gaps else str(FLAGS[key]) for key in keys]
+        keys = [key if key in missing else str(FLAGS[key]) for key in keys]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for key, text, rows in zip(keys, texts, cells.counts.tolist(), strict=True):
-        if key not in gaps:
+        if key not in missing:
             spellings[key][tidy_label(text)] += rows
     chosen = {key: _usual(counts) for key, counts in spellings.items()}
     return _categorical(cells.codes, [chosen.get(key) for key in keys])
@@ -69,11 +69,11 @@ def _aliases(known: dict[str, str]) -> dict[str, str]:
 
 
 def _are_flags(keys: Collection[str]) -> bool:
-    # Alone, or beside each other, T, F and N are as likely to be other initials.
+    # F alone, T with N, and F with N are more likely the initials of other words.
     return all(key in FLAGS for key in keys) and set(keys) not in ({"f"}, {"t", "n"}, {"f", "n"})
 
 
-def in_order(names: Collection[str]) -> list[str]:
+def _in_order(names: Collection[str]) -> list[str]:
     """An order that letter case does not change."""
     return sorted(names, key=lambda name: (name.casefold(), name))
 
@@ -93,7 +93,10 @@ def _categorical(
     codes: np.ndarray, names: Sequence[str | None], first: Sequence[str] = ()
 ) -> pd.Categorical:
     """`names` gives the category, or None, of each code."""
-    categories = [*first, *in_order({name for name in names if name is not None}.difference(first))]
+    categories = [
+        *first,
+        *_in_order({name for name in names if name is not None}.difference(first)),
+    ]
     positions = {name: at for at, name in enumerate(categories)}
     recoded = np.array([-1 if name is None else positions[name] for name in names], dtype=np.int32)
     return pd.Categorical.from_codes(

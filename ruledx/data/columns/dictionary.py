@@ -28,7 +28,7 @@ _KINDS = {
 class DictionaryEntry:
     meaning: str = ""
     unit: str = ""
-    # "number" or "category", where the values alone don't tell.
+    # "number" or "category", where the values do not show it.
     kind: str | None = None
 
 
@@ -37,14 +37,14 @@ def read_dictionary(path: str | Path | None, described: RawTable) -> dict[str, D
     if path is None:
         return {}
     table = read_table(path, TableOptions(), _HEADINGS["column"])
-    fields = {field: _texts(table, headings) for field, headings in _HEADINGS.items()}
-    if not any(fields.pop("column", ())) or not any(map(any, fields.values())):
+    names, meanings, units, kinds = (_texts(table, each) for each in _HEADINGS.values())
+    if not any(names) or not any([*meanings, *units, *kinds]):
         raise RuledxError(
             f"{table.name} is not a data dictionary. Give it the header `column,meaning,unit` "
-            f"and a row for each column. {table.name_columns()}"
+            f"and a row for each column. {table.list_columns()}"
         )
-    names, entries = _texts(table, _HEADINGS["column"]), {}
-    for name, meaning, unit, kind in zip(names, *fields.values(), strict=True):
+    entries = {}
+    for name, meaning, unit, kind in zip(names, meanings, units, kinds, strict=True):
         if (cells := described.find(name)) is None:
             continue
         if cells.name in entries:
@@ -53,13 +53,13 @@ def read_dictionary(path: str | Path | None, described: RawTable) -> dict[str, D
     if not entries:
         raise RuledxError(
             f"{table.name} describes {listing(map(quote, names), 5)}, none of which is in "
-            f"{described.name}. {described.name_columns()}"
+            f"{described.name}. {described.list_columns()}"
         )
     return entries
 
 
 def _texts(table: RawTable, headings: tuple[str, ...]) -> list[str]:
-    """The cells under the first of these headings that is there. Na is sodium here, not a gap."""
+    """The cells under the first of these headings that is there. "Na" is kept: it is sodium."""
     for heading in headings:
         if (cells := table.find(heading)) is not None:
             return [tidy(text or "") for text in cells.raw.cast("string").to_pylist()]

@@ -1,4 +1,4 @@
-"""Typing the columns of one table: by what they hold, or as the training columns were."""
+"""Reading columns as numbers or categories: by what they hold, or by their training types."""
 
 from __future__ import annotations
 
@@ -24,19 +24,19 @@ from ruledx.errors import RuledxError
 
 ColumnValues: TypeAlias = np.ndarray | pd.Categorical
 
-# Numbers with more distinct values than this are a measurement, whatever stands among them.
+# Numbers with more distinct values than this are a measurement, even with text among them.
 _MOST_LEVELS = 10
 _SCALE_LEVELS = 5
 # A fixed-width export pads measurements too, as in 045 for an age, but not to this length.
 _CODE_DIGITS = 5
 _CLINICAL_CODE = re.compile(r"[A-Za-z]{1,2}\d[\d.]*")
-# The caller chose these columns, and they say nothing about who a patient is.
+# Reasons that do not apply to a DataFrame of features, whose columns the caller chose.
 _HARMLESS = (None, "empty", "constant", "serial number")
 
 
 @dataclass(frozen=True)
 class ColumnDraft:
-    """A column on its way to a type, before anything in it has been refused or assumed."""
+    """A column with its likely type, before its cells are checked."""
 
     column: Column
     cells: Cells
@@ -47,7 +47,7 @@ class ColumnDraft:
 
 
 class ColumnReader:
-    """What it had to assume on the way is in `notes`."""
+    """Reads the columns of one table, and lists in `notes` what it had to assume."""
 
     def __init__(self, table: RawTable, decimal: str | None = None) -> None:
         self.notes: list[Finding] = []
@@ -91,7 +91,7 @@ class ColumnReader:
     def conform(self, columns: Sequence[Column]) -> dict[str, ColumnValues]:
         """The values of these columns, read by their types."""
         found = {column.name: self._table.find(column.name) for column in columns}
-        # Of Ca and CA, neither stands in for the other.
+        # If the training columns include both Ca and CA, each needs its exact name.
         present = {
             name: cells
             for name, cells in found.items()
@@ -101,7 +101,7 @@ class ColumnReader:
             raise RuledxError(
                 f"{self._table.name} lacks {counted(len(absent), 'column')} that the rules were "
                 f"trained on: {listing(absent, 30)}. "
-                f"Add or rename as needed; cells may be empty. {self._table.name_columns()}"
+                f"Add or rename as needed; cells may be empty. {self._table.list_columns()}"
             )
         return {column.name: self._read(column, present[column.name]) for column in columns}
 
@@ -113,7 +113,8 @@ class ColumnReader:
     def _accept(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
         self._refuse_unreadable(cells, numbers)
         self._numbers.refuse_ambiguous(cells, numbers)
-        for rows, how in ((numbers.censored, "the limit that it names"), (numbers.worded, "a gap")):
+        read_as = {"the limit that it names": numbers.censored, "a missing value": numbers.worded}
+        for how, rows in read_as.items():
             if len(rows):
                 message = (
                     f"{column.name} has {counted(len(rows), 'cell')} other than a plain number: "
@@ -129,7 +130,7 @@ class ColumnReader:
             raise RuledxError(
                 f"{quote(cells.name)} in {self._table.name} is a column of numbers, but has "
                 f"{counted(len(rows), 'other cell')}: {self._examples(cells, rows)}. Write a plain "
-                "number there, or name the text with --missing to read it as a gap."
+                "number there, or name the text with --missing to read it as a missing value."
             )
 
     def _note_numbers_among_categories(self, cells: Cells, numbers: Numbers) -> None:
@@ -151,7 +152,7 @@ class ColumnReader:
 
 
 def infer_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Column, ...]]:
-    """A DataFrame as numbers and categories, less its identifiers, names, dates and free text."""
+    """A DataFrame as numbers and categories, without its identifiers, names, dates and free text."""
     table = read_frame(frame)
     reader, typed, left_out = ColumnReader(table), {}, []
     for name in table.columns:

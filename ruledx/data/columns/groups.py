@@ -33,7 +33,7 @@ def same_values(features: pd.DataFrame) -> np.ndarray:
     return pd.factorize(pd.util.hash_pandas_object(features, index=False).to_numpy())[0]
 
 
-def are_natural(features: pd.DataFrame, patterns: np.ndarray) -> bool:
+def repeats_are_chance(features: pd.DataFrame, patterns: np.ndarray) -> bool:
     """Whether chance explains the repeats, as it does in a long table of a few flags."""
     repeated = np.bincount(patterns)[patterns] > 1
     chance = np.ones(len(features))
@@ -48,10 +48,10 @@ def copies(features: pd.DataFrame) -> np.ndarray:
     """A number for each row, shared by copies."""
     patterns = same_values(features)
     sizes = np.bincount(patterns)[patterns]
-    # A few repeats cost nothing to keep together, even if they are chance.
-    if (sizes > 1).mean() > 0.2 and are_natural(features, patterns):
+    # If repeats are few, keeping them together does no harm, even if they are chance.
+    if (sizes > 1).mean() > 0.2 and repeats_are_chance(features, patterns):
         return np.arange(len(features))
-    # A tenth of a table is not one patient: those are the people with no symptom at all.
+    # Values shared by a tenth of the rows, such as no symptom at all, are not one patient.
     common = sizes > max(30, len(features) / 10)
     return pd.factorize(np.where(common, -1 - np.arange(len(features)), patterns))[0]
 

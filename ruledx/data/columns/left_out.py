@@ -1,4 +1,4 @@
-"""Columns that say who or when, not how a patient is: these are no features."""
+"""Recognising columns that are not features, such as identifiers, names, dates and notes."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def names_a_code(name: str) -> bool:
 
 
 def by_name(cells: Cells, is_redcap: bool) -> str | None:
-    """Why a column is no feature, be it numbers or text."""
+    """Why a column's name rules it out as a feature, if it does."""
     name = cells.name
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):
         return "no name"
@@ -85,7 +85,7 @@ def is_redcap(names: list[str]) -> bool:
 
 
 def of_numbers(name: str, values: np.ndarray) -> str | None:
-    """Why a column of numbers is no feature. That they all differ is no reason."""
+    """Why a column of numbers is not a feature. Having only distinct values is not a reason."""
     numbers = values[~np.isnan(values)]
     if not len(numbers):
         return "empty"
@@ -106,7 +106,7 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
 
 
 def of_text(cells: Cells) -> str | None:
-    """Why a column of text is no feature."""
+    """Why a column of text is not a feature."""
     present = np.asarray(cells.texts.is_valid()) & (cells.counts > 0)
     sample, rows = cells.sample(), int(cells.counts[present].sum())
     keys = {label_key(text) for text in sample}
@@ -147,7 +147,7 @@ def _names_an_id(name: str) -> bool:
 
 
 def _is_tick_box(ticked: int, rows: int) -> bool:
-    """Whether blanks are too many to be oversights, so that they mean no."""
+    """Whether there are so many blanks that a blank must mean no."""
     return ticked < 0.8 * rows
 
 

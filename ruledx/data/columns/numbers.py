@@ -33,7 +33,7 @@ _DECORATED = re.compile(
     r"(?P<limit>[<>≤≥]=?)? ?(?P<currency>[$€£])? ?(?P<number>[-+]?[.,]?\d(?:[\d.,]*\d)?)"
     r"(?P<plus>\+)? ?(?P<unit>(?:[^\W\d_]|[%°/€])\S{0,14})?"
 )
-# Text with more distinct cells than this that are not numbers is no measurement.
+# A column with more distinct texts than this is not a measurement.
 _MOST_ODD = 20_000
 _PROBE_ROWS = 200
 
@@ -45,26 +45,26 @@ class Numbers:
     values: np.ndarray
     # Cells such as <5, read at their limit.
     censored: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
-    # Cells such as "not done", read as gaps.
+    # Cells such as "not done", read as missing values.
     worded: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     unreadable: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
-    # Cells such as 1.234 that nothing in the table settles.
+    # Cells such as 1.234 in a table that does not show its decimal mark.
     ambiguous: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
 
 @dataclass(frozen=True, eq=False)
 class NumberReader:
-    """Reads the columns of one table, whose other columns can settle what 1.234 means."""
+    """Reads the columns of one table, whose other columns can show what 1.234 means."""
 
     table: RawTable
     decimal: str | None = None
 
     def read(self, cells: Cells, column: Column) -> Numbers:
-        """`column` gives the unit that a cell may carry, and the user's codes for a gap."""
+        """`column` gives the unit that a cell may carry, and the user's missing codes."""
         values = _stored_numbers(cells)
         if values is None and self.decimal != "comma":
             values = _plain_numbers(cells)
-        numbers = self._spelt(cells, column) if values is None else Numbers(values)
+        numbers = self._from_text(cells, column) if values is None else Numbers(values)
         if codes := _numeric_codes(column.gap_codes):
             numbers.values[np.isin(numbers.values, codes)] = np.nan
         return numbers
@@ -78,7 +78,7 @@ class NumberReader:
                 "Say which mark is the decimal one, with --decimal point or --decimal comma."
             )
 
-    def _spelt(self, cells: Cells, column: Column) -> Numbers:
+    def _from_text(self, cells: Cells, column: Column) -> Numbers:
         texts = cells.texts
         plain = matches(texts, "|".join([_WHOLE, *_STYLES.values()]))
         odd = ~plain & np.asarray(texts.is_valid())
@@ -87,11 +87,11 @@ class NumberReader:
         coded = np.asarray(pc.is_in(pc.utf8_lower(texts), codes))
         if 0 < odd.sum() <= _MOST_ODD:
             words = [_plain_letters(text) for text in texts.filter(odd).to_pylist()]
-            # "None" is Python's gap among measurements, but an answer among 1, 2 and 3.
+            # "None" is a missing value among measurements, but an answer among 1, 2 and 3.
             measured = plain.sum() > 10 or column.percentiles
             no_reading = NO_READING | {"none"} if measured else NO_READING
             worded[odd] = [word in no_reading for word in words]
-            bare, censored[odd] = _undecorated(words, column)
+            bare, censored[odd] = _bare_numbers(words, column)
             texts = pc.replace_with_mask(texts, odd, pa.array(bare, pa.string()))
         values, ambiguous = self._parse(texts)
         values[coded] = np.nan
@@ -120,7 +120,7 @@ class NumberReader:
     def _style_of_table(self, doubtful: pa.Array) -> str | None:
         if self._styles:
             return _only(self._styles)
-        # Semicolons separate where commas are decimal marks; elsewhere a point is what it seems.
+        # Files with decimal commas are separated by semicolons. In others a point is decimal.
         pointed = not matches(doubtful, ".*,.*").any()
         return "point" if pointed and self.table.separator != ";" else None
 
@@ -201,7 +201,7 @@ def _plain_letters(text: str) -> str:
     return fold(re.sub(r"(?<=[\d.,])[¹²³⁰⁴-⁹₀-₉]", "^", text)).replace("−", "-")
 
 
-def _undecorated(words: list[str], column: Column) -> tuple[list[str | None], list[bool]]:
+def _bare_numbers(words: list[str], column: Column) -> tuple[list[str | None], list[bool]]:
     """The bare number in each text such as <5 or 12 mg, and whether it is only a limit.
 
     A unit is dropped only if it is known to be the column's, since 5 mmol/L is not 5 mg/dL.

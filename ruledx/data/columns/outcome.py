@@ -59,7 +59,7 @@ def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> n
 
 
 def _missing_codes(missing: Collection[str], labels: Collection[str]) -> set[str]:
-    """An "unknown" outcome is no outcome, and must not count as healthy."""
+    """An "unknown" outcome is missing, and must not count as healthy."""
     return {*missing, *NO_READING}.difference(map(label_key, labels), ["-"])
 
 

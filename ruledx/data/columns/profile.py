@@ -10,7 +10,7 @@ import pandas as pd
 from ruledx.data.schema import Column
 from ruledx.data.words import name_words
 
-# Amounts that many people simply have none of.
+# Amounts for which 0 is a common real value.
 _AMOUNTS = frozenset(
     {"dose", "dosage", "pack", "packs", "cigarettes", "cigs", "drinks", "alcohol", "minutes"}
     | {"duration", "days", "visits", "cost", "charges", "income", "steps", "exercise", "score"}
@@ -41,13 +41,13 @@ def profile(column: Column, values: pd.Series, *, zeros_expected: bool = False) 
 
 
 def readings(values: pd.Series) -> np.ndarray:
-    """A column's numbers in order, without its gaps."""
+    """A column's numbers in order, without its missing values."""
     numbers = np.sort(values.to_numpy())
     return numbers[: np.searchsorted(numbers, np.nan)]
 
 
 def _far_from_zero(numbers: np.ndarray, zero_share: float) -> bool:
-    """Whether these sorted readings die out well above 0, as glucose does and a count does not."""
+    """Whether these sorted readings begin well above 0, as glucose does and a count does not."""
     steps = np.diff(numbers)
     steps = steps[steps > 0]
     if len(steps) < _FEWEST_LEVELS - 1:
@@ -56,7 +56,7 @@ def _far_from_zero(numbers: np.ndarray, zero_share: float) -> bool:
     tail = max(5, len(numbers) // 10)
     lowest, reach = numbers[strays], numbers[strays + tail] - numbers[strays]
     if lowest < np.median(numbers) / 4 and zero_share < 0.05:
-        return False  # a few zeros that close are the end of the tail
-    # How many readings would lie between 0 and the lowest, were they as dense as just above it.
+        return False  # a few zeros so near the other readings are real
+    # How many readings to expect between 0 and the lowest, at the density just above it.
     absent = tail * lowest / reach if reach else np.inf
     return bool(lowest >= 3.5 * np.median(steps[:_FEWEST_LEVELS]) and absent >= 6 + 10 * strays)

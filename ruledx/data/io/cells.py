@@ -40,14 +40,14 @@ class Cells:
     @property
     def is_words(self) -> bool:
         """Whether it holds a few labels and no digit, so there are no numbers to look for."""
-        # The first cell settles most columns of numbers, without listing their distinct cells.
+        # Looking at the first cell saves listing the distinct cells of most columns of numbers.
         if self.numeric or any(map(str.isdigit, str(self.raw[:1].to_pylist()))):
             return False
         return len(self.texts) < _FEW and not any(map(str.isdigit, "".join(self.sample())))
 
     @property
     def texts(self) -> pa.Array:
-        """The distinct cells, trimmed; null for one that means a gap."""
+        """The distinct cells, trimmed; null for one that means a missing value."""
         return self._distinct[0]
 
     @property
@@ -96,7 +96,7 @@ def as_text(cell: object) -> str:
     """A cell of a column that mixes types, as a CSV file would hold it."""
     if isinstance(cell, float):
         text = repr(float(cell)).removesuffix(".0")
-        # A true 1.234 must not be taken for a thousand and more.
+        # 1.234 is written as 1.2340, so that it cannot be read as 1234.
         return f"{text}0" if text[-4:-3] == "." else text
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")

@@ -1,30 +1,34 @@
-"""CSV, TSV and their kin."""
+"""Delimited text, such as CSV and TSV. Arrow's CSV reader parses all of it.
+
+Rows of the usual width stay in Arrow's columns, which keeps long files fast. Only the first rows
+and those of another width are looked at in Python.
+"""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header, is_sentence
 from ruledx.data.io.layout import SEPARATORS, Sheet
-from ruledx.data.io.table import check_shape, places
+from ruledx.data.io.table import MAX_COLUMNS, check_shape, places
 from ruledx.errors import RuledxError
 
-# A row and the line on which it starts.
-Record = tuple[int, list[str]]
+# Rows by the number of the line on which each starts.
+Rows = dict[int, Row]
 
 _HEAD_BYTES = 1_000_000
-_BATCH_CELLS = 10_000
-_LINE_END = re.compile(rb"\r\n?|\n")
+_BLOCK_BYTES = 1 << 23
+_LONGEST_CELL = 131_072
+_LINE_END = r"\r\n?|\n"
 
 
 def count_lines(data: bytes) -> int:
@@ -34,51 +38,155 @@ def count_lines(data: bytes) -> int:
 
 def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
     """`data` is UTF-8."""
-    separator = _separator(name, data[:_HEAD_BYTES], expected)
-    head = _head(name, data[:_HEAD_BYTES], separator)
-    rows = [row for _, row in head]
+    # More lines than rows, since a cell can hold line breaks.
+    start = data[: min(_end_of_line(data, 2 * HEAD_ROWS), _HEAD_BYTES)]
+    start = start.decode(errors="ignore").encode()
+    separator = _separator(name, start, expected)
+    head = _head(name, start, separator)
+    rows = list(head.values())
     check_shape(name, count_lines(data) - 1, max(map(len, rows), default=0))
     at = find_header(name, rows, expected)
-    header = _with_row_names(rows[at], rows[at + 1 :])
-    if at + 1 < len(head):
-        regular = _read_regular(data, header, head[at + 1 :], separator)
-        if regular is not None:
-            return regular
-    records = islice(_records(name, data, separator), at + 1, None)
-    return _collect(header, _evened(name, records, header), separator)
+    header, line = _with_row_names(rows[at], rows[at + 1 :]), list(head)[at]
+    _refuse_open_quote(name, line, header, len(header))
+    line += _line_breaks(",".join(header).encode())
+    width = max(_usual_width(rows[at + 1 :])[0], _named_width(header))
+
+    end = len(data)
+    while data.endswith((b"\r", b"\n"), 0, end):
+        end -= 1
+    body = data[_end_of_line(data, line) : end]
+    if b'"' in body and b' "' in body and re.search(f'[{separator}\\r\\n] +"'.encode(), body):
+        body = _skip_spaces(body, separator)
+    table, lines, odd = _read_rows(name, body, separator, width, line + 1)
+    if odd and separator == " ":  # runs of spaces may align the columns
+        table, lines, odd = _read_rows(name, _skip_spaces(body, " "), " ", width, line + 1)
+    sheet = Sheet(header, table.columns, lines, "line", separator)
+    return _with_rows(sheet, _mended(name, _unwrapped(name, odd, separator), sheet))
 
 
-def _records(name: str, data: bytes, separator: str) -> Iterator[Record]:
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    line = 1
+def _parse(data: bytes, separator: str, width: int) -> tuple[pa.Table, list[pa.csv.InvalidRow]]:
+    """The rows of this width, and the text of the others. An empty line is a row of empty cells."""
+    names = [str(at) for at in range(width)]
+
+    def read(block_size: int) -> tuple[pa.Table, list[pa.csv.InvalidRow]]:
+        others = []
+
+        def set_aside(row: pa.csv.InvalidRow) -> str:
+            others.append(row)
+            return "skip"
+
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        return table, others
+
+    if not data:
+        return pa.table(dict.fromkeys(names, pa.array([], pa.string()))), []
     try:
-        for row in reader:
-            if len(row) == 1 and separator in row[0] and "\n" not in row[0]:
-                # Some programs wrap a whole row in quotes.
-                row = next(csv.reader(row, delimiter=separator, skipinitialspace=True))
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise RuledxError(
-            f"{name} is damaged at line {line}: a cell never ends, or is longer than "
-            f"{csv.field_size_limit():,} characters. Look there for a stray quotation mark."
-        ) from error
+        return read(_BLOCK_BYTES)
+    except pa.ArrowInvalid:  # a row is longer than a block, as after a quote that is never closed
+        return read(min(len(data), 2**31 - 1))
 
 
-def _head(name: str, start: bytes, separator: str) -> list[Record]:
-    return list(islice(_records(name, start, separator), HEAD_ROWS))
+def _read_rows(
+    name: str, data: bytes, separator: str, width: int, first_line: int
+) -> tuple[pa.Table, np.ndarray, Rows]:
+    """The rows of this width that fill one line, their line numbers, and all other rows."""
+    table, others = _parse(data, separator, width)
+    even = np.ones(len(table) + len(others), dtype=bool)
+    even[[row.number - 1 for row in others]] = False
+    breaks = np.zeros(len(even), dtype=np.intp)
+    if b'"' in data and _line_breaks(data) >= len(even):
+        joined = pc.binary_join_element_wise(*table.columns, ",")
+        breaks[even] = pc.count_substring_regex(joined, _LINE_END).to_numpy()
+        breaks[~even] = [_line_breaks(row.text.encode()) for row in others]
+    lines = first_line + np.arange(len(even)) + breaks.cumsum() - breaks
+    odd = dict(zip(lines[~even].tolist(), _split(name, others, separator), strict=True))
+    lines, broken = lines[even], breaks[even] > 0
+    if broken.any():
+        odd.update(zip(lines[broken].tolist(), _as_rows(table.filter(broken)), strict=True))
+        table, lines = table.filter(~broken), lines[~broken]
+    return table, lines, odd
+
+
+def _split(name: str, rows: Sequence[pa.csv.InvalidRow], separator: str) -> list[Row]:
+    """The cells of rows of any widths. Empty cells are put in front to make the widths equal."""
+    if not rows:
+        return []
+    width = max(row.actual_columns for row in rows)
+    check_shape(name, len(rows), width)
+    text = "\n".join(separator * (width - row.actual_columns) + row.text for row in rows)
+    padded = _as_rows(_parse(text.encode(), separator, width)[0])
+    return [cells[-row.actual_columns :] for cells, row in zip(padded, rows, strict=True)]
+
+
+def _as_rows(table: pa.Table) -> list[Row]:
+    return list(zip(*(column.to_numpy().tolist() for column in table.columns), strict=True))
+
+
+def _all_rows(name: str, data: bytes, separator: str) -> Rows:
+    table, lines, odd = _read_rows(name, data, separator, 1, 1)
+    odd.update(zip(lines.tolist(), _as_rows(table), strict=True))
+    return dict(sorted(odd.items()))
+
+
+def _unwrapped(name: str, rows: Rows, separator: str) -> Rows:
+    """Some programs wrap a whole row in quotes, which makes it one cell."""
+    wrapped = {
+        line: row[0]
+        for line, row in rows.items()
+        if len(row) == 1 and separator in row[0] and "\n" not in row[0] and "\r" not in row[0]
+    }
+    if not wrapped:
+        return rows
+    text = _skip_spaces("\n".join(wrapped.values()).encode(), separator)
+    inner = _all_rows(name, text, separator)
+    lines = list(wrapped)
+    return rows | {lines[number - 1]: row for number, row in inner.items()}
+
+
+def _skip_spaces(data: bytes, separator: str) -> bytes:
+    """Remove the spaces that begin a cell, since Arrow sees a quote only at a cell's start."""
+    if b" " not in data:
+        return data
+    # Quoted cells are matched too, and kept, so that nothing inside them changes.
+    cell_start = rf'(?<![^{separator}\r\n])(?: *("[^"]*+(?:""[^"]*+)*+"?)| +)'
+    return b"".join(filter(None, re.split(cell_start.encode(), data)))
+
+
+def _end_of_line(data: bytes, line: int) -> int:
+    ends = (end.end() for end in re.finditer(_LINE_END.encode(), data))
+    return next(islice(ends, line - 1, None), len(data))
+
+
+def _line_breaks(data: bytes) -> int:
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + lone_returns
+
+
+def _head(name: str, start: bytes, separator: str) -> Rows:
+    rows = _all_rows(name, _skip_spaces(start, separator), separator)
+    return _unwrapped(name, dict(islice(rows.items(), HEAD_ROWS)), separator)
 
 
 def _separator(name: str, start: bytes, expected: Collection[str]) -> str:
-    """The one that brings out the expected names, and gives the most rows of one width."""
+    """The one that shows the expected names, and gives the most rows of one width."""
 
     def merit(separator: str) -> tuple[int, bool, float, int]:
-        try:
-            rows = [row for _, row in _head(name, start, separator) if filled(row)]
-        except RuledxError:
-            rows = []
-        width, times = max(Counter(map(len, rows)).items(), key=lambda w: w[::-1], default=(0, 0))
+        # Free text can have more spaces in a line than a table may have columns.
+        count = max((line.count(separator.encode()) for line in start.splitlines()), default=0)
+        if not count or (separator == " " and count >= MAX_COLUMNS):
+            return 0, False, 0, 0
+        rows = [row for row in _head(name, start, separator).values() if filled(row)]
+        width, times = _usual_width(rows)
         if width < 2:
             return 0, False, 0, 0
         known = max(
@@ -86,9 +194,19 @@ def _separator(name: str, start: bytes, expected: Collection[str]) -> str:
         )
         return known, separator != " ", times / len(rows), width
 
-    best = max(SEPARATORS + " ", key=merit)
-    known, *_, even, _ = merit(best)
+    merits = {separator: merit(separator) for separator in SEPARATORS + " "}
+    best = max(merits, key=merits.__getitem__)
+    known, _, even, _ = merits[best]
     return best if best != " " or known or even == 1 else ","
+
+
+def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """The commonest number of cells in a row, and how many rows have it."""
+    return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(0, 0))
+
+
+def _named_width(header: Row) -> int:
+    return max(at for at, cell in enumerate(header) if cell.strip()) + 1
 
 
 def _with_row_names(header: Row, below: Sequence[Row]) -> Row:
@@ -100,89 +218,64 @@ def _with_row_names(header: Row, below: Sequence[Row]) -> Row:
     return ["", *header] if numbered and len(below) > 1 else header
 
 
-def _read_regular(
-    data: bytes, header: Row, first: Sequence[Record], separator: str
-) -> Sheet | None:
-    """The fast way, for the usual file in which every line is one row of the same width."""
-    line, width = first[0][0], max(len(first[0][1]), 1)
-    spaced_quotes = b'"' in data and f'{separator} "'.encode() in data
-    if width > len(header) or filled(header[width:]) or spaced_quotes or width == 1:
-        return None
-    start = next(islice(_LINE_END.finditer(data), line - 2, None)).end()
-    end = len(data)
-    while end > start and data[end - 1] in b"\r\n":
-        end -= 1
-    names = [str(at) for at in range(width)]
-    with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data)[start:end],
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 23),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-        ends = data.count(b"\n", start, end) or data.count(b"\r", start, end)
-        if len(table) == ends + 1:
-            lines = np.arange(line, line + len(table))
-            return Sheet(header[:width], table.columns, lines, "line", separator)
-    return None
-
-
-def _evened(name: str, records: Iterable[Record], header: Row) -> Iterator[Record]:
-    """Rows of the header's width. One that has lost or gained a value is damage."""
-    width = len(header)
-    named = max(at for at, cell in enumerate(header) if cell.strip()) + 1
-    damaged: list[int] = []
-    notes: list[Record] = []
-    for line, row in records:
+def _mended(name: str, odd: Rows, sheet: Sheet) -> Rows:
+    """The odd rows at the header's width. A row that has lost or gained a value is refused."""
+    width, named = len(sheet.header), _named_width(sheet.header)
+    damaged = np.delete(sheet.lines, sheet.blank_rows(first=width)).tolist()
+    mended: Rows = {}
+    notes: Rows = {}
+    for line, row in sorted(odd.items()):
         text = "".join(row).strip("\x1a \t\r\n\0")
         if not text or (len(row) != width and text.startswith(("#", "```"))):
             continue
-        if ("\n" in text or "\r" in text) and _has_swallowed_rows(row, width):
+        if "\n" in text or "\r" in text:
+            _refuse_open_quote(name, line, row, width)
+        if len(row) < named and _could_be_note(row):
+            notes[line] = [f"* {' '.join(row)}", *[""] * (width - 1)]
+        elif len(row) < named or filled(row[width:]):
+            damaged.append(line)
+        else:
+            mended[line] = [*row, *[""] * (width - len(row))]
+    if notes:  # one with a patient after it is not a footnote
+        last = max([0, *mended, *np.delete(sheet.lines, sheet.blank_rows())[-1:]])
+        damaged += [line for line in notes if line < last]
+    if damaged:
+        raise RuledxError(
+            f"{name} is damaged at {places('line', sorted(damaged))}: the header has {named} "
+            "columns, but a row there has more or fewer values. Look for a lost value, or for a "
+            "separator or decimal comma that needs quotes."
+        )
+    return mended | notes
+
+
+def _could_be_note(row: Row) -> bool:
+    """False for the start of a row that was cut off, such as `P017,54`."""
+    return is_sentence(row[0]) or (len(row) == 1 and not any(map(str.isdigit, row[0])))
+
+
+def _refuse_open_quote(name: str, line: int, row: Row, width: int) -> None:
+    """After an unclosed quote, a cell is huge or has a row's separators for each line break."""
+    for cell in row:
+        breaks = _line_breaks(cell.strip().encode())
+        holds_rows = max(map(cell.count, SEPARATORS)) >= max(width - 1, 1) * breaks
+        if breaks and (holds_rows or len(cell) > _LONGEST_CELL):
             raise RuledxError(
                 f"{name} is damaged at line {line}: a quotation mark opens a cell that takes in "
                 "the rows after it. Remove that mark, or close the cell."
             )
-        if len(row) < named and _could_be_note(row):
-            notes.append((line, row))
-        elif len(row) < named or (len(row) > width and filled(row[width:])):
-            damaged.append(line)
-        else:
-            if notes:  # with patients after them, they were no footnotes
-                damaged += [line for line, _ in notes]
-                notes.clear()
-            yield line, row if len(row) == width else (row + [""] * width)[:width]
-    if damaged:
-        raise RuledxError(
-            f"{name} is damaged at {places('line', damaged)}: the header has {named} "
-            "columns, but a row there has more or fewer values. Look for a lost value, or for a "
-            "separator or decimal comma that needs quotes."
-        )
-    for line, row in notes:
-        yield line, [f"* {' '.join(row)}", *[""] * (width - 1)]
 
 
-def _could_be_note(row: Row) -> bool:
-    """Not so the start of a row that was cut off, such as `P017,54`."""
-    return is_sentence(row[0]) or (len(row) == 1 and not any(map(str.isdigit, row[0])))
-
-
-def _has_swallowed_rows(row: Row, width: int) -> bool:
-    """Whether a cell has a row's worth of separators for each of its line breaks."""
-    breaks = (len(cell.strip().splitlines()) - 1 for cell in row)
-    return any(
-        max(map(cell.count, SEPARATORS)) >= max(width - 1, 1) * count > 0
-        for cell, count in zip(row, breaks, strict=True)
-    )
-
-
-def _collect(header: Row, records: Iterator[Record], separator: str) -> Sheet:
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    lines: list[int] = []
-    while batch := list(islice(records, _BATCH_CELLS // len(header))):
-        lines += [line for line, _ in batch]
-        for column, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
-            column.append(pa.array(cells, pa.string()))
-    columns = [pa.chunked_array(column, pa.string()) for column in chunks]
-    return Sheet(header, columns, np.array(lines, dtype=np.intp), "line", separator)
+def _with_rows(sheet: Sheet, rows: Rows) -> Sheet:
+    """The sheet with these rows in their places, and no more columns than its header."""
+    if not rows:
+        width = min(len(sheet.header), len(sheet.columns))
+        return replace(sheet, header=sheet.header[:width], columns=sheet.columns[:width])
+    lines = np.append(sheet.lines, list(rows))
+    order = lines.argsort(kind="stable")
+    empty = pa.chunked_array([pa.repeat("", len(sheet.lines))])
+    columns = []
+    for at in range(len(sheet.header)):
+        column = sheet.columns[at] if at < len(sheet.columns) else empty
+        added = pa.array([row[at] for row in rows.values()], pa.string())
+        columns.append(pa.chunked_array([*column.chunks, added]).take(order))
+    return replace(sheet, columns=columns, lines=lines[order])

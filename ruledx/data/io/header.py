@@ -48,7 +48,7 @@ def find_header(name: str, head: Sequence[Row], expected: Collection[str]) -> in
 
 
 def _lowest_header(head: Sequence[Row], at: int, expected: Collection[str]) -> int:
-    """Export details and group names can hold a column's name too; the header is fuller."""
+    """Export details and group names can hold a column's name too; the header has more names."""
 
     def merit(row: Row) -> tuple[int, int]:
         return count_known(row, expected), len(set(filled(row)))
@@ -83,7 +83,7 @@ def is_sentence(cell: str) -> bool:
 
 
 def is_units_row(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row holds nothing that a patient would, and words on top of columns of numbers."""
+    """Whether a row has words above columns of numbers, and no cell like a patient's value."""
     if not "".join(row).strip("-–—: "):
         return bool(filled(row))
     words = 0

@@ -1,10 +1,10 @@
-"""Telling patients from what else a sheet holds: empty rows, units, totals and footnotes."""
+"""Separating patients from the other rows of a sheet: empty rows, units, totals and footnotes."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -32,7 +32,7 @@ _MAYBE_SUMMARY = ("min", "max", "n")
 
 @dataclass(frozen=True)
 class Sheet:
-    """A header and all that stands below it."""
+    """A header and all rows below it, from a workbook or delimited text."""
 
     header: Row
     columns: Sequence[Array]
@@ -45,7 +45,8 @@ class Sheet:
         return list(zip(*columns, strict=True))
 
     def rows_where(self, test: Callable[[int, Array], Array], first: int = 0) -> np.ndarray:
-        """The rows whose every cell from column `first` on passes; few survive one column."""
+        """The rows whose cells all pass a test, from column `first` on."""
+        # Few rows pass in the first column, so only those are tested in the next.
         rows = np.arange(len(self.lines))
         for at in range(first, len(self.columns)):
             if len(rows):
@@ -54,19 +55,19 @@ class Sheet:
                 rows = rows[np.asarray(test(at, cells))]
         return rows
 
+    def blank_rows(self, first: int = 0) -> np.ndarray:
+        """The rows that are empty from column `first` on."""
+        return self.rows_where(lambda _, cells: _blank(cells), first)
+
 
 def to_table(name: str, sheet: Sheet) -> RawTable:
-    used = [
-        at for at, column in enumerate(sheet.columns) if sheet.header[at].strip() or _any(column)
-    ]
+    used = [at for at, cells in enumerate(sheet.columns) if sheet.header[at].strip() or _any(cells)]
     header = [sheet.header[at] for at in used]
-    sheet = Sheet(
-        header, [sheet.columns[at] for at in used], sheet.lines, sheet.line_word, sheet.separator
-    )
+    sheet = replace(sheet, header=header, columns=[sheet.columns[at] for at in used])
     _refuse_packed_rows(name, sheet)
 
     patient = np.ones(len(sheet.lines), dtype=bool)
-    patient[sheet.rows_where(lambda _, cells: _blank(cells))] = False
+    patient[sheet.blank_rows()] = False
     notes = []
     for what, rows in (
         ("units or labels", _units(sheet, patient)),
@@ -100,7 +101,7 @@ def _any(cells: Array) -> bool:
 
 
 def _equal(cells: Array, text: str) -> Array:
-    return pc.equal(cells.cast(pa.string()), text).fill_null(False)
+    return pc.equal(pc.ascii_ltrim(cells.cast(pa.string()), " "), text.lstrip(" ")).fill_null(False)
 
 
 def _units(sheet: Sheet, patient: np.ndarray) -> list[int]:
@@ -146,13 +147,13 @@ def _refuse_packed_rows(name: str, sheet: Sheet) -> None:
     """A spreadsheet puts a whole row in its first cell when it misjudges the separator."""
     if len(sheet.columns) < 3 or not pa.types.is_string(sheet.columns[0].type):
         return
-    rows = sheet.rows_where(lambda _, cells: _blank(cells), first=1)
+    rows = sheet.blank_rows(first=1)
     cells = sheet.columns[0].take(rows)
     separators = np.asarray(pc.count_substring_regex(cells, f"[{SEPARATORS}]"))
     if len(packed := rows[separators >= len(sheet.columns) - 1]):
         where = places(sheet.line_word, sheet.lines[packed].tolist())
         raise RuledxError(
-            f"{name} is damaged at {where}: a whole row stands in the first cell. "
+            f"{name} is damaged at {where}: a whole row is in the first cell. "
             "Spread it over the columns, or export the table again."
         )
 

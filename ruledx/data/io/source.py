@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import codecs
 import hashlib
+import io
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import filterfalse, islice
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -30,8 +32,19 @@ _COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 _OTHER_FORMAT = re.compile(
     rb'%PDF|\$FL2|<stata_dta>|HEADER RECORD\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
 )
-# A table of numbers holds too little text to tell the other code pages from Windows-1252.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# A table holds too little text to choose among more code pages than these.
+_CODE_PAGES = {
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "koi8-r": "Cyrillic",
+    "gb18030": "Simplified Chinese",
+    "big5hkscs": "Traditional Chinese",
+}
+_EXCERPT_LINES = 1000
+# Signs from @ on, and digits in a group of four bytes, can be part of a Chinese character.
+_WORD = re.compile(r"(?:(?:[\x81-\xfe][0-9]){2}|[@-\xff])++")
 
 
 def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -> RawTable:
@@ -92,21 +105,24 @@ def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[s
     check_shape(name, count_lines(data) - 1, 0)
     data, encoding = _to_utf8(name, data, options.encoding)
     table = to_table(name, read_delimited(name, data, expected))
-    if encoding != "cp1252" or options.encoding:
+    if encoding not in _CODE_PAGES or options.encoding:
         return table
-    note = f"{name} was read as Western European text. If its words look wrong, give --encoding."
+    note = (
+        f"{name} was read as {_CODE_PAGES[encoding]} text ({encoding}). "
+        "If its words look wrong, give --encoding."
+    )
     return replace(table, notes=(*table.notes, Finding("encoding", note)))
 
 
 def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if not encoding and data.isascii() and b"\0" not in data:
-        return data, "utf-8"  # as it stands, with no copy made
-    import chardet
+        return data, "utf-8"  # ASCII is UTF-8 already
+    if not encoding:
+        import chardet
 
-    encoding = (
-        encoding
-        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    )
+        excerpt, candidates = _excerpt(data), (*_UNICODE, *_CODE_PAGES)
+        found = chardet.detect(excerpt, include_encodings=candidates, compat_names=False)
+        encoding = found["encoding"]
     if encoding is None:
         raise _not_a_table(name)
     try:
@@ -117,6 +133,17 @@ def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
             "Save it as UTF-8, or name its encoding with --encoding, such as cp1251."
         ) from error
     return text.encode(), codecs.lookup(encoding).name
+
+
+def _excerpt(data: bytes) -> bytes:
+    """The distinct words that are not ASCII. In a whole table, the numbers would outweigh them."""
+    if b"\0" in data[:4096]:  # UTF-16, UTF-32 or not text: its words cannot be found
+        return data
+    lines = io.TextIOWrapper(io.BytesIO(data), "latin-1")  # one character for each byte
+    text = "".join(islice(filterfalse(str.isascii, lines), _EXCERPT_LINES))
+    words = dict.fromkeys(filterfalse(str.isascii, _WORD.findall(text)))
+    # These Western words make Windows-1252 win where a file has little more than an é, µ or °.
+    return ",".join([*words, "the patient que"]).encode("latin-1")
 
 
 def _not_a_table(name: str) -> RuledxError:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
 
 from ruledx.data.io.cells import Cells
 from ruledx.data.schema import Finding
-from ruledx.data.words import listing, name_key, quote, tidy
+from ruledx.data.words import closest, listing, name_key, quote, tidy
 from ruledx.errors import RuledxError
 
 MAX_BYTES = 1_000_000_000
@@ -27,7 +26,7 @@ MAX_WORKBOOK_CELLS = 20_000_000
 class RawTable:
     name: str
     columns: dict[str, Cells]
-    # Where each row stands in its source, for messages: "line" 7 of a file, "row" 7 of a sheet.
+    # Where each row is in its source, for messages: "line" 7 of a file, "row" 7 of a sheet.
     lines: np.ndarray
     line_word: str = "row"
     separator: str = ""
@@ -55,15 +54,15 @@ class RawTable:
         """The column that an option names."""
         if (cells := self.find(name)) is not None:
             return cells
-        keys = get_close_matches(name_key(name), self._by_key, n=1, cutoff=0.7)
-        hint = f" Did you mean {quote(self._by_key[keys[0]][0].name)}?" if keys else ""
+        near = closest(name, list(self.columns))
+        hint = f" Did you mean {quote(near)}?" if near else ""
         raise RuledxError(
-            f"{self.name} has no column {quote(name)} for {option}.{hint} {self.name_columns()}"
+            f"{self.name} has no column {quote(name)} for {option}.{hint} {self.list_columns()}"
         )
 
-    def name_columns(self) -> str:
-        doubts = [note.message for note in self.notes if note.kind == "encoding"]
-        return " ".join([f"Its columns are {listing(map(quote, self.columns), 40)}.", *doubts])
+    def list_columns(self) -> str:
+        warnings = [note.message for note in self.notes if note.kind == "encoding"]
+        return " ".join([f"Its columns are {listing(map(quote, self.columns), 40)}.", *warnings])
 
     def where(self, rows: Sequence[int] | np.ndarray) -> str:
         return places(self.line_word, self.lines[rows].tolist())

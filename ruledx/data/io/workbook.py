@@ -77,7 +77,7 @@ def _named(name: str, book: CalamineWorkbook, sheet: str) -> str:
 
 
 def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) -> str:
-    """The one sheet with the expected columns; notes and code books are passed over."""
+    """The one sheet with the expected columns; notes and code books are skipped."""
     titles = [
         sheet.name
         for sheet in book.sheets_metadata
@@ -90,7 +90,7 @@ def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) ->
         head = _texts(_rows(book, title, HEAD_ROWS))
         rows = [row for row in head if len(filled(row)) > 1]
         widest = max((len(filled(row)) for row in rows), default=0)
-        # In a code book a column's name stands in the body, not in the first full row.
+        # In a code book a column's name is in the body, not in the first full row.
         first = next((row for row in rows if 2 * len(filled(row)) > widest), [])
         known = max((count_known(row, expected) for row in rows), default=0)
         merits[title] = (known, count_known(first, expected), len(rows) > 1)
