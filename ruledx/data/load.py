@@ -52,7 +52,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
         {c.name: values for c, values in typed.items()}, index=index, copy=False
     )
     if options.id is None:
-        patients = _patients_without_id(table, left_out, patients)
+        patients = _group_visits(table, left_out, patients)
     return Cohort(
         features=features,
         truth=outcomes[rows] == 1,
@@ -167,9 +167,7 @@ def _patients(
     return labels[rows], pd.factorize(patients[rows])[0]
 
 
-def _patients_without_id(
-    table: RawTable, left_out: Mapping[str, str], rows: np.ndarray
-) -> np.ndarray:
+def _group_visits(table: RawTable, left_out: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
     """Group a patient's visits by an identifier column, even without --id."""
     for name in left_out:
         if left_out[name] in ("identifier", "dropped") and names_a_patient(name):

@@ -38,7 +38,7 @@ def environment() -> ImmutableSandboxedEnvironment:
         "float": _keeping_missing(filters.do_float),
         "int": _keeping_missing(filters.do_int),
         "round": _keeping_missing(lambda number, precision=0: round(float(number), precision)),
-        "indent": lambda text, width=4, first=False: filters.do_indent(str(text), width, first),
+        "indent": _indent,
         "tojson": to_json,
     }
     return sandbox
@@ -60,6 +60,10 @@ def _printed(value: object) -> str:
     if callable(value):
         raise TemplateRuntimeError("this prints a function; put () after it")
     return text
+
+
+def _indent(value: object, width: int = 4, first: bool = False) -> str:
+    return filters.do_indent(str(value), int(width), first)
 
 
 def _giving_lines(apply: Callable[..., object]) -> Callable[..., object]:

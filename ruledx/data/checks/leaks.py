@@ -61,11 +61,8 @@ def find_leaks(train: Cohort) -> Iterator[Finding]:
                 column, f"alone it predicts {outcome.name} with {accuracy:.0%} balanced accuracy"
             )
         elif tally.is_measurement and (spikes := list(_spikes(tally))):
-            yield _finding(
-                column,
-                _describe(tally, spikes, outcome),
-                "Missing values may have been filled in by class",
-            )
+            cause = "Missing values may have been filled in by class"
+            yield _finding(column, _describe(tally, spikes, outcome), cause)
         elif tally.is_choice and (levels := list(_one_class_levels(tally))):
             one_class.append(_finding(column, _describe(tally, levels, outcome)))
     # Many such columns suggest a disease with clear signs, and not a leak.

@@ -152,7 +152,7 @@ class ColumnReader:
 
 
 def infer_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Column, ...]]:
-    """A DataFrame as numbers and categories, without its identifiers, names, dates and free text."""
+    """A DataFrame as numbers and categories, without identifiers, names, dates and free text."""
     table = read_frame(frame)
     reader, typed, left_out = ColumnReader(table), {}, []
     for name in table.columns:

@@ -133,7 +133,9 @@ def _as_rows(table: pa.Table) -> list[Row]:
 
 
 def _all_rows(name: str, data: bytes, separator: str) -> Rows:
-    table, lines, odd = _read_rows(name, data, separator, 1, 1)
+    # Any width gives the same rows; the first line's is usually the fastest.
+    width = data.count(separator.encode(), 0, _end_of_line(data, 1)) + 1
+    table, lines, odd = _read_rows(name, data, separator, min(width, MAX_COLUMNS), 1)
     odd.update(zip(lines.tolist(), _as_rows(table), strict=True))
     return dict(sorted(odd.items()))
 
@@ -201,8 +203,9 @@ def _separator(name: str, start: bytes, expected: Collection[str]) -> str:
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
-    """The commonest number of cells in a row, and how many rows have it."""
-    return max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(0, 0))
+    """The commonest number of cells in the rows that are not empty, and how many have it."""
+    widths = Counter(len(row) for row in rows if any(row))
+    return max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
 
 
 def _named_width(header: Row) -> int:
@@ -255,7 +258,7 @@ def _could_be_note(row: Row) -> bool:
 
 def _refuse_open_quote(name: str, line: int, row: Row, width: int) -> None:
     """After an unclosed quote, a cell is huge or has a row's separators for each line break."""
-    for cell in row:
+    for cell in (cell for cell in row if "\n" in cell or "\r" in cell):
         breaks = _line_breaks(cell.strip().encode())
         holds_rows = max(map(cell.count, SEPARATORS)) >= max(width - 1, 1) * breaks
         if breaks and (holds_rows or len(cell) > _LONGEST_CELL):
