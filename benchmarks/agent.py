@@ -24,7 +24,7 @@ from pathlib import Path
 from cohorts import resampled_demo
 
 from ruledx.agent.agent import Agent, cases
-from ruledx.data.columns.frame import conform
+from ruledx.data.columns.reader import conform
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.prompts.template import Template

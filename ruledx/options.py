@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import indent
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin
@@ -17,7 +18,14 @@ from pydantic.fields import FieldInfo
 from ruledx.errors import RuledxError
 
 Documented = TypeVar("Documented")
-_NOUNS = {int: "a whole number", float: "a number", bool: "True or False", dict: "a dict"}
+_NOUNS = {
+    Path: "a path",
+    Any: "a name or a path",
+    int: "a whole number",
+    float: "a number",
+    bool: "True or False",
+    dict: "a dict",
+}
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 

@@ -26,7 +26,7 @@ from ruledx.agent.scheduler import VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes, load_votes
 from ruledx.data.cohort import patient_values
-from ruledx.data.columns.frame import conform
+from ruledx.data.columns.reader import conform
 from ruledx.errors import RuledxError
 from ruledx.options import documents
 from ruledx.prompts.template import Template, load_template

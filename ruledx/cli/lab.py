@@ -1,6 +1,5 @@
 """The commands of the prompt lab."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -71,11 +70,11 @@ def show_template(**flags: Any) -> None:
 )
 def new(file: Path, template: str) -> None:
     """Write a commented copy of a template to FILE, to edit."""
-    from ruledx.prompts.starter import write_starter
-    from ruledx.prompts.template import BUILT_IN, load_template
+    from ruledx.data.words import shell_word
+    from ruledx.prompts.template import BUILT_IN, load_template, write_starter
 
     write_starter(file, load_template(template))
-    path = shlex.quote(f"./{file}" if str(file) in BUILT_IN else str(file))
+    path = shell_word(f"./{file}" if str(file) in BUILT_IN else str(file))
     say(f"Wrote {file}. Edit it, then see it with: ruledx prompts show {path}")
 
 

@@ -11,12 +11,12 @@ import pandas as pd
 
 from ruledx.data.cohort import Cohort, patient_values
 from ruledx.data.columns.dictionary import DictionaryEntry, read_dictionary
-from ruledx.data.columns.frame import ColumnReader, ColumnValues
 from ruledx.data.columns.groups import copies, identify, joined
 from ruledx.data.columns.left_out import names_a_patient
 from ruledx.data.columns.numbers import cell_text
 from ruledx.data.columns.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
 from ruledx.data.columns.profile import profile
+from ruledx.data.columns.reader import ColumnReader, ColumnValues
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame

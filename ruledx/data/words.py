@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
+import subprocess
 import unicodedata
 from collections.abc import Iterable
 
@@ -85,3 +88,8 @@ def listing(items: Iterable[object], most: int = 10) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shell_word(text: str) -> str:
+    """Quoted for a command that the user may paste. Windows' cmd knows no single quotes."""
+    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)

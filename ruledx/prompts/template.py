@@ -58,10 +58,6 @@ class Template:
         self.rules, self.reply = self._settings.rules, self._settings.reply
         self._latest: Variables | None = None
 
-    @classmethod
-    def from_source(cls, name: str, source: str) -> Template:
-        return cls(name, source)
-
     def __repr__(self) -> str:
         return f"Template({self.name!r})"
 
@@ -208,6 +204,17 @@ def _trial_patients(rules: RuleSet) -> Iterator[dict[str, Value]]:
     yield from (dict.fromkeys(middle), low, middle, high)
     for rule in rules.rules[:_MOST_RULES_TRIED]:
         yield middle | {condition.column: meeting(condition) for condition in rule.conditions}
+
+
+def write_starter(path: Path, template: Template) -> None:
+    """Write a commented copy of a template, for a user to edit."""
+    guide = (_FOLDER / "guide.txt").read_text(encoding="utf-8")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(guide + template.source.removeprefix(guide))
+    except (FileExistsError, IsADirectoryError) as error:
+        raise RuledxError(f"{path} already exists. Choose another name.") from error
 
 
 def _read(path: Path) -> str:

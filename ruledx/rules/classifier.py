@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns.frame import conform, infer_columns
+from ruledx.data.columns.reader import conform, infer_columns
 from ruledx.data.schema import Outcome, Schema, show_value
 from ruledx.data.words import FLAGS, label_key
 from ruledx.errors import RuledxError

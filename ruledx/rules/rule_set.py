@@ -229,7 +229,7 @@ class RuleSet:
         raw = [column for column in self.schema.columns if not _is_typed(features, column, dtypes)]
         if not raw:
             return features
-        from ruledx.data.columns.frame import conform
+        from ruledx.data.columns.reader import conform
 
         read = conform(features, raw)
         columns = {

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ruledx.data.columns.frame import conform, infer_columns
+from ruledx.data.columns.reader import conform, infer_columns
 from ruledx.data.load import parse_value
 from ruledx.data.schema import Column, show_value
 from ruledx.errors import RuledxError

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ruledx.data.cohort import patient_values
-from ruledx.data.columns.frame import conform
+from ruledx.data.columns.reader import conform
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.columns.groups import repeats_are_chance, same_values
 from ruledx.data.columns.profile import readings
 from ruledx.data.schema import Finding, Schema, show_value
-from ruledx.data.words import counted, listing
+from ruledx.data.words import counted, listing, shell_word
 
 # With fewer, the 95% interval of a sensitivity near 0.8 is about 0.3 wide.
 _ENOUGH_PATIENTS = 30
@@ -79,7 +78,7 @@ def _suspect_zeros(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
     }
     if zeros:
         where = listing((f"{name} ({rows:,})" for name, rows in zeros.items()), 30)
-        options = " ".join(f"--zero-missing {shlex.quote(name)}" for name in list(zeros)[:30])
+        options = " ".join(f"--zero-missing {shell_word(name)}" for name in list(zeros)[:30])
         yield Finding(
             "suspect_zeros",
             f"Zeros look like missing values in {where}, so they are not shown as low readings. "

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.svm import LinearSVC
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns.frame import conform
+from ruledx.data.columns.reader import conform
 from ruledx.data.load import parse_value
 from ruledx.data.schema import Value, show_value
 from ruledx.data.split import sample

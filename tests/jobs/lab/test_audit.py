@@ -8,7 +8,7 @@ import pytest
 import ruledx
 from ruledx import Agent, RuledxError
 from ruledx.agent.agent import RequestLimitReached
-from ruledx.data.columns.frame import conform
+from ruledx.data.columns.reader import conform
 from ruledx.jobs.lab import alter
 from ruledx.jobs.lab.audit import Audit
 from ruledx.jobs.options import AuditOptions
