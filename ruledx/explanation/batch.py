@@ -4,11 +4,9 @@ The shape is built once with NumPy, however many patients there are. `row` reads
 patient's plain JSON out of it. The report stores the arrays, and its script reads rows likewise.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,16 +20,15 @@ class ValuePerPatient:
     codes: np.ndarray
 
     @classmethod
-    def of(cls, values: pd.Series | pd.Index | np.ndarray) -> ValuePerPatient:
+    def of(cls, values: pd.Series | pd.Index | np.ndarray) -> Self:
         """A missing value becomes None."""
         codes, distinct = pd.factorize(values)
         return cls([None, *distinct.tolist()], codes + 1)
 
-    def map(self, convert: Callable[[Any], Any]) -> ValuePerPatient:
+    def map(self, convert: Callable[[Any], Any]) -> Self:
         """With `convert` applied to every value but None."""
-        return ValuePerPatient(
-            [None if each is None else convert(each) for each in self.choices], self.codes
-        )
+        choices = [None if each is None else convert(each) for each in self.choices]
+        return replace(self, choices=choices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +43,7 @@ Shape = dict[str, object]
 
 
 def row(shape: object, patient: int) -> Any:
+    """One patient's plain JSON."""
     match shape:
         case ValuePerPatient(choices, codes):
             return choices[codes[patient]]

@@ -4,8 +4,7 @@ A verdict can only turn where a condition starts or stops holding, so the values
 the rules' bounds and their neighbours. All are tried for all patients at once.
 """
 
-from __future__ import annotations
-
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.schema import Column, Value
-from ruledx.explanation.values import decimals, is_measured, spread
+from ruledx.explanation.evidence import is_measured
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
 
-# A number's change is sized against its column's spread, and another category counts as all of it.
+# The size of a change is a share of its column's spread. A change of category has size 1.
 _CATEGORY = 1.0
 # Filling in a missing value is offered only where no recorded value can turn the verdict.
 _NOT_MEASURED = 1e9
@@ -35,12 +34,12 @@ class Change:
 def smallest_changes(
     rules: RuleSet, features: pd.DataFrame, holds: np.ndarray
 ) -> tuple[list[Change | None], np.ndarray]:
-    """The changes on offer, and the place among them of each patient's. None: no change will do."""
+    """A list of changes, and each patient's index into it. None: no change turns the verdict."""
     search = _Search(rules, features, holds)
     changes: list[Change | None] = [None]
     places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
     for column in rules.schema.columns:
-        if values := _worth_trying(column, rules):
+        if values := _candidates(column, rules):
             for rows, verdict, turned in search.trials(column, values):
                 recorded = features[column.name].iloc[rows]
                 sizes = np.where(turned, _sizes(recorded, column, values), np.inf)
@@ -64,8 +63,8 @@ class _Search:
         self, column: Column, values: list[Value]
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """For some patients at a time, by [patient, value]: the verdict, and whether it turned."""
-        touched = [place for place in self._weighted if self._sides(place, column)[0]]
-        on, off = zip(*(self._sides(place, column) for place in touched), strict=True)
+        touched = [place for place in self._weighted if self._split(place, column)[0]]
+        on, off = zip(*(self._split(place, column) for place in touched), strict=True)
         kind = "category" if column.kind == "category" else float
         tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
         # A rule holds if the value is one that it allows and the patient meets the rest of it.
@@ -81,14 +80,14 @@ class _Search:
             differs = (verdict != self._verdict[rows, None]) | ~self._decided[rows, None]
             yield rows, verdict, decided & differs
 
-    def _sides(self, place: int, column: Column) -> tuple[list[Condition], list[Condition]]:
+    def _split(self, place: int, column: Column) -> tuple[list[Condition], list[Condition]]:
         """A rule's conditions on the column, and its others."""
         conditions = self._rules[place].conditions
         on = [each for each in conditions if each.column == column.name]
         return on, [each for each in conditions if each.column != column.name]
 
     def _totals(self, places: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The signed weight and the number of those of these rules that hold."""
+        """For each patient, the signed weight and the number of the rules that hold."""
         balance, held = np.zeros((2, len(self._holds)))
         for place in places:
             balance += self._holds[:, place] * self._weights[place]
@@ -96,8 +95,8 @@ class _Search:
         return balance, held
 
 
-def _worth_trying(column: Column, rules: RuleSet) -> list[Value]:
-    """Values that a patient could have: those within what the training rows showed."""
+def _candidates(column: Column, rules: RuleSet) -> list[Value]:
+    """The values to try: categories, or numbers near a bound and within the training range."""
     conditions = [
         condition
         for rule in rules
@@ -124,4 +123,17 @@ def _sizes(recorded: pd.Series, column: Column, values: list[Value]) -> np.ndarr
     if column.kind == "category":
         return np.where(measured, _CATEGORY, _NOT_MEASURED + _CATEGORY)
     start = np.where(measured, recorded.to_numpy()[:, None], column.percentiles[50])
-    return np.abs(np.array(values) - start) / spread(column) + _NOT_MEASURED * ~measured
+    return np.abs(np.array(values) - start) / _spread(column) + _NOT_MEASURED * ~measured
+
+
+def decimals(column: Column) -> int:
+    """The decimal places of a step that is small against the column's spread."""
+    if column.integer or not column.percentiles:
+        return 0
+    return max(0, -math.floor(math.log10(_spread(column) / 100)))
+
+
+def _spread(column: Column) -> float:
+    """From the 5th to the 95th percentile of the training rows, and never 0."""
+    ranks = column.percentiles
+    return (ranks[95] - ranks[5] or ranks[-1] - ranks[0] or 1.0) if ranks else 1.0

@@ -1,13 +1,12 @@
-"""The rules' part of an explanation: which hold, for which side, and how they add up."""
+"""The rules' part of an explanation: which hold, on which values, and how they add up."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
+from ruledx.data.checks.check import outside_range
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.data.words import counted
 from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
@@ -15,7 +14,7 @@ from ruledx.rules.notation import consequent
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet, logit
 
-Readings = Mapping[str, Shape]
+_NOTES = ("", "outside the training range", "not seen in training", "may mean not measured")
 
 
 class Evidence:
@@ -29,51 +28,45 @@ class Evidence:
         diagnoses: Sequence[Diagnosis],
     ) -> None:
         self._rules, self._features = rules, features
+        self.values = _patient_values(features, rules.schema)
         self.holds = rules.holds(features)
-        self._for = {
-            side: np.array([r.outcome is side for r in rules], bool) for side in (False, True)
-        }
+        for_positive = np.array([rule.outcome is True for rule in rules], bool)
+        for_negative = np.array([rule.outcome is False for rule in rules], bool)
+        self._about_outcome = for_positive | for_negative
         # An undecided patient's rules are still sorted into two sides.
         self._side = results["verdict"].to_numpy(bool, na_value=True)
         self._decided = results["verdict"].notna().to_numpy()
-        self._agreeing = np.where(self._side, self._for[True][:, None], self._for[False][:, None]).T
+        self._agreeing = np.where(self._side, for_positive[:, None], for_negative[:, None]).T
         self.votes = _citing_votes(rules, diagnoses) if diagnoses else None
         own = self.holds & self._agreeing & self._decided[:, None]
         self.reasons = own if self.votes is None else self.votes > 0
 
-    def lists(self, readings: Readings) -> dict[str, ListPerPatient]:
-        about_outcome = self._for[True] | self._for[False]
+    def lists(self) -> dict[str, ListPerPatient]:
         marks = {
             "reasons": self.reasons,
             "uncited": self.holds & self._agreeing & ~self.reasons,
-            "against": self.holds & about_outcome & ~self._agreeing,
-            "unjudged": self._rules.unjudged(self._features) & about_outcome,
+            "against": self.holds & self._about_outcome & ~self._agreeing,
+            "unjudged": self._rules.unjudged(self._features) & self._about_outcome,
         }
         heaviest_first = np.argsort([-rule.weight for rule in self._rules], kind="stable")
         lists = {}
         for name, marked in marks.items():
             places = heaviest_first[marked.any(axis=0)[heaviest_first]]
-            items = [self._entry(place, readings, cited=name == "reasons") for place in places]
+            items = [self._rule(place, cited=name == "reasons") for place in places]
             lists[name] = ListPerPatient(items, marked[:, places])
-        silent = np.flatnonzero(~about_outcome)
-        return {
-            **lists,
-            "silent": ListPerPatient(
-                [self._rules[i].id for i in silent.tolist()], self.holds[:, silent]
-            ),
-        }
+        silent = np.flatnonzero(~self._about_outcome).tolist()
+        lists["silent"] = ListPerPatient([self._rules[i].id for i in silent], self.holds[:, silent])
+        return lists
 
     def titles(self) -> Shape:
         outcome = self._rules.schema.outcome
         no, yes = (outcome_text(outcome, side) for side in (False, True))
         codes = np.where(self._decided, self._side, 2)
-        reasons = "Reasons" if self.votes is None else "Verified reasons"
+        title = "Reasons" if self.votes is None else "Verified reasons"
         uncited = [f"Also for {side}, but not cited" for side in (no, yes)]
         against = [f"Pointing the other way, to {side}" for side in (yes, no)]
         return {
-            "reasons": ValuePerPatient(
-                [f"{reasons} for {no}", f"{reasons} for {yes}", reasons], codes
-            ),
+            "reasons": ValuePerPatient([f"{title} for {no}", f"{title} for {yes}", title], codes),
             "uncited": ValuePerPatient([*uncited, f"For {yes}"], codes),
             "against": ValuePerPatient([*against, f"For {no}"], codes),
             "unjudged": "Could not be judged, so not counted",
@@ -95,23 +88,20 @@ class Evidence:
             "threshold": logit(min(max(threshold, 1e-9), 1 - 1e-9)),
         }
 
-    def _entry(self, place: int, readings: Readings, *, cited: bool) -> Shape:
-        rule, schema = self._rules[place], self._rules.schema
-        votes = (
-            ValuePerPatient.of(self.votes[:, place]) if cited and self.votes is not None else None
-        )
+    def _rule(self, place: int, *, cited: bool) -> Shape:
+        rule, schema, votes = self._rules[place], self._rules.schema, self.votes
         return {
             "id": rule.id,
             "when": rule.when,
-            "then": then_text(rule, schema),
+            "then": " and ".join(map(str, consequent(rule, schema.outcome))),
             "outcome": schema.outcome.label(bool(rule.outcome)),
             "weight": rule.weight,
             "held": rule.counts.held,
             "correct": rule.counts.correct,
             "training": _training_text(rule, schema),
-            "votes": votes,
+            "votes": ValuePerPatient.of(votes[:, place]) if cited and votes is not None else None,
             "conditions": [
-                _condition(each, schema[each.column], readings[each.column])
+                _condition(each, schema[each.column], self.values[each.column])
                 for each in rule.conditions
             ],
         }
@@ -121,8 +111,28 @@ def outcome_text(outcome: Outcome, positive: bool) -> str:
     return f"{outcome.name} = {outcome.label(positive)}"
 
 
-def then_text(rule: Rule, schema: Schema) -> str:
-    return " and ".join(map(str, consequent(rule, schema.outcome)))
+def is_measured(values: pd.Series, column: Column) -> np.ndarray:
+    """False for a missing value, and for a zero that looks like a code for one."""
+    present = values.notna()
+    return (present & (values != 0) if column.zero == "suspect" else present).to_numpy()
+
+
+def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, Shape]:
+    """For each column, a batch of `PatientValue`."""
+    outside, found = outside_range(features, schema), {}
+    for column in schema.columns:
+        values = features[column.name]
+        measured = is_measured(values, column)
+        suspect = values.notna().to_numpy() & ~measured
+        unusual = outside[column.name].to_numpy() * (1 if column.kind == "number" else 2)
+        found[column.name] = {
+            "column": column.name,
+            "value": ValuePerPatient.of(values),
+            "unit": column.unit,
+            "measured": ValuePerPatient((False, True), measured.astype(np.uint8)),
+            "note": ValuePerPatient(_NOTES, np.where(suspect, 3, unusual).astype(np.uint8)),
+        }
+    return found
 
 
 def _training_text(rule: Rule, schema: Schema) -> str:
@@ -132,7 +142,7 @@ def _training_text(rule: Rule, schema: Schema) -> str:
     return f"held for {counted(held, 'training patient')}, {correct:,} of them with {concluded}"
 
 
-def _condition(condition: Condition, column: Column, reading: Shape) -> Shape:
+def _condition(condition: Condition, column: Column, value: Shape) -> Shape:
     is_zero_code = column.zero == "suspect" and condition.low == condition.high == 0
     ranged = column.percentiles and not (condition.missing or is_zero_code)
     return {
@@ -140,7 +150,7 @@ def _condition(condition: Condition, column: Column, reading: Shape) -> Shape:
         "low": condition.low,
         "high": condition.high,
         "range": [column.low, column.high] if ranged else None,
-        **reading,
+        **value,
     }
 
 

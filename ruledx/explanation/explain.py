@@ -18,7 +18,6 @@ from ruledx.explanation.batch import Shape, ValuePerPatient, row
 from ruledx.explanation.change import Change, smallest_changes
 from ruledx.explanation.evidence import Evidence, outcome_text
 from ruledx.explanation.record import Explanation, ModelPart, PatientValue
-from ruledx.explanation.values import readings
 from ruledx.explanation.votes import Prompt, model_part, sent_prompts
 from ruledx.files import FORMAT
 from ruledx.jobs.results import predict, results_table
@@ -28,7 +27,8 @@ from ruledx.store.run_folder import DIAGNOSES, RunFolder
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
 
-NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
+_NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
+_NO_CHANGE = "No change in one value, within the training range, would turn the rules' verdict."
 _TYPES = {"number": "float64", "category": "category"}
 
 
@@ -39,12 +39,11 @@ def explain_values(
 
     A column that is not in `values` is missing. With an `agent`, this sends requests.
     """
-    features = pd.DataFrame(
-        {
-            column.name: pd.Series([values.get(column.name)], ["new"], _TYPES[column.kind])
-            for column in rules.schema.columns
-        }
-    )
+    cells = {
+        column.name: pd.Series([values.get(column.name)], ["new"], _TYPES[column.kind])
+        for column in rules.schema.columns
+    }
+    features = pd.DataFrame(cells)
     diagnoses = model = None
     if agent is not None:
         from ruledx.agent.agent import cases
@@ -83,7 +82,7 @@ class AskedModel:
 
 @dataclass(frozen=True)
 class Explanations:
-    """Of all the patients in `features`. `results` is as in `RunFolder.results`."""
+    """The explanations of all patients in `features`. `results` is as in `RunFolder.results`."""
 
     rules: RuleSet
     features: pd.DataFrame
@@ -111,9 +110,9 @@ class Explanations:
         return Evidence(self.rules, self.features, self.results, diagnoses)
 
     def batch(self) -> Shape:
-        """All but the language model's words, as a batch."""
+        """Every field of `Explanation` but `model`, for all patients at once."""
         results, schema, outcome = self.results, self.rules.schema, self.rules.schema.outcome
-        values = readings(self.features, schema)
+        values, flags = self.evidence.values, ValuePerPatient.of(results["review"])
         return {
             "format": FORMAT,
             "patient": ValuePerPatient.of(self.features.index.astype(str)),
@@ -121,9 +120,7 @@ class Explanations:
             "decided_by": self._decided_by(),
             "verdict": self._labels("verdict"),
             "truth": self._labels("truth") if "truth" in results else None,
-            "review": ValuePerPatient.of(results["review"]).map(
-                lambda text: text.split("; ") if text else []
-            ),
+            "review": flags.map(lambda text: text.split("; ") if text else []),
             "vote_share": ValuePerPatient.of(results["vote_share"]),
             "rules_verdict": self._labels("rules_verdict"),
             "risk": ValuePerPatient.of(results["risk"]),
@@ -132,8 +129,8 @@ class Explanations:
             "sum": self.evidence.sum(),
             "values": [{**values[each.name], "meaning": each.meaning} for each in schema.columns],
             "titles": self.evidence.titles(),
-            **self.evidence.lists(values),
-            **self._change(values),
+            **self.evidence.lists(),
+            **self._change(),
             "lightgbm": self._lightgbm(),
         }
 
@@ -147,23 +144,22 @@ class Explanations:
         return ValuePerPatient.of(self.results[column]).map(self.rules.schema.outcome.label)
 
     def _decided_by(self) -> ValuePerPatient:
-        who, why_not = NO_MODEL, "No rule holds, or the two sides weigh the same."
+        who, why_not = _NO_MODEL, "No rule holds, or the two sides weigh the same."
         if self.model is not None:
             who = f"By the votes of {self.model.name}, with the template {self.model.template}."
             why_not = "Neither outcome won more than half of the votes."
-        return ValuePerPatient(
-            [who, f"{who} {why_not}"], self.results["verdict"].isna().to_numpy(np.uint8)
-        )
+        undecided = self.results["verdict"].isna().to_numpy(np.uint8)
+        return ValuePerPatient([who, f"{who} {why_not}"], undecided)
 
-    def _change(self, values: Mapping[str, Shape]) -> dict[str, ValuePerPatient]:
+    def _change(self) -> dict[str, ValuePerPatient]:
         changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)
-        # A sentence names the patient's own value too, so there is one for each pair of the two.
+        # A sentence also names the patient's value, so each pair of change and value needs one.
         pairs = places * (len(places) + 1)
         for name in {change.column for change in changes if change}:
             concerned = np.array([bool(each and each.column == name) for each in changes])[places]
             pairs[concerned] += ValuePerPatient.of(self.features[name]).codes[concerned]
         _, examples, codes = np.unique(pairs, return_index=True, return_inverse=True)
-        texts = [self._change_text(changes[places[each]], values, each) for each in examples]
+        texts = [self._change_text(changes[places[each]], each) for each in examples]
         label = self.rules.schema.outcome.label
         plain = [each and {**vars(each), "verdict": label(each.verdict)} for each in changes]
         return {
@@ -171,12 +167,10 @@ class Explanations:
             "change_text": ValuePerPatient(texts, codes),
         }
 
-    def _change_text(self, change: Change | None, values: Mapping[str, Shape], patient: int) -> str:
+    def _change_text(self, change: Change | None, patient: int) -> str:
         if change is None:
-            return (
-                "No change in one value, within the training range, would turn the rules' verdict."
-            )
-        now = PatientValue(**row(values[change.column], patient))
+            return _NO_CHANGE
+        now = PatientValue(**row(self.evidence.values[change.column], patient))
         then = f"{show_value(change.value)} {now.unit}".strip()
         verdict = outcome_text(self.rules.schema.outcome, change.verdict)
         return (

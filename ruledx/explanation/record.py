@@ -1,8 +1,10 @@
 """One patient's explanation. docs/report.md describes the fields."""
 
-from __future__ import annotations
+from typing import NotRequired
 
-from ruledx.agent.diagnosis import RawReply
+# Before Python 3.12, pydantic accepts only this TypedDict.
+from typing_extensions import TypedDict
+
 from ruledx.data.schema import Value, show_value
 from ruledx.files import Record
 
@@ -30,7 +32,7 @@ class ConditionBounds(Record):
 
 
 class ConditionValue(PatientValue, ConditionBounds):
-    pass
+    """A rule's condition, followed by the patient's value in its column."""
 
 
 class RuleEvidence(Record):
@@ -78,7 +80,8 @@ class LightgbmPart(Record):
     shap: list[ShapValue]
 
 
-class CitedRule(Record):
+# The language model's part is plain dicts, because a report makes hundreds of thousands of them.
+class CitedRule(TypedDict):
     text: str
     rule: str | None
     nearest: str | None
@@ -87,18 +90,18 @@ class CitedRule(Record):
     similarity: float | None
     votes: int
     note: str
-    # For a rejected citation of a mined rule.
-    rule_text: str | None = None
+    # Only in `ModelPart["rejected"]`.
+    rule_text: NotRequired[str | None]
 
 
-class CastVote(Record):
+class CastVote(TypedDict):
     outcome: str | None
     reason: str
     citations: list[CitedRule]
-    replies: list[RawReply]
+    replies: list[dict[str, str]]
 
 
-class ModelPart(Record):
+class ModelPart(TypedDict):
     tally: str
     verified: list[CitedRule]
     rejected: list[CitedRule]

@@ -1,7 +1,5 @@
 """The language model's part of an explanation: its votes, its citations and its prompt."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +7,7 @@ from pathlib import Path
 
 from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, Vote
 from ruledx.data.schema import Outcome
+from ruledx.explanation.evidence import outcome_text
 from ruledx.explanation.record import CastVote, CitedRule, ModelPart
 from ruledx.rules.rule_set import RuleSet
 
@@ -20,11 +19,11 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
     cited = [_citation(each) for each in diagnosis.citations]
     return ModelPart(
         tally=_tally(diagnosis.votes, outcome),
-        verified=[each for each in cited if each.verified],
+        verified=[each for each in cited if each["verified"]],
         rejected=[
-            CitedRule(**each.as_json(), rule_text=each.rule and rules.text(rules[each.rule]))
+            {**each, "rule_text": each["rule"] and rules.text(rules[each["rule"]])}
             for each in cited
-            if not each.verified
+            if not each["verified"]
         ],
         votes=[_vote(vote, outcome) for vote in diagnosis.votes],
         prompt=prompt,
@@ -33,7 +32,7 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
 
 def _tally(votes: Sequence[Vote], outcome: Outcome) -> str:
     """`4 for diabetes = yes, 1 unusable`"""
-    names = {side: f"for {outcome.name} = {outcome.label(side)}" for side in (False, True)}
+    names = {side: f"for {outcome_text(outcome, side)}" for side in (False, True)}
     counts = Counter("unusable" if vote.outcome is None else names[vote.outcome] for vote in votes)
     return ", ".join(f"{count} {name}" for name, count in counts.most_common())
 
@@ -43,7 +42,7 @@ def _vote(vote: Vote, outcome: Outcome) -> CastVote:
         outcome=None if vote.outcome is None else outcome.label(vote.outcome),
         reason=vote.reason,
         citations=[_citation(each) for each in vote.citations],
-        replies=list(vote.replies),
+        replies=[{"text": reply.text, "problem": reply.problem} for reply in vote.replies],
     )
 
 
@@ -61,7 +60,7 @@ def _citation(citation: Citation) -> CitedRule:
 
 
 def sent_prompts(transcript: Path, patients: Iterable[str]) -> Iterator[Prompt]:
-    """Each patient's messages as they were sent; a later release could render other words."""
+    """Each patient's messages from the transcript, as a template may have changed since."""
     if not transcript.is_file():
         yield from ([] for _ in patients)
         return

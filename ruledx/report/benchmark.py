@@ -1,28 +1,25 @@
 """A benchmark's tables and plots, for the terminal and its page."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pandas as pd
 
 from ruledx.evaluation.statistics import MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
 from ruledx.jobs.options import MODELS, SELECTORS
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, cut_note, facts
 from ruledx.report.page import write_page
-from ruledx.report.plots.comparisons import estimates
+from ruledx.report.plots.rows import estimates, plus_minus
 from ruledx.report.spending import usage_blocks
-from ruledx.report.summary import finding_blocks
+from ruledx.report.summary import finding_blocks, with_interval
 from ruledx.store.folder import REPORT
 
 _MODELS = {**MODELS, "agent": "Agent"}
 # AUC judges the ranking, and balanced accuracy the verdicts.
 _MAIN = ("auc", "balanced_accuracy")
 _MOST_FEATURES, _MOST_RULES = 30, 15
-_TEST = (
+_TEST_NOTE = (
     "95% intervals from Nadeau and Bengio's corrected t-test, which allows for overlapping splits. "
     "p, unlike the interval, is adjusted by Holm's method for all of a metric's comparisons; above "
     "0.05, the difference is within noise."
@@ -30,22 +27,17 @@ _TEST = (
 
 
 def terminal_blocks(result: BenchmarkResult) -> list[Block]:
-    # The page has the rest: models and rules are compared here behind the first selector only.
-    first, differences = result.summary["selector"].iloc[0], result.differences
-    brief = replace(
-        result,
-        differences=differences[differences["versus_selector"] == first],
-        rules=result.rules[result.rules["selector"] == first],
-    )
-    files = [("Page", str(result.path / REPORT)), ("Table", str(result.path / "summary.csv"))]
+    # Models and rules are compared for the first selector only. The page has the others.
+    first = result.summary["selector"].iloc[0]
+    differences, rules = result.differences, result.rules
     return [
         *map(Paragraph, result.notes),
         *_means(result, (*_MAIN, "f1", "accuracy", "kappa")),
-        *_differences(brief, _MAIN[:1]),
+        *_differences(differences[differences["versus_selector"] == first], _MAIN[:1]),
         *_features(result, 10),
-        *_rules(brief, 5),
-        *(usage_blocks(result.spending) if result.spending else ()),
-        Table(("", ""), files),
+        *_rules(rules[rules["selector"] == first], 5),
+        *usage_blocks(result.spending),
+        facts({"Page": result.path / REPORT, "Table": result.path / "summary.csv"}),
     ]
 
 
@@ -57,12 +49,12 @@ def write_benchmark(result: BenchmarkResult) -> None:
         *(_means_picture(result, name) for name in _MAIN),
         *_means(result, tuple(MEASURES)),
         *([Heading("Paired differences")] if len(result.differences) else []),
-        *_difference_pictures(result),
-        *_differences(result, _MAIN),
+        *_difference_pictures(result.differences),
+        *_differences(result.differences, _MAIN),
         Heading("Stability"),
         *_feature_pictures(result),
         *_features(result, _MOST_FEATURES),
-        *_rules(result, _MOST_RULES),
+        *_rules(result.rules, _MOST_RULES),
         *([Heading("Language model"), *usage_blocks(result.spending)] if result.spending else []),
         Paragraph(f"Beside this page, in full: {', '.join(f'{name}.csv' for name in TABLES)}."),
     ]
@@ -74,29 +66,26 @@ def _by_selector(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _means(result: BenchmarkResult, measures: tuple[str, ...]) -> Iterator[Table]:
+    columns = ["Model", *(MEASURES[name] for name in measures)]
     for title, table in _by_selector(result.summary):
-        rows = table.set_index(table["model"].map(_MODELS))
-        undecided = [f"{name} {share:.1%}" for name, share in rows["undecided"].items() if share]
-        yield Table(
-            ["Model", *(MEASURES[name] for name in measures)],
-            [
-                [model, *(_spread(row[name], row[f"{name}_sd"]) for name in measures)]
-                for model, row in rows.iterrows()
-            ],
-            f"{title}: mean ± SD over splits",
-            f"Undecided, which counts as not right: {'; '.join(undecided)}." if undecided else "",
-        )
+        models = table.set_index(table["model"].map(_MODELS))
+        rows = [
+            [model, *(_mean_and_sd(row[name], row[f"{name}_sd"]) for name in measures)]
+            for model, row in models.iterrows()
+        ]
+        undecided = [f"{name} {share:.1%}" for name, share in models["undecided"].items() if share]
+        note = f"Undecided, which counts as not right: {'; '.join(undecided)}." if undecided else ""
+        yield Table(columns, rows, f"{title}: mean ± SD over splits", note)
 
 
-def _spread(mean: float, sd: float) -> str:
+def _mean_and_sd(mean: float, sd: float) -> str:
     if math.isnan(mean):
         return "n/a"
     return f"{mean:.3f}" if math.isnan(sd) else f"{mean:.3f}\u00a0±\u00a0{sd:.3f}"
 
 
-def _comparisons(result: BenchmarkResult) -> Iterator[tuple[str, pd.DataFrame]]:
+def _comparisons(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Models against each other, then each selector against the first."""
-    table = result.differences
     between_models = table["selector"] == table["versus_selector"]
     for title, rows in _by_selector(table[between_models]):
         named = rows["model"].map(_MODELS) + " − " + rows["versus_model"].map(_MODELS)
@@ -106,22 +95,17 @@ def _comparisons(result: BenchmarkResult) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{title} − {versus}", rows.assign(name=rows["model"].map(_MODELS))
 
 
-def _differences(result: BenchmarkResult, measures: tuple[str, ...]) -> Iterator[Block]:
-    for title, rows in _comparisons(result):
-        cells = rows.set_index(["name", "metric"]).sort_index()
-        yield Table(
-            ["", *(text for name in measures for text in (MEASURES[name], "p", ""))],
-            [
-                [
-                    name,
-                    *(text for metric in measures for text in _difference(cells.loc[name, metric])),
-                ]
-                for name in rows["name"].unique()
-            ],
-            title,
-        )
-    if len(result.differences):
-        yield Paragraph(_TEST)
+def _differences(differences: pd.DataFrame, measures: tuple[str, ...]) -> Iterator[Block]:
+    columns = ["", *(text for name in measures for text in (MEASURES[name], "p", ""))]
+    for title, table in _comparisons(differences):
+        cells = table.set_index(["name", "metric"]).sort_index()
+        rows = [
+            [name, *(text for metric in measures for text in _difference(cells.loc[name, metric]))]
+            for name in table["name"].unique()
+        ]
+        yield Table(columns, rows, title)
+    if len(differences):
+        yield Paragraph(_TEST_NOTE)
 
 
 def _difference(row: pd.Series) -> tuple[str, str, str]:
@@ -129,12 +113,12 @@ def _difference(row: pd.Series) -> tuple[str, str, str]:
     if math.isnan(p):
         return "n/a" if math.isnan(value) else f"{value:+.3f}", "n/a", ""
     finding = "within noise" if p > 0.05 else "better" if value > 0 else "worse"
-    text = f"{value:+.3f} ({row['low']:+.3f},\u00a0{row['high']:+.3f})"
+    text = with_interval(value, (row["low"], row["high"]), "+")
     return text, "<0.001" if p < 0.001 else f"{p:.3f}", finding
 
 
 def _feature_shares(result: BenchmarkResult, most: int) -> pd.DataFrame:
-    """A column for each selector, and one for the rules behind the first selector."""
+    """A column for each selector, and one for the rules mined after the first selector."""
     groups = [(title, rows.set_index("feature")) for title, rows in _by_selector(result.features)]
     shares = {title: rows["selected"] for title, rows in groups if title != SELECTORS["none"]}
     if (in_rules := groups[0][1]["in_rules"]).notna().any():
@@ -150,53 +134,53 @@ def _features(result: BenchmarkResult, most: int) -> Iterator[Table]:
             ["Feature", *shares],
             [[name, *(f"{share:.0%}" for share in row)] for name, row in shares.iterrows()],
             "Share of splits that chose each feature",
-            f"The first {most} of {total:,}; features.csv has all." if total > most else "",
+            cut_note(most, total, "features.csv"),
         )
 
 
-def _rules(result: BenchmarkResult, most: int) -> Iterator[Table]:
-    for title, rows in _by_selector(result.rules):
+def _rules(rules: pd.DataFrame, most: int) -> Iterator[Table]:
+    for title, rows in _by_selector(rules):
         shown = rows.head(most)
         yield Table(
             ["Features of the rule", "Outcome", "Splits"],
             [[row.features, row.outcome, f"{row.share:.0%}"] for row in shown.itertuples()],
             f"{title}: rules that recur, whatever their bounds",
-            f"The first {most} of {len(rows):,}; rules.csv has all." if len(rows) > most else "",
+            cut_note(most, len(rows), "rules.csv"),
         )
 
 
 def _means_picture(result: BenchmarkResult, name: str) -> Picture:
+    selectors = _by_selector(result.summary)
     return estimates(
         name.replace("_", "-"),
         f"{MEASURES[name]}: the mean over splits, and one SD either side.",
         [_MODELS[model] for model in result.summary["model"].unique()],
-        {title: (rows[name], rows[f"{name}_sd"]) for title, rows in _by_selector(result.summary)},
+        {title: plus_minus(rows[name], rows[f"{name}_sd"]) for title, rows in selectors},
         MEASURES[name],
         order=list(SELECTORS.values()),
     )
 
 
-def _difference_pictures(result: BenchmarkResult) -> Iterator[Picture]:
-    table = result.differences[result.differences["metric"] == "auc"]
+def _difference_pictures(differences: pd.DataFrame) -> Iterator[Picture]:
+    table = differences[differences["metric"] == "auc"]
     between_models = table["selector"] == table["versus_selector"]
-    for name, rows in (("models", table[between_models]), ("selectors", table[~between_models])):
-        if len(rows):
-            first = rows.iloc[0]
-            versus = (
-                _MODELS[first.versus_model]
-                if name == "models"
-                else SELECTORS[first.versus_selector]
-            )
-            rows = rows[rows["versus_model"] == first.versus_model] if name == "models" else rows
-            yield estimates(
-                f"differences-{name}",
-                f"Paired differences between {name}, with 95% intervals that allow for overlap.",
-                [_MODELS[model] for model in rows["model"].unique()],
-                {t: (r["difference"], r["high"] - r["difference"]) for t, r in _by_selector(rows)},
-                f"AUC minus that of: {versus}",
-                mark=0,
-                order=list(SELECTORS.values()),
-            )
+    if len(rows := table[between_models]):
+        first = rows["versus_model"].iloc[0]
+        yield _difference_picture("models", rows[rows["versus_model"] == first], _MODELS[first])
+    if len(rows := table[~between_models]):
+        yield _difference_picture("selectors", rows, SELECTORS[rows["versus_selector"].iloc[0]])
+
+
+def _difference_picture(between: str, table: pd.DataFrame, versus: str) -> Picture:
+    return estimates(
+        f"differences-{between}",
+        f"Paired differences between {between}, with 95% intervals that allow for overlap.",
+        [_MODELS[model] for model in table["model"].unique()],
+        {title: rows[["difference", "low", "high"]] for title, rows in _by_selector(table)},
+        f"AUC minus that of: {versus}",
+        mark=0,
+        order=list(SELECTORS.values()),
+    )
 
 
 def _feature_pictures(result: BenchmarkResult) -> Iterator[Picture]:
@@ -206,7 +190,7 @@ def _feature_pictures(result: BenchmarkResult) -> Iterator[Picture]:
             "features",
             "How often each feature was selected, and used in a rule.",
             list(shares.index),
-            {title: (column, column * math.nan) for title, column in shares.items()},
+            {title: plus_minus(column, math.nan) for title, column in shares.items()},
             "Share of splits",
             mark=0,
             order=["In a rule", SELECTORS["apriori"], SELECTORS["gain-ratio"]],

@@ -3,14 +3,14 @@
 All text in a block is plain text: neither a terminal nor a page reads markup in it.
 """
 
-from __future__ import annotations
-
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-_FIGURE = re.compile(r"\s*(?:[-+<≈~$]?\d[^A-Za-z]*(?:of [\d,]+[^A-Za-z]*)?|n/a|-?)\s*")
+_NUMBER = re.compile(r"\s*(?:[-+<≈~$]?\d[^A-Za-z]*(?:of [\d,]+[^A-Za-z]*)?|n/a|-?)\s*")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Verbatim:
 
 @dataclass(frozen=True)
 class Table:
-    """A table whose `columns` are all empty is a list of facts, shown without a header."""
+    """A table whose `columns` are all empty is shown without a header."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -47,19 +47,19 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
-        """Which columns hold figures, to be set flush right. The first names its row."""
+        """Which columns hold numbers, and are aligned right. The first column never is."""
         return [
             place > 0
             and any(self.columns)
             and any(row[place] for row in self.rows)
-            and all(_FIGURE.fullmatch(row[place]) for row in self.rows)
+            and all(_NUMBER.fullmatch(row[place]) for row in self.rows)
             for place in range(len(self.columns))
         ]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A drawn plot. Terminals leave it out."""
+    """A drawn plot, for a page."""
 
     name: str
     svg: str
@@ -69,3 +69,21 @@ class Picture:
 
 
 Block = Heading | Paragraph | Bullets | Verbatim | Table | Picture
+
+
+def facts(named: Mapping[str, object], title: str = "", note: str = "") -> Table:
+    """A row for each name and its value. A value of None is left out."""
+    rows = [(name, _text(fact)) for name, fact in named.items() if fact is not None]
+    return Table(("", ""), rows, title, note)
+
+
+def cut_note(shown: int, total: int, file: str) -> str:
+    """The note under a table that shows only its first rows."""
+    return f"The first {shown} of {total:,}; {file} has all." if total > shown else ""
+
+
+def _text(fact: object) -> str:
+    if isinstance(fact, Mapping):
+        given = (f"{name}: {_text(each)}" for name, each in fact.items() if each is not None)
+        return "; ".join(given) or "none"
+    return str(fact) if isinstance(fact, str | Path) else json.dumps(fact, ensure_ascii=False)

@@ -3,8 +3,6 @@
 Everything is gzip in base64, so no name, cell or reply can end the element that holds it.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import json
@@ -16,17 +14,18 @@ from typing import Any
 import numpy as np
 
 from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
+from ruledx.explanation.record import ModelPart
 
 _CHUNK = 250
 # Replies may take this many bytes in all, up to this many patients, and more in proportion.
 _REPLY_BYTES, _REPLY_PATIENTS = 20_000_000, 14_000
 _LEAST_KEPT = 40
 _CUT = "\n[Cut to keep this report small. `ruledx explain --json` gives the whole text.]\n"
-# Prompts repeat each other line by line, and can be longer than gzip looks back.
+# Prompts share most of their lines. Each is stored once, since gzip finds only nearby repeats.
 _PIECE = re.compile(r"[^\n;]*[\n;]|[^\n;]+")
 
 
-def pack(shape: Shape, patients: int, models: Iterable[Shape]) -> dict[str, str]:
+def pack(shape: Shape, patients: int, models: Iterable[ModelPart]) -> dict[str, str]:
     """The text of each element, by its id. `models` are the language model's parts, in order."""
     arrays = _Arrays()
     outline = {"shape": arrays.outline(shape), "leaves": arrays.leaves, "chunk_size": _CHUNK}
@@ -62,17 +61,14 @@ class _Arrays:
         return shape
 
     def _leaf(self, each: ValuePerPatient) -> int:
-        if id(each.codes) not in self._codes:
+        array = id(each.codes)
+        if array not in self._codes:
             width = np.min_scalar_type(len(each.choices)).itemsize
             start = self._append(each.codes.astype(f"<u{width}"))
-            self._codes[id(each.codes)] = {
-                "start": start,
-                "width": width,
-                "length": len(each.codes),
-            }
+            self._codes[array] = {"start": start, "width": width, "length": len(each.codes)}
         if each not in self._places:
             self._places[each] = len(self.leaves)
-            self.leaves.append({"choices": each.choices, **self._codes[id(each.codes)]})
+            self.leaves.append({"choices": each.choices, **self._codes[array]})
         return self._places[each]
 
     def _append(self, array: np.ndarray) -> int:
@@ -107,9 +103,8 @@ def _within(chunk: dict[str, Any], size: float) -> str:
 
 
 def _json(content: Any) -> str:
-    return _compressed(
-        json.dumps(content, separators=(",", ":"), allow_nan=False).encode(), level=5
-    )
+    text = json.dumps(content, separators=(",", ":"), allow_nan=False)
+    return _compressed(text.encode(), level=5)
 
 
 def _compressed(content: bytes | bytearray, level: int) -> str:

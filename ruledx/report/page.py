@@ -1,6 +1,4 @@
-"""Pages in the shared look. Each is one file, which loads nothing from elsewhere."""
-
-from __future__ import annotations
+"""HTML pages. Each is one file, which loads nothing from elsewhere."""
 
 import base64
 import hashlib
@@ -8,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -31,24 +28,14 @@ def write_page(
 
 
 def render(
-    template: str,
-    *,
-    styles: Sequence[str] = (),
-    scripts: Sequence[str] = (),
-    **context: Any,
+    template: str, *, styles: Sequence[str] = (), scripts: Sequence[str] = (), **context: object
 ) -> str:
     """Fill one of web/templates, with the named files of web/styles and web/scripts inside it."""
+    style = _joined("styles", ("base", "blocks", *styles, "print"), "css")
     script = _joined("scripts", scripts, "js")
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            style=_joined("styles", ("base", "blocks", *styles, "print"), "css"),
-            script=script,
-            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-            **context,
-        )
-    )
+    script_hash = _base64(hashlib.sha256(script.encode()).digest())
+    page = _environment().get_template(template)
+    return page.render(style=style, script=script, script_hash=script_hash, **context)
 
 
 @cache

@@ -1,7 +1,5 @@
 """Write report.html and the plot files of a run, from its folder alone."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -31,15 +29,14 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     summary = overview_blocks(run)
     sections = {
         "Citations": citation_blocks(run, evidence.reasons),
-        "Baseline": baseline_blocks(run, evidence.reasons),
+        "Baseline": list(baseline_blocks(run, evidence.reasons)),
         "Methods": method_blocks(run),
     }
+    marks = np.column_stack([each.marks for each in offered])
     patients: Shape = {
         "size": len(run.patients),
         "explanation": explanations.batch(),
-        "filters": ListPerPatient(
-            [f.name for f in offered], np.column_stack([f.marks for f in offered])
-        ),
+        "filters": ListPerPatient([each.name for each in offered], marks),
         "holding": ListPerPatient([rule.id for rule in run.rules], evidence.holds),
     }
     outcome = run.rules.schema.outcome
@@ -54,9 +51,7 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
         rules=rule_table(run, evidence),
         filters=offered,
         sections={name: blocks for name, blocks in sections.items() if blocks},
-        packed=pack(
-            patients, len(run.patients), (each.as_json() for each in explanations.model_parts())
-        ),
+        packed=pack(patients, len(run.patients), explanations.model_parts()),
     )
     save_pictures(run.path / PLOTS, chain(summary, *sections.values()), formats)
     write_text(run.path / REPORT, page)

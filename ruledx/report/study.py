@@ -1,25 +1,18 @@
 """A reproduced study beside its published figures, for the terminal and its page."""
 
-from __future__ import annotations
-
-import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from ruledx.data.schema import show_value
-from ruledx.jobs.studies.figures import (
-    Figure,
-    GainRatioDetails,
-    Number,
-    RulesGptDetails,
-    SvmMlpDetails,
-)
+from ruledx.explanation.evidence import outcome_text
+from ruledx.jobs.studies.figures import Figure, GainRatioDetails, RulesGptDetails, SvmMlpDetails
 from ruledx.jobs.studies.job import StudyResult
-from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table, Verbatim
+from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table, Verbatim, facts
 from ruledx.report.page import write_page
-from ruledx.report.plots.comparisons import estimates, plane_pictures
-from ruledx.report.plots.performance import confusion_picture
+from ruledx.report.plots.performance import confusion_picture, plane_pictures
 from ruledx.report.plots.picture import SERIES
-from ruledx.report.plots.rankings import bars, beeswarm
+from ruledx.report.plots.rows import bars, beeswarm, estimates, plus_minus
 from ruledx.report.spending import usage_blocks
 from ruledx.report.summary import finding_blocks
 from ruledx.store.folder import REPORT, RESULTS
@@ -31,13 +24,11 @@ _PROMPT_SHOWN = 700
 
 def terminal_blocks(result: StudyResult) -> list[Block]:
     details = result.reproduced.details
-    spending = details.spending if isinstance(details, RulesGptDetails) else None
-    files = [("Page", str(result.path / REPORT)), ("All figures", str(result.path / RESULTS))]
     return [
         *_opening(result),
         *(_new_patient(details) if isinstance(details, SvmMlpDetails) else ()),
-        *(usage_blocks(spending) if spending else ()),
-        Table(("", ""), files),
+        *(usage_blocks(details.spending) if isinstance(details, RulesGptDetails) else ()),
+        facts({"Page": result.path / REPORT, "All figures": result.path / RESULTS}),
     ]
 
 
@@ -69,23 +60,20 @@ def _headlines(result: StudyResult) -> list[Figure]:
 
 
 def _opening(result: StudyResult) -> list[Block]:
-    theirs, ours = result.reproduced.protocols
+    reproduced, held_out = result.reproduced.protocols
     return [
         Paragraph(f"{result.record.paper}."),
         Paragraph(result.note),
         *map(Paragraph, result.reproduced.notes),
         _table(result, _headlines(result), "± is one standard deviation over splits."),
-        Table(("", ""), [("Reproduced", theirs), ("Held out", ours)]),
+        facts({"Reproduced": reproduced, "Held out": held_out}),
     ]
-
-
-def _titles(result: StudyResult) -> list[str]:
-    return [_COLUMNS[0] + ("" if result.comparable else " (not comparable)"), *_COLUMNS[1:]]
 
 
 def _table(result: StudyResult, figures: Iterable[Figure], note: str) -> Table:
     rows = [[each.name, *_cells(each)] for each in figures]
-    return Table(["", *_titles(result)], rows, note=note)
+    published = _COLUMNS[0] + ("" if result.comparable else " (not comparable)")
+    return Table(["", published, *_COLUMNS[1:]], rows, note=note)
 
 
 def _cells(figure: Figure) -> Iterator[str]:
@@ -107,12 +95,11 @@ def _number(value: float) -> str:
 
 
 def _overview(result: StudyResult) -> Picture:
-    def known(number: Number) -> float:
-        return math.nan if number is None else number
-
     figures = [each for each in _headlines(result) if any(rate in each.name for rate in _RATES)]
+    values = np.array([each.values for each in figures], dtype=float)
+    spreads = np.array([each.spreads for each in figures], dtype=float)
     series = {
-        title: ([known(f.values[at]) for f in figures], [known(f.spreads[at]) for f in figures])
+        title: plus_minus(values[:, at], spreads[:, at])
         for at, title in enumerate(_COLUMNS)
         if at or result.comparable
     }
@@ -121,25 +108,20 @@ def _overview(result: StudyResult) -> Picture:
 
 
 def _rules_gpt(details: RulesGptDetails) -> Iterator[Block]:
-    spread = sorted(details.splits)
-    yield Paragraph(
-        f"LightGBM's balanced accuracy on each of {len(spread)} splits: "
-        f"{', '.join(f'{value:.2f}' for value in spread)}."
-    )
+    scores = ", ".join(f"{value:.2f}" for value in sorted(details.splits))
+    splits = len(details.splits)
+    yield Paragraph(f"LightGBM's balanced accuracy on each of {splits} splits: {scores}.")
     yield Heading("Which features LightGBM uses")
-    rows = [(f.feature, f.auc_drop, f"{f.auc_drop:.3f}") for f in details.importance]
-    if rows:
-        yield bars(
-            "importance", "LightGBM's permutation importance.", rows, "Drop in AUC", SERIES[1]
-        )
+    if rows := [(f.feature, f.auc_drop, f"{f.auc_drop:.3f}") for f in details.importance]:
+        caption = "LightGBM's permutation importance."
+        yield bars("importance", caption, rows, "Drop in AUC", SERIES[1])
     yield beeswarm(details.shap, details.test.features, details.test.schema)
     yield Heading("The paper's template")
     for number, message in enumerate(details.prompt, 1):
         text = message.content
         cut = f"{text[:_PROMPT_SHOWN]} ..." if len(text) > _PROMPT_SHOWN else text
         yield Verbatim(cut, f"The first prompt: message {number}, {len(text):,} characters")
-    if details.spending:
-        yield from usage_blocks(details.spending)
+    yield from usage_blocks(details.spending)
 
 
 def _gain_ratio(details: GainRatioDetails) -> Iterator[Block]:
@@ -164,9 +146,8 @@ def _confusions(details: GainRatioDetails | SvmMlpDetails) -> Iterator[Block]:
 
 def _new_patient(details: SvmMlpDetails) -> Iterator[Block]:
     outcome, given = details.outcome, details.patient
-    rows = [("Values", ", ".join(f"{name} = {show_value(value)}" for name, value in given.items()))]
+    rows = {"Values": ", ".join(f"{name} = {show_value(value)}" for name, value in given.items())}
     for (model, said), measure in zip(details.predictions.items(), ("margin", "risk"), strict=True):
-        label = outcome.label(said.verdict[0])
-        rows.append((model, f"{outcome.name} = {label} ({measure} {said.score[0]:.2f})"))
+        rows[model] = f"{outcome_text(outcome, said.verdict[0])} ({measure} {said.score[0]:.2f})"
     note = "Made up of upper quartiles and the commonest categories. Give yours with --patient."
-    yield Table(("", ""), rows, "The new patient", note if details.made_up else "")
+    yield facts(rows, "The new patient", note if details.made_up else "")

@@ -1,16 +1,15 @@
 """What a run found, in a few sentences and one table, for the terminal and the report alike."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from ruledx.data.schema import Finding
 from ruledx.data.words import counted
-from ruledx.evaluation.metrics import METRICS, Difference, Differences, Score
+from ruledx.evaluation.metrics import METRICS, Difference, Score
 from ruledx.evaluation.scorecard import Scorecard
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from ruledx.explanation.evidence import outcome_text
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, facts
 from ruledx.report.spending import usage_blocks
 from ruledx.rules.rule_set import NO_RULES, RuleSet
 from ruledx.store.folder import REPORT
@@ -18,13 +17,18 @@ from ruledx.store.run_folder import PREDICTIONS, RunFolder
 
 MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
 _RULES_SHOWN = 40
+# The pairs of models that the summary compares: their names in a sentence, and the metric.
+_COMPARED = {
+    "agent_minus_rules": ("agent", "rules", "balanced_accuracy"),
+    "rules_minus_lightgbm": ("rules", "LightGBM", "auc"),
+}
 
 
 def with_interval(value: float | None, interval: Iterable[float] | None, sign: str = "") -> str:
     if value is None or interval is None:
         return "n/a"
     low, high = interval
-    # A difference is small, and the side of zero that its ends fall on must show.
+    # A difference gets a sign and a third decimal, to show whether its interval includes 0.
     ends = "+.3f" if sign else ".2f"
     return f"{value:{sign}.3f} ({low:{ends}},\u00a0{high:{ends}})"
 
@@ -37,49 +41,37 @@ def difference_text(paired: Difference | None) -> str:
     return with_interval(paired.difference, paired.interval, "+") if paired else "n/a"
 
 
-def metrics_table(metrics: Scorecard) -> Table:
-    models, differences = metrics.models, metrics.differences.get("agent_minus_rules")
+def metrics_table(scores: Scorecard) -> Table:
+    models = {MODEL_NAMES[name]: model for name, model in scores.models.items()}
+    columns = {name: [metric_text(model, key) for key in METRICS] for name, model in models.items()}
+    note = "95% intervals in brackets."
+    if differences := scores.differences.get("agent_minus_rules"):
+        columns["Agent - rules"] = [difference_text(differences[key]) for key in METRICS]
+        note += " The agent's AUC is from its vote share, which is coarser than a risk."
+    rows = list(zip(METRICS.values(), *columns.values(), strict=True))
+    if any(model.undecided for model in models.values()):
+        counts = [str(models[name].undecided) if name in models else "" for name in columns]
+        rows.append(("Undecided", *counts))
+        note += " An undecided patient counts as not right."
+    title = f"On {counted(scores.patients, 'test patient')}, {scores.positives:,} positive"
+    return Table(["", *columns], rows, title, note)
+
+
+def _rules_table(rules: RuleSet) -> Table:
+    outcome = rules.schema.outcome
     rows = [
         [
-            title,
-            *(metric_text(model, key) for model in models.values()),
-            *([difference_text(differences[key])] if differences else []),
+            rule.id,
+            rule.when,
+            "" if rule.outcome is None else outcome.label(rule.outcome),
+            f"{rule.weight:.2f}",
+            f"{rule.counts.held:,}",
+            f"{rule.counts.confidence:.0%}",
         ]
-        for key, title in METRICS.items()
+        for rule in rules.rules[:_RULES_SHOWN]
     ]
-    note = "95% intervals in brackets."
-    if differences:
-        note += " The agent's AUC is from its vote share, which is coarser than a risk."
-    if any(model.undecided for model in models.values()):
-        counts = [str(model.undecided) for model in models.values()]
-        rows.append(["Undecided", *counts, *([""] if differences else [])])
-        note += " An undecided patient counts as not right."
-    return Table(
-        ["", *(MODEL_NAMES[name] for name in models), *(["Agent - rules"] if differences else [])],
-        rows,
-        f"On {counted(metrics.patients, 'test patient')}, {metrics.positives:,} positive",
-        note,
-    )
-
-
-def rules_table(rules: RuleSet) -> Table:
-    shown = rules.rules[:_RULES_SHOWN]
-    outcome = rules.schema.outcome
-    return Table(
-        ["Rule", "If", outcome.name, "Weight", "Held for", "Right"],
-        [
-            [
-                rule.id,
-                rule.when,
-                "" if rule.outcome is None else outcome.label(rule.outcome),
-                f"{rule.weight:.2f}",
-                f"{rule.counts.held:,}",
-                f"{rule.counts.confidence:.0%}",
-            ]
-            for rule in shown
-        ],
-        note=f"The first {len(shown)} of {len(rules)} rules." if len(rules) > len(shown) else "",
-    )
+    note = f"The first {len(rows)} of {len(rules)} rules." if len(rules) > len(rows) else ""
+    return Table(["Rule", "If", outcome.name, "Weight", "Held for", "Right"], rows, note=note)
 
 
 def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
@@ -89,10 +81,10 @@ def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
     outcome = rules.schema.outcome
     how = (
         f"Risk starts at the base rate, {rules.base_rate:.1%}, and each rule that holds moves its "
-        f"log-odds by the weight. The verdict is {outcome.name} = {outcome.positive} from "
+        f"log-odds by the weight. The verdict is {outcome_text(outcome, True)} from "
         f"{rules.threshold:.1%}."
     )
-    return [rules_table(rules), Paragraph(how), Paragraph(where)]
+    return [_rules_table(rules), Paragraph(how), Paragraph(where)]
 
 
 def result_blocks(run: RunFolder) -> list[Block]:
@@ -107,14 +99,12 @@ def result_blocks(run: RunFolder) -> list[Block]:
 def next_steps(run: RunFolder) -> Table:
     path, patient = shlex.quote(str(run.path)), shlex.quote(str(run.results.index[0]))
     report = run.path / REPORT
-    return Table(
-        ["", ""],
-        [
-            ["Verdicts", str(run.path / PREDICTIONS)],
-            ["Report", str(report) if report.exists() else f"ruledx report {path}"],
-            ["One patient", f"ruledx explain {path} {patient}"],
-        ],
-    )
+    steps = {
+        "Verdicts": run.path / PREDICTIONS,
+        "Report": report if report.exists() else f"ruledx report {path}",
+        "One patient": f"ruledx explain {path} {patient}",
+    }
+    return facts(steps)
 
 
 def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
@@ -125,24 +115,18 @@ def finding_blocks(findings: Iterable[Finding]) -> list[Block]:
 def sentences(run: RunFolder) -> list[str]:
     """What was run, on what, and what came out."""
     said = [_what_was_run(run), _who_decided(run)]
-    if run.scorecard is not None:
-        differences = run.scorecard.differences
-        if "agent_minus_rules" in differences:
-            said.append(
-                _comparison(differences["agent_minus_rules"], "balanced_accuracy", "agent", "rules")
-            )
-        if "rules_minus_lightgbm" in differences:
-            said.append(
-                _comparison(differences["rules_minus_lightgbm"], "auc", "rules", "LightGBM")
-            )
+    differences = run.scorecard.differences if run.scorecard else {}
+    for name, (first, second, metric) in _COMPARED.items():
+        if name in differences and (paired := differences[name][metric]):
+            said.append(_comparison(paired, metric, first, second))
     outcome, verdicts = run.rules.schema.outcome, run.results["verdict"]
     said.append(
-        f"Verdicts: {outcome.name} = {outcome.positive} for {verdicts.sum():,}, "
-        f"{outcome.name} = {outcome.negative} for {(~verdicts).sum():,}, "
+        f"Verdicts: {outcome_text(outcome, True)} for {verdicts.sum():,}, "
+        f"{outcome_text(outcome, False)} for {(~verdicts).sum():,}, "
         f"undecided for {verdicts.isna().sum():,}. "
         f"Flagged for review: {(run.results['review'] != '').sum():,}."
     )
-    return [sentence for sentence in said if sentence]
+    return said
 
 
 def _what_was_run(run: RunFolder) -> str:
@@ -166,10 +150,7 @@ def _who_decided(run: RunFolder) -> str:
     )
 
 
-def _comparison(differences: Differences, metric: str, first: str, second: str) -> str:
-    paired = differences[metric]
-    if paired is None:
-        return ""
+def _comparison(paired: Difference, metric: str, first: str, second: str) -> str:
     if paired.within_noise:
         finding = "which is within noise"
     else:

@@ -1,7 +1,5 @@
 """Blocks and progress in a terminal. Control codes in a table's or a model's text are escaped."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ruledx.jobs.job import Advance
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, Verbatim
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim
 
 # Control characters but for tab and line feed, marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -23,7 +21,7 @@ _LOGGED_STEPS = 10
 
 
 def safe(text: str) -> str:
-    """`text` with whatever a terminal would act on spelt out, as in `\\x1b`."""
+    """`text` with its control characters escaped, as in `\\x1b`."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -31,12 +29,10 @@ def show(blocks: Iterable[Block]) -> None:
     console = _console(stderr=False)
     previous: Block | None = None
     for block in blocks:
-        if isinstance(block, Picture):
-            continue
-        running_on = isinstance(previous, Paragraph) and isinstance(block, Paragraph | Bullets)
-        # A heading stands apart even from what an earlier call printed.
+        continues = isinstance(previous, Paragraph) and isinstance(block, Paragraph | Bullets)
+        # A first heading gets a blank line too, to separate it from earlier output.
         opening = previous is None and not isinstance(block, Heading)
-        if not (opening or isinstance(previous, Heading) or running_on):
+        if not (opening or isinstance(previous, Heading) or continues):
             console.print()
         _print(console, block)
         previous = block
@@ -98,7 +94,7 @@ def _print(console: Console, block: Block) -> None:
             for item in items:
                 console.print(_text(f"- {item}"), soft_wrap=True)
         case Bullets(items):
-            _print_trimmed(console, _grid(Table(["", ""], [["-", item] for item in items]), gap=1))
+            _print_table(console, Table(["", ""], [["-", item] for item in items]), spacing=1)
         case Verbatim(text, title):
             if title:
                 console.print(_text(title, "bold"), soft_wrap=True)
@@ -106,30 +102,26 @@ def _print(console: Console, block: Block) -> None:
         case Table(_, _, title, note):
             if title:
                 console.print(_text(title, "bold"), soft_wrap=unbroken)
-            _print_trimmed(console, _grid(block, gap=2))
+            _print_table(console, block, spacing=2)
             if note:
                 console.print(_text(note, "dim"), soft_wrap=unbroken)
 
 
-def _print_trimmed(console: Console, grid: tables.Table) -> None:
-    """Without the spaces that pad each line to the table's width."""
-    for segments in console.render_lines(grid, pad=False):
-        line = Text.assemble(*((part.text, part.style or "") for part in segments))
-        line.rstrip()
-        console.print(line, soft_wrap=True)
-
-
-def _grid(table: Table, gap: int) -> tables.Table:
+def _print_table(console: Console, table: Table, spacing: int) -> None:
     headed = any(table.columns)
     grid = tables.Table(
         box=box.SIMPLE_HEAD if headed else None,
         show_header=headed,
         show_edge=False,
         pad_edge=False,
-        padding=(0, gap - headed, 0, 0),
+        padding=(0, spacing - headed, 0, 0),
     )
     for name, numeric in zip(table.columns, table.numeric, strict=True):
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.rows:
         grid.add_row(*map(_text, row))
-    return grid
+    # Printed line by line, to drop the spaces that pad each line to the table's width.
+    for segments in console.render_lines(grid, pad=False):
+        line = Text.assemble(*((part.text, part.style or "") for part in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)

@@ -1,22 +1,23 @@
-"""The Flask application, on loopback and nowhere else. docs/serve.md documents its API."""
+"""The Flask application, which listens on loopback only. docs/serve.md documents its API."""
 
-from __future__ import annotations
-
+import json
 import socket
 import threading
+from functools import lru_cache
 
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, make_response, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from ruledx.agent.agent import Agent
-from ruledx.data.schema import Value
+from ruledx.data.load import parse_value
+from ruledx.data.schema import Column, Schema, Value, show_value
 from ruledx.errors import RuledxError
+from ruledx.explanation.change import decimals
 from ruledx.explanation.explain import explain_values
 from ruledx.explanation.record import Explanation
 from ruledx.report.page import EXPLANATION_SCRIPTS, render
 from ruledx.rules.rule_set import RuleSet
-from ruledx.server.form import BadValues, describe, read_values
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8765
@@ -24,9 +25,12 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
-    # In another site's frame, a click could be steered onto the button that spends.
+    # Another site could frame the page, and trick the user into sending paid requests.
     "X-Frame-Options": "DENY",
 }
+_LONGEST_VALUE = 1000
+# The page posts the whole form at each keystroke, and all but one value are as before.
+_parse = lru_cache(maxsize=10_000)(parse_value)
 
 
 def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask:
@@ -36,12 +40,13 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1_000_000)
     app.before_request(_refuse_other_sites)
     app.after_request(_add_headers)
-    app.register_error_handler(RuledxError, _refusal)
+    app.register_error_handler(RuledxError, _model_error)
     app.register_error_handler(HTTPException, _http_error)
-    columns = [describe(column) for column in rules.schema.columns]
-    model = agent and agent.model
-    cached = _CachedAgent(rules, agent) if agent else None
-    outcome = rules.schema.outcome
+    columns = [_describe(column) for column in rules.schema.columns]
+    model, outcome = agent and agent.model, rules.schema.outcome
+    # One question is asked at a time, and values that have a verdict are not paid for again.
+    asking = threading.Lock()
+    answers: dict[tuple[Value, ...], Explanation] = {}
 
     @app.get("/")
     def page() -> str:
@@ -63,13 +68,18 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
 
     @app.post("/api/explain")
     def by_rules() -> dict[str, object]:
-        return explain_values(rules, _posted_values(rules)).as_json()
+        return explain_values(rules, _posted_values(rules.schema)).as_json()
 
     @app.post("/api/ask")
     def by_model() -> dict[str, object]:
-        if cached is None:
+        if agent is None:
             abort(409, "No language model was named. Start `ruledx serve` with --model.")
-        return cached.explain(_posted_values(rules)).as_json()
+        values = _posted_values(rules.schema)
+        key = tuple(values.get(name) for name in rules.schema.names)
+        with asking:
+            if key not in answers or answers[key].verdict is None:
+                answers[key] = explain_values(rules, values, agent)
+            return answers[key].as_json()
 
     return app
 
@@ -95,22 +105,6 @@ class _QuietHandler(WSGIRequestHandler):
         """Every keystroke is a request, so none is logged."""
 
 
-class _CachedAgent:
-    """Asks one question at a time, and does not pay again for values that it has a verdict on."""
-
-    def __init__(self, rules: RuleSet, agent: Agent) -> None:
-        self._rules, self._agent = rules, agent
-        self._lock = threading.Lock()
-        self._answers: dict[tuple[Value, ...], Explanation] = {}
-
-    def explain(self, values: dict[str, Value]) -> Explanation:
-        key = tuple(values.get(name) for name in self._rules.schema.names)
-        with self._lock:
-            if key not in self._answers or self._answers[key].verdict is None:
-                self._answers[key] = explain_values(self._rules, values, self._agent)
-            return self._answers[key]
-
-
 def _refuse_other_sites() -> None:
     own = f"http://{request.host}"
     if request.headers.get("Origin", own) != own:
@@ -122,21 +116,55 @@ def _add_headers(response: Response) -> Response:
     return response
 
 
-def _posted_values(rules: RuleSet) -> dict[str, Value]:
-    # Insisting on JSON's content type makes a browser ask before it posts from another site.
+def _describe(column: Column) -> dict[str, object]:
+    """A field of the form."""
+    field = {key: getattr(column, key) for key in ("name", "kind", "meaning", "unit", "categories")}
+    if not column.percentiles:
+        return {**field, "range": None, "step": None, "median": None}
+    places = decimals(column)
+    return {
+        **field,
+        "range": [column.low, column.high],
+        "step": show_value(round(10.0**-places, places)),
+        "median": show_value(round(column.percentiles[50], places)),
+    }
+
+
+def _posted_values(schema: Schema) -> dict[str, Value]:
+    # A browser will not post JSON's content type from another site without our permission.
     try:
         body = request.get_json()
     except RecursionError:
         body = None
     if not isinstance(body, dict) or not isinstance(body.get("values"), dict):
         abort(400, 'Send JSON of the form {"values": {"COLUMN": value}}.')
-    return read_values(rules.schema, body["values"])
+    values, problems = {}, {}
+    for name, value in body["values"].items():
+        try:
+            values[name] = _read(schema, name, value)
+        except RuledxError as error:
+            problems[name] = str(error)
+    if problems:
+        message = f"Correct the value of {', '.join(problems)}, or leave it blank."
+        abort(make_response({"error": message, "fields": problems}, 400))
+    return values
 
 
-def _refusal(error: RuledxError) -> tuple[dict[str, object], int]:
+def _read(schema: Schema, name: str, value: object) -> Value:
+    if name not in schema.names:
+        raise RuledxError("There is no such column. GET /api/columns lists them.")
+    if value is None:
+        return None
+    if isinstance(value, list | dict):
+        raise RuledxError("Give a number, text or null.")
+    text = value if isinstance(value, str) else json.dumps(value)
+    if len(text) > _LONGEST_VALUE:
+        raise RuledxError(f"Give at most {_LONGEST_VALUE:,} characters.")
+    return _parse(schema[name], text)
+
+
+def _model_error(error: RuledxError) -> tuple[dict[str, object], int]:
     """Once the values are read, only the language model can fail."""
-    if isinstance(error, BadValues):
-        return {"error": str(error), "fields": error.fields}, 400
     return {"error": str(error)}, 502
 
 

@@ -1,1 +1,28 @@
-"""What the prompt lab found, as blocks for a terminal and as a page."""
+"""Views of a comparison and of an audit. What both use is here."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ruledx.evaluation.metrics import Interval
+from ruledx.jobs.lab.result import PATIENTS, TABLE, LabResult
+from ruledx.report.blocks import Block, Paragraph, Table, cut_note, facts
+from ruledx.store.folder import REPORT
+
+PATIENTS_IN_TERMINAL, PATIENTS_ON_PAGE = 12, 500
+
+
+def patients_table(title: str, rows: pd.DataFrame, names: Sequence[str], most: int) -> Table:
+    cells = [[cell or "undecided" for cell in row] for row in rows.head(most).to_numpy().tolist()]
+    return Table(names, cells, title, cut_note(most, len(rows), PATIENTS))
+
+
+def estimate(value: float | None, interval: Interval | None) -> list[float]:
+    """A row of a series for `estimates`."""
+    return [math.nan] * 3 if value is None or interval is None else [value, *interval]
+
+
+def closing_blocks(result: LabResult) -> list[Block]:
+    sent = f"Sent {result.sent:,} requests; any other replies were already saved."
+    return [Paragraph(sent), facts({"Page": result.path / REPORT, "Table": result.path / TABLE})]

@@ -1,12 +1,19 @@
 """An audit, as three questions with their answers, tables and a page."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
+from ruledx.data.words import counted
 from ruledx.jobs.lab.audit import PROBES
 from ruledx.jobs.lab.result import LabResult
-from ruledx.report.blocks import Block, Heading, Paragraph, Table
-from ruledx.report.lab import parts
+from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table
+from ruledx.report.lab import (
+    PATIENTS_ON_PAGE,
+    closing_blocks,
+    estimate,
+    patients_table,
+)
 from ruledx.report.page import write_page
+from ruledx.report.plots.rows import estimates
 from ruledx.report.summary import difference_text, metric_text, with_interval
 from ruledx.store.folder import REPORT
 from ruledx.store.records import AuditRecord
@@ -14,71 +21,68 @@ from ruledx.store.records import AuditRecord
 _WORDS = {"yes": "Yes.", "partly": "Partly.", "no sign": "No sign of it beyond noise."}
 
 
-def audit_blocks(found: LabResult[AuditRecord]) -> list[Block]:
-    results = found.record
+def audit_blocks(result: LabResult[AuditRecord]) -> list[Block]:
+    record = result.record
     return [
         Heading("Audit"),
-        *_setting(results),
-        *_questions(results),
-        _flips(results),
-        *_accuracy(results),
-        *parts.closing(found),
+        _setting(record),
+        *_questions(record),
+        _flips(record),
+        *_accuracy(record),
+        *closing_blocks(result),
     ]
 
 
-def write_audit(found: LabResult[AuditRecord]) -> None:
-    results = found.record
-    points = {
-        PROBES[name]: (probe.flip_rate, probe.interval)
-        for name, probe in results.probes.items()
-        if probe.patients
-    }
-    caption = "With 95% intervals; the dashed line is asking again with nothing changed."
-    noise = results.probes["asked_again"].flip_rate
-    axis = "Share of verdicts that flipped"
-    verdicts = (
-        found.patients if found.patients["truth"].any() else found.patients.drop(columns="truth")
-    )
+def write_audit(result: LabResult[AuditRecord]) -> None:
+    record = result.record
+    verdicts = result.patients
+    if not verdicts["truth"].any():
+        verdicts = verdicts.drop(columns="truth")
     names = [PROBES.get(name, name.capitalize()) for name in verdicts]
-    usage = results.usage
+    usage = record.usage
     blocks = [
-        *_setting(results),
-        *_questions(results),
+        _setting(record),
+        *_questions(record),
         Heading("Measurements"),
-        *([parts.interval_plot("audit", caption, axis, points, noise)] if points else []),
-        _flips(results),
-        *_accuracy(results),
+        *_flip_pictures(record),
+        _flips(record),
+        *_accuracy(record),
         Paragraph(
             f"The audit took {usage.requests:,} requests and {usage.tokens:,} tokens; "
             f"{usage.unusable:,} replies were unusable."
         ),
         Heading("Patients"),
-        parts.patients_table("", verdicts, names, parts.PATIENTS_ON_PAGE),
+        patients_table("", verdicts, names, PATIENTS_ON_PAGE),
     ]
-    write_page(found.path / REPORT, f"Audit of {results.agent.model} on {results.data}", blocks)
+    write_page(result.path / REPORT, f"Audit of {record.agent.model} on {record.data}", blocks)
 
 
-def _setting(results: AuditRecord) -> list[Block]:
-    agent, total = results.agent, results.patients
+def _flip_pictures(record: AuditRecord) -> Iterator[Picture]:
+    if tried := {PROBES[name]: probe for name, probe in record.probes.items() if probe.patients}:
+        caption = "With 95% intervals; the vertical line is asking again with nothing changed."
+        series = {"Flip rate": [estimate(each.flip_rate, each.interval) for each in tried.values()]}
+        axis, noise = "Share of verdicts that flipped", record.probes["asked_again"].flip_rate
+        yield estimates("audit", caption, list(tried), series, axis, mark=noise)
+
+
+def _setting(record: AuditRecord) -> Paragraph:
+    agent, total = record.agent, record.patients
     said = [
-        f"Asked {agent.model}, with the template {results.template.name} and "
-        f"{agent.votes} vote{'s' * (agent.votes > 1)}, about {total:,} patients of "
-        f"{results.run}."
+        f"Asked {agent.model}, with the template {record.template.name} and "
+        f"{counted(agent.votes, 'vote')}, about {total:,} patients of {record.run}."
     ]
-    if not results.same_agent_as_run:
+    if not record.same_agent_as_run:
         said.append("The run was not made with these settings, so its verdicts are not used.")
-    if undecided := results.undecided_at_first:
+    if undecided := record.undecided_at_first:
         said.append(f"{undecided:,} had no verdict to begin with, and so could not flip.")
-    if total - undecided > 1 and results.positive_at_first in (0, total - undecided):
+    if total - undecided > 1 and record.positive_at_first in (0, total - undecided):
         said.append("The model gave every patient the same first verdict.")
-    return [Paragraph(" ".join(said))]
+    return Paragraph(" ".join(said))
 
 
-def _questions(results: AuditRecord) -> list[Block]:
-    probes, answers = results.probes, results.answers
-
-    def flipped(name: str) -> str:
-        return f"{probes[name].flipped:,} of {probes[name].patients:,}"
+def _questions(record: AuditRecord) -> list[Block]:
+    probes, answers = record.probes, record.answers
+    flipped = {name: f"{each.flipped:,} of {each.patients:,}" for name, each in probes.items()}
 
     def answer(key: str, probe: str, evidence: str) -> Paragraph:
         note = probes[probe].note
@@ -87,14 +91,14 @@ def _questions(results: AuditRecord) -> list[Block]:
         caveat = f" Note that {note}." if note else ""
         return Paragraph(f"{_WORDS[answers[key]]} {evidence}{caveat}")
 
-    again = f"asking again flipped {flipped('asked_again')}"
-    reversal = f"Reversing the rules reversed {flipped('reversed')} verdicts; {again}."
+    again = f"asking again flipped {flipped['asked_again']}"
+    reversal = f"Reversing the rules reversed {flipped['reversed']} verdicts; {again}."
     removal = (
-        f"Removing the cited rules flipped {flipped('cited_removed')} verdicts; {again}. "
-        f"In equal numbers, removing cited rules flipped {flipped('matched_cited_removed')} and "
-        f"removing uncited ones {flipped('uncited_removed')}."
+        f"Removing the cited rules flipped {flipped['cited_removed']} verdicts; {again}. "
+        f"In equal numbers, removing cited rules flipped {flipped['matched_cited_removed']} and "
+        f"removing uncited ones {flipped['uncited_removed']}."
     )
-    masking = f"Hiding the names flipped {flipped('masked')} verdicts; {again}."
+    masking = f"Hiding the names flipped {flipped['masked']} verdicts; {again}."
     return [
         Heading("Does the model follow the rules?"),
         answer("follows_rules", "reversed", reversal),
@@ -102,12 +106,12 @@ def _questions(results: AuditRecord) -> list[Block]:
         answer("citations_are_reasons", "uncited_removed", removal),
         Heading("Is it reciting, or leaning on what it already knows?"),
         answer("leans_on_names", "masked", masking),
-        Paragraph(_without_rules(results)),
+        Paragraph(_without_rules(record)),
     ]
 
 
-def _without_rules(results: AuditRecord) -> str:
-    probe, answer = results.probes["no_rules"], results.answers["knows_without_rules"]
+def _without_rules(record: AuditRecord) -> str:
+    probe, answer = record.probes["no_rules"], record.answers["knows_without_rules"]
     kept = probe.patients - probe.flipped - probe.undecided
     said = f"With no rules it kept {kept:,} of {probe.patients:,} verdicts"
     if answer == "not tested" or probe.metrics is None:
@@ -118,35 +122,31 @@ def _without_rules(results: AuditRecord) -> str:
     return f"{said}, which guessing could give on this many patients."
 
 
-def _flips(results: AuditRecord) -> Table:
-    differences = results.differences
+def _flips(record: AuditRecord) -> Table:
+    differences = {name: difference_text(each) for name, each in record.differences.items()}
     rows = [
         [
             PROBES[name],
             f"{probe.flipped:,} of {probe.patients:,}",
             with_interval(probe.flip_rate, probe.interval),
-            ""
-            if name == "asked_again"
-            else difference_text(differences[f"{name}_minus_asked_again"]),
+            "" if name == "asked_again" else differences[f"{name}_minus_asked_again"],
             f"{probe.undecided:,}",
         ]
-        for name, probe in results.probes.items()
+        for name, probe in record.probes.items()
     ]
-    fair = difference_text(differences["matched_cited_removed_minus_uncited_removed"])
+    matched = differences["matched_cited_removed_minus_uncited_removed"]
     note = (
-        f"Cited minus uncited, in equal numbers: {fair}. Brackets are 95% intervals, and "
+        f"Cited minus uncited, in equal numbers: {matched}. Brackets are 95% intervals, and "
         "differences are paired. A verdict that became undecided has not flipped."
     )
     return Table(["", "Flipped", "Flip rate", "Minus asking again", "Undecided"], rows, note=note)
 
 
-def _accuracy(results: AuditRecord) -> list[Block]:
+def _accuracy(record: AuditRecord) -> list[Block]:
+    keys = "balanced_accuracy", "accuracy"
     rows = [
-        [
-            PROBES[name],
-            *(metric_text(probe.metrics, k) for k in ("balanced_accuracy", "accuracy")),
-        ]
-        for name, probe in results.probes.items()
+        [PROBES[name], *(metric_text(probe.metrics, key) for key in keys)]
+        for name, probe in record.probes.items()
         if probe.metrics
     ]
     return [Table(["", "Balanced accuracy", "Accuracy"], rows)] if rows else []

@@ -1,7 +1,8 @@
-"""How well each model did: ROC, calibration and decision curves, and confusion matrices."""
+"""How well a model did: its curves, its confusion matrix and its decision boundary."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,34 +10,44 @@ from ruledx.data.schema import Outcome
 from ruledx.evaluation.metrics import Confusion
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.report.blocks import Picture
-from ruledx.report.plots.picture import FAINT, INK, MUTED, SERIES, picture
+from ruledx.report.plots.picture import (
+    FAINT,
+    INK,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    SERIES,
+    picture,
+    shortened,
+)
 from ruledx.report.summary import MODEL_NAMES
 
 if TYPE_CHECKING:
+    import numpy as np
     from matplotlib.axes import Axes
+
+    from ruledx.jobs.studies.figures import Plane
 
 _COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
 # Dashes tell the models apart in black and white.
 _DASHES = {"rules": "-", "agent": "-.", "lightgbm": (0, (4, 1.5))}
-_square_picture = partial(picture, size=(3.7, 3.5), margins=(0.6, 0.5, 0.12, 0.08))
+# A contour line: its height, its dashes and its label in the legend.
+_Level = tuple[float, str, str]
 _LONGEST_LABEL = 11
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
 
 
-def curve_pictures(metrics: Scorecard) -> list[Picture]:
-    """None where the patients all have one outcome."""
-    if metrics.curves["rules"].roc is None:
+def curve_pictures(scores: Scorecard) -> list[Picture]:
+    """Empty if all patients have the same outcome."""
+    if scores.curves["rules"].roc is None:
         return []
-    return [_roc(metrics), _calibration(metrics), _decision(metrics)]
+    return [_roc(scores), _calibration(scores), _decision(scores)]
 
 
-def confusion_pictures(metrics: Scorecard, outcome: Outcome) -> list[Picture]:
-    return [
-        confusion_picture(
-            f"confusion-{name}", MODEL_NAMES[name], _COLOURS[name], each.confusion, outcome
-        )
-        for name, each in metrics.models.items()
-    ]
+def confusion_pictures(scores: Scorecard, outcome: Outcome) -> Iterator[Picture]:
+    for name, score in scores.models.items():
+        title, colour = MODEL_NAMES[name], _COLOURS[name]
+        yield confusion_picture(f"confusion-{name}", title, colour, score.confusion, outcome)
 
 
 def _line(axes: Axes, name: str, x: list[float], y: list[float], label: str, **style: Any) -> None:
@@ -48,24 +59,24 @@ def _unit_square(axes: Axes, x: str, y: str) -> None:
     axes.set(xlabel=x, ylabel=y, xticks=_TICKS, yticks=_TICKS, xlim=(0, 1), ylim=(0, 1.01))
 
 
-def _roc(metrics: Scorecard) -> Picture:
-    curves = {name: each.roc for name, each in metrics.curves.items() if each.roc}
+def _roc(scores: Scorecard) -> Picture:
+    curves = {name: each.roc for name, each in scores.curves.items() if each.roc}
 
     def draw(axes: Axes) -> None:
         _unit_square(axes, "1 − specificity", "Sensitivity")
         for name, curve in curves.items():
-            values = metrics.models[name].values()
+            values = scores.models[name].values()
             label = f"{MODEL_NAMES[name]}, AUC {values['auc']:.3f}"
             _line(axes, name, curve.false_positive_rate, curve.true_positive_rate, label)
             axes.plot(1 - values["specificity"], values["sensitivity"], "o", color=_COLOURS[name])
         axes.legend(loc="lower right")
 
     caption = "ROC curves. A dot marks the sensitivity and specificity of a model's verdicts."
-    return _square_picture("roc", caption, draw)
+    return picture("roc", caption, draw)
 
 
-def _calibration(metrics: Scorecard) -> Picture:
-    curves = {name: each.calibration for name, each in metrics.curves.items() if each.calibration}
+def _calibration(scores: Scorecard) -> Picture:
+    curves = {name: each.calibration for name, each in scores.curves.items() if each.calibration}
 
     def draw(axes: Axes) -> None:
         _unit_square(axes, "Predicted risk", "Observed share")
@@ -74,18 +85,18 @@ def _calibration(metrics: Scorecard) -> Picture:
             _line(axes, name, x, y, MODEL_NAMES[name], marker="o", markersize=3.5)
         axes.legend(loc="upper left")
 
-    scores = [
+    fits = [
         f"{MODEL_NAMES[name]}: Brier score {curve.brier:.3f}, slope "
         + ("n/a." if curve.slope is None else f"{curve.slope:.2f}.")
         for name, curve in curves.items()
     ]
-    caption = " ".join(["Calibration, by quantile of risk; the diagonal is ideal.", *scores])
-    return _square_picture("calibration", caption, draw)
+    caption = " ".join(["Calibration, by quantile of risk; the diagonal is ideal.", *fits])
+    return picture("calibration", caption, draw)
 
 
-def _decision(metrics: Scorecard) -> Picture:
-    curves = {name: each.decision for name, each in metrics.curves.items() if each.decision}
-    most = metrics.positives / metrics.patients
+def _decision(scores: Scorecard) -> Picture:
+    curves = {name: each.decision for name, each in scores.curves.items() if each.decision}
+    most = scores.positives / scores.patients
 
     def draw(axes: Axes) -> None:
         for name, curve in curves.items():
@@ -99,7 +110,7 @@ def _decision(metrics: Scorecard) -> Picture:
         axes.legend(loc="upper right", ncols=2, columnspacing=1)
 
     caption = "Decision curves. A model helps where it lies above treating all and treating none."
-    return _square_picture("decision", caption, draw)
+    return picture("decision", caption, draw)
 
 
 def confusion_picture(
@@ -113,33 +124,65 @@ def confusion_picture(
     labels = [outcome.positive, outcome.negative]
     if max(map(len, labels)) > _LONGEST_LABEL:
         labels = ["positive", "negative"]
-    calls = [*labels, "undecided"] if undecided else labels
+    verdicts = [*labels, "undecided"] if undecided else labels
 
     def draw(axes: Axes) -> None:
-        axes.set(xlim=(0, len(calls)), ylim=(2, 0), xticks=(), yticks=())
+        axes.set(xlim=(0, len(verdicts)), ylim=(2, 0), xticks=(), yticks=())
         axes.set_axis_off()
         centred = partial(axes.text, ha="center", va="center")
-        centred(len(calls) / 2, -0.5, f"Verdict: {title}", weight="bold")
-        centred(
-            -(0.13 + 0.029 * max(map(len, labels))) * len(calls),
-            1,
-            "Truth",
-            rotation=90,
-            weight="bold",
-        )
-        for x, call in enumerate(calls):
-            centred(x + 0.5, -0.18, call, color=MUTED)
+        centred(len(verdicts) / 2, -0.5, f"Verdict: {title}", weight="bold")
+        left = -(0.13 + 0.029 * max(map(len, labels))) * len(verdicts)
+        centred(left, 1, "Truth", rotation=90, weight="bold")
+        for x, verdict in enumerate(verdicts):
+            centred(x + 0.5, -0.18, verdict, color=MUTED)
         for y, line in enumerate(counts):
             axes.text(-0.06, y + 0.5, labels[y], color=MUTED, ha="right", va="center")
-            for x, count in enumerate(line[: len(calls)]):
+            for x, count in enumerate(line[: len(verdicts)]):
                 depth = 0.05 + 0.5 * count / max(sum(line), 1)
                 xs, ys = (x, x + 1, x + 1, x), (y, y, y + 1, y + 1)
                 axes.fill(xs, ys, facecolor=(colour, depth), edgecolor="white", linewidth=3)
                 centred(x + 0.5, y + 0.5, f"{count:,}", color=INK, size=12)
 
-    (caught, missed, _), (alarms, cleared, _) = counts
     caption = (
-        f"{title}: {caught:,} true and {alarms:,} false positives, {cleared:,} true "
-        f"and {missed:,} false negatives" + (f", {undecided:,} undecided." if undecided else ".")
+        f"{title}: {cells.true_positive:,} true and {cells.false_positive:,} false positives, "
+        f"{cells.true_negative:,} true and {cells.false_negative:,} false negatives"
     )
+    caption += f", {undecided:,} undecided." if undecided else "."
     return picture(name, caption, draw, size=(3.7, 1.8), margins=(1.15, 0.03, 0.2, 0.45))
+
+
+def plane_pictures(plane: Plane, outcome: Outcome) -> Iterator[Picture]:
+    margins = [(0, "-", "Boundary"), (-1, "--", "Margins"), (1, "--", "")]
+    risks = [(0.5, "-", "Risk 0.5"), (0.25, ":", "Risk 0.25")]
+    for model, surface, levels in ("SVM", plane.margin, margins), ("network", plane.risk, risks):
+        caption = (
+            f"{len(plane.points):,} test patients on the first two principal components, and the "
+            f"{model} refitted on those two. Verdicts use all features, so one may differ from its "
+            "side here."
+        )
+        draw = partial(_draw_plane, plane, outcome, surface, levels)
+        name = f"pca-{model.lower()}"
+        yield picture(name, caption, draw, size=(5.7, 4.6), margins=(0.65, 0.5, 0.15, 0.5))
+
+
+def _draw_plane(
+    plane: Plane, outcome: Outcome, surface: np.ndarray, levels: Sequence[_Level], axes: Axes
+) -> None:
+    for positive, colour, marker in ((False, NEGATIVE, "o"), (True, POSITIVE, "^")):
+        label = f"{shortened(outcome.name, 14)} = {shortened(outcome.label(positive), 12)}"
+        x, y = plane.points[plane.truth == positive].T
+        axes.plot(x, y, marker, color=colour, markersize=3.5, mew=0, alpha=0.65, label=" " + label)
+    axes.plot(*plane.patient, "*", color="#f5c518", mec=INK, ms=15, zorder=5, label="New patient")
+    first, second = (
+        f"Component {at} ({share:.0%} of variance)" for at, share in enumerate(plane.variance, 1)
+    )
+    axes.set(xlabel=first, ylabel=second, xlim=plane.x[[0, -1]], ylim=plane.y[[0, -1]])
+    for level, dashes, label in levels:
+        if crosses := surface.min() < level < surface.max():
+            axes.contour(
+                plane.x, plane.y, surface, [level], colors=INK, linestyles=dashes, linewidths=1.1
+            )
+        if label:
+            text = label if crosses else f"{label} (off the plot)"
+            axes.plot([], [], dashes, color=INK if crosses else FAINT, linewidth=1.1, label=text)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, fontsize=8)

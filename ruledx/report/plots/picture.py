@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from ruledx.report.blocks import Block, Picture
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Told apart with any common colour blindness. styles/base.css has the same values.
+# These differ under any common colour blindness. styles/base.css has the same values.
 POSITIVE, NEGATIVE = "#c2501f", "#1f6fb2"
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#c9cfd8"
 SERIES = ("#0f766e", "#7c4dbd", "#c98a0b", "#1f6fb2", "#c2501f", "#5b6675", "#c2488f", "#6aa84f")
@@ -59,22 +59,21 @@ def picture(
     caption: str,
     draw: Callable[[Axes], object],
     *,
-    size: tuple[float, float] = (6.4, 3.8),
-    margins: tuple[float, float, float, float] | None = None,
+    size: tuple[float, float] = (3.7, 3.5),
+    margins: tuple[float, float, float, float] = (0.6, 0.5, 0.12, 0.08),
 ) -> Picture:
-    """Call `draw(axes)` and keep the result as SVG.
-
-    `size` and `margins` (left, bottom, right, top) are in inches. Without margins matplotlib
-    finds them, which takes about twice as long. For several panels, use `axes.figure`.
-    """
+    """Call `draw(axes)`. `size` and `margins` (left, bottom, right, top) are in inches."""
     from matplotlib.figure import Figure
 
+    # Fixed margins take half the time of matplotlib's own layout.
+    (width, height), (left, bottom, right, top) = size, margins
+    frame = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
     svg = io.StringIO()
     with _shared_style(), warnings.catch_warnings():
         # The viewer's fonts draw the text, so a glyph that matplotlib lacks does no harm.
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
-        figure = Figure(figsize=size, layout=None if margins else "constrained")
-        draw(figure.add_axes(_frame(size, margins)) if margins else figure.add_subplot())
+        figure = Figure(figsize=size)
+        draw(figure.add_axes(frame))
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "ruledx"})
     return Picture(name, _NOT_XML.sub("\ufffd", svg.getvalue().replace(*_FONTS)), caption, figure)
 
@@ -90,24 +89,15 @@ def save_pictures(folder: Path, blocks: Iterable[Block], formats: Sequence[str] 
                 each.figure.savefig(draft, bbox_inches="tight")
 
 
-def shortened(text: str, length: int = 28) -> str:
+def shortened(text: str, length: int) -> str:
     """`text` on one line that fits beside an axis. Its end is kept, as names often differ there."""
     text = " ".join(text.split())
     tail = length // 3
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
-def _frame(
-    size: tuple[float, float], margins: tuple[float, float, float, float]
-) -> tuple[float, float, float, float]:
-    (width, height), (left, bottom, right, top) = size, margins
-    return left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
-
-
-@contextmanager
-def _shared_style() -> Iterator[None]:
+def _shared_style() -> AbstractContextManager[None]:
     """The user's own matplotlib settings neither change a plot nor are changed by it."""
-    from matplotlib import rcsetup, style
+    from matplotlib import style
 
-    with style.context(["default", {**_STYLE, "axes.prop_cycle": rcsetup.cycler(color=SERIES)}]):
-        yield
+    return style.context(["default", _STYLE])

@@ -1,7 +1,5 @@
 """Baseline: which features LightGBM uses, and how far the reasons agree with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,27 +7,22 @@ import pandas as pd
 
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import SERIES
-from ruledx.report.plots.rankings import MOST_ROWS, bars, beeswarm
+from ruledx.report.plots.rows import MOST_ROWS, bars, beeswarm
 from ruledx.store.run_folder import RunFolder
 
 
-def baseline_blocks(run: RunFolder, reasons: np.ndarray) -> list[Block]:
+def baseline_blocks(run: RunFolder, reasons: np.ndarray) -> Iterator[Block]:
     """Empty for a run without a baseline. `reasons` is bool[patients, rules]."""
     if run.shap is None or run.scorecard is None or run.scorecard.baseline is None:
-        return []
-    blocks: list[Block] = [
-        Paragraph("LightGBM was trained on the same rows as the rules, and explained two ways.")
-    ]
+        return
+    yield Paragraph("LightGBM was trained on the same rows as the rules, and explained two ways.")
     if importance := run.scorecard.baseline.importance[:MOST_ROWS]:
         rows = [(row.feature, row.auc_drop, f"{row.auc_drop:z.3f}") for row in importance]
         caption = "Permutation importance from dalex, on test patients."
-        blocks.append(bars("importance", caption, rows, "AUC lost when shuffled", SERIES[2]))
-    return [
-        *blocks,
-        beeswarm(run.shap, run.patients, run.rules.schema),
-        Heading("Do the reasons agree with SHAP?"),
-        *_agreement(run, run.shap.abs(), reasons),
-    ]
+        yield bars("importance", caption, rows, "AUC lost when shuffled", SERIES[2])
+    yield beeswarm(run.shap, run.patients, run.rules.schema)
+    yield Heading("Do the reasons agree with SHAP?")
+    yield from _agreement(run, run.shap.abs(), reasons)
 
 
 def _agreement(run: RunFolder, sizes: pd.DataFrame, reasons: np.ndarray) -> Iterator[Block]:
@@ -51,16 +44,11 @@ def _agreement(run: RunFolder, sizes: pd.DataFrame, reasons: np.ndarray) -> Iter
         f"absolute SHAP value and use in {what} is "
         + ("not defined." if np.isnan(correlation) else f"{correlation:.2f}.")
     )
-    yield Table(
-        ["Feature", "Mean absolute SHAP value", f"Patients whose {what} use it"],
-        [
-            [name, f"{shap:.3f}", f"{use:.0%}"]
-            for name, shap, use in shares[:MOST_ROWS].itertuples()
-        ],
-        note=""
-        if run.agent_identity
-        else "No language model was used: the reasons are the rules'.",
-    )
+    columns = ["Feature", "Mean absolute SHAP value", f"Patients whose {what} use it"]
+    top = shares[:MOST_ROWS].itertuples()
+    rows = [[name, f"{shap:.3f}", f"{use:.0%}"] for name, shap, use in top]
+    note = "" if run.agent_identity else "No language model was used: the reasons are the rules'."
+    yield Table(columns, rows, note=note)
 
 
 def _features_named(run: RunFolder, names: pd.Index, reasons: np.ndarray) -> np.ndarray:

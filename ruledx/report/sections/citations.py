@@ -1,7 +1,5 @@
 """Citations: what the model cited, and what checking it found."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,7 +10,7 @@ from ruledx.agent.diagnosis import Citation, Grounding, grounding_counts
 from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
-from ruledx.report.plots.rankings import bars
+from ruledx.report.plots.rows import bars
 from ruledx.store.run_folder import RunFolder
 
 _MOST = 10
@@ -38,7 +36,7 @@ def citation_blocks(run: RunFolder, reasons: np.ndarray) -> list[Block]:
         Heading("Most cited rules"),
         *(block for side in cited for block in _most_cited(run, side, cited[side])),
         Heading("Cited text beside the mined rule"),
-        *(_beside(run, side, cited[side]) for side in cited if cited[side]),
+        *(_text_table(run, side, cited[side]) for side in cited if cited[side]),
     ]
 
 
@@ -64,7 +62,7 @@ def _cited_for(run: RunFolder, side: bool) -> Counter[Citation]:
         if vote.outcome is side
         for citation in vote.citations
     )
-    # A note speaks of one patient's values, so citations that differ only there are the same.
+    # A note is about one patient's values, so citations that differ only in it count as one.
     merged: Counter[Citation] = Counter()
     for citation, count in made.items():
         merged[replace(citation, note="")] += count
@@ -104,7 +102,7 @@ def _ranking(
         yield bars(f"{name}-{suffix}", caption, rows, axis, colour)
 
 
-def _beside(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
+def _text_table(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
     rows = [
         [
             shortened(citation.text, 300),

@@ -1,18 +1,16 @@
 """Methods: the facts that TRIPOD+AI and TRIPOD-LLM ask for, as far as a run knows them."""
 
-from __future__ import annotations
-
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ruledx.data.schema import Column, show_value
 from ruledx.explanation.evidence import outcome_text
-from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim
+from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts
+from ruledx.report.spending import tokens_text
 from ruledx.rules.options import PAPER_CONSTRAINTS
 from ruledx.store.run_folder import RunFolder
 
-Facts = Mapping[str, object]
 _CATEGORIES_SHOWN = 8
+_ZEROS = {"real": "", "suspect": "; 0 may mean not measured", "missing": "; 0 is read as missing"}
 _MINERS = {
     "targeted": "Targeted: a short list of weighted rules, each concluding an outcome",
     "paper": "The association rules of Kopitar et al. 2024, in NiaARM's encoding",
@@ -27,29 +25,16 @@ def method_blocks(run: RunFolder) -> list[Block]:
         ),
         Heading("Data and patient flow"),
         _flow(run),
-        _facts(_data(run)),
+        facts(_data(run)),
         Heading("Predictors and missing data"),
         _predictors(run),
         Heading("Models and evaluation"),
-        _facts(_models(run)),
+        facts(_models(run)),
         Heading("Language model"),
         *_language_model(run),
         Heading("Dates, seeds and versions"),
-        _facts(_provenance(run)),
+        facts(_provenance(run)),
     ]
-
-
-def _facts(facts: Facts) -> Table:
-    return Table(
-        ["", ""], [[name, _text(fact)] for name, fact in facts.items() if fact is not None]
-    )
-
-
-def _text(fact: object) -> str:
-    if isinstance(fact, Mapping):
-        given = (f"{name}: {_text(each)}" for name, each in fact.items() if each is not None)
-        return "; ".join(given) or "none"
-    return fact if isinstance(fact, str) else json.dumps(fact, ensure_ascii=False)
 
 
 def _flow(run: RunFolder) -> Table:
@@ -66,20 +51,16 @@ def _flow(run: RunFolder) -> Table:
         ]
     for name, rows in ("Diagnosed", results), ("Undecided", results[results["verdict"].isna()]):
         steps.append((name, len(rows), int(rows["truth"].sum()) if "truth" in rows else None))
-    return Table(
-        ["", "Patients", f"Events ({outcome_text(run.rules.schema.outcome, True)})"],
-        [
-            [name, f"{rows:,}", "" if events is None else f"{events:,}"]
-            for name, rows, events in steps
-        ],
-    )
+    events = f"Events ({outcome_text(run.rules.schema.outcome, True)})"
+    cells = [[name, f"{rows:,}", "" if n is None else f"{n:,}"] for name, rows, n in steps]
+    return Table(["", "Patients", events], cells)
 
 
-def _data(run: RunFolder) -> Facts:
+def _data(run: RunFolder) -> dict[str, object]:
     data, outcome = run.info.data, run.rules.schema.outcome
     test = run.info.split.test if run.info.split else None
     return {
-        "Outcome": f"{outcome.name}" + (f" ({outcome.condition})" if outcome.condition else ""),
+        "Outcome": f"{outcome.name} ({outcome.condition})" if outcome.condition else outcome.name,
         "Positive labels": ", ".join(outcome.positive_labels or [outcome.positive]),
         "Negative labels": ", ".join(outcome.negative_labels or [outcome.negative]),
         "Columns left out": data.left_out,
@@ -109,24 +90,19 @@ def _training_values(column: Column) -> str:
     if column.kind == "category":
         more = len(column.categories) - _CATEGORIES_SHOWN
         return ", ".join(column.categories[:_CATEGORIES_SHOWN]) + f" and {more} more" * (more > 0)
-    zeros = {
-        "real": "",
-        "suspect": "; 0 may mean not measured",
-        "missing": "; 0 is read as missing",
-    }
-    return f"{show_value(column.low)} to {show_value(column.high)}{zeros[column.zero]}"
+    return f"{show_value(column.low)} to {show_value(column.high)}{_ZEROS[column.zero]}"
 
 
-def _models(run: RunFolder) -> Facts:
+def _models(run: RunFolder) -> dict[str, object]:
     rules, settings = run.rules, run.info.settings
-    facts: dict[str, object] = {
+    found: dict[str, object] = {
         "Rule miner": _MINERS.get(rules.miner, rules.miner),
         "Search": f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
         "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",
     }
     if mining := settings.mining:
         unused = () if rules.miner == "paper" else PAPER_CONSTRAINTS
-        facts |= {
+        found |= {
             "Mining settings": {k: v for k, v in mining.items() if k not in unused},
             "Feature selection": settings.select,
             "Class imbalance": "SMOTE on the training rows; counts are of real patients alone"
@@ -134,14 +110,14 @@ def _models(run: RunFolder) -> Facts:
             else "No resampling and no class weights",
         }
     if run.scorecard is not None:
-        facts["Intervals"] = (
+        found["Intervals"] = (
             "95%. Wilson's for proportions, and for AUC at DeLong's variance. Differences are "
             "paired. An undecided patient stays in every denominator and is never right."
         )
         if baseline := run.scorecard.baseline:
-            facts["LightGBM, tuned on training rows"] = baseline.parameters
-            facts["Threshold of LightGBM"] = f"A risk of {baseline.threshold:.4f}"
-    return facts
+            found["LightGBM, tuned on training rows"] = baseline.parameters
+            found["Threshold of LightGBM"] = f"A risk of {baseline.threshold:.4f}"
+    return found
 
 
 def _threshold_source(run: RunFolder) -> str:
@@ -157,28 +133,26 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
         yield Paragraph("No language model was used.")
         return
     usage, agent = run.info.usage, run.agent_identity
-    yield _facts(
-        {
-            "Model asked for": agent.model,
-            "Server": agent.server or "none: the model is a Python function",
-            "Model as the server named it": ", ".join(usage.models) or "not given",
-            "First and last request": f"{usage.first} to {usage.last}",
-            "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
-            "Given to the model": "Feature values and rules; no outcome and no identifier",
-            "Parameters": {"temperature": "the server's default", **agent.params},
-            "Sampling seed": "none sent" if agent.seed is None else agent.seed,
-            "JSON schema": "as the template asks" if agent.json_schema else "turned off",
-            "Requests": f"{usage.requests:,}, of which {usage.retries:,} failed and "
-            f"{usage.unusable:,} gave an unusable reply",
-            "Tokens": f"{usage.prompt_tokens:,} in ({usage.cached_tokens:,} cached), "
-            f"{usage.completion_tokens:,} out",
-            "Template": f"{run.template.name}, SHA-256 {run.template.sha256}",
-        }
-    )
+    asked = {
+        "Model asked for": agent.model,
+        "Server": agent.server or "none: the model is a Python function",
+        "Model as the server named it": ", ".join(usage.models) or "not given",
+        "First and last request": f"{usage.first} to {usage.last}",
+        "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
+        "Given to the model": "Feature values and rules; no outcome and no identifier",
+        "Parameters": {"temperature": "the server's default", **agent.params},
+        "Sampling seed": "none sent" if agent.seed is None else agent.seed,
+        "JSON schema": "as the template asks" if agent.json_schema else "turned off",
+        "Requests": f"{usage.requests:,}, of which {usage.retries:,} failed and "
+        f"{usage.unusable:,} gave an unusable reply",
+        "Tokens": tokens_text(usage),
+        "Template": f"{run.template.name}, SHA-256 {run.template.sha256}",
+    }
+    yield facts(asked)
     yield Verbatim(run.template.source, "The template's source")
 
 
-def _provenance(run: RunFolder) -> Facts:
+def _provenance(run: RunFolder) -> dict[str, object]:
     record = run.info
     return {
         "Started": record.started,

@@ -1,7 +1,5 @@
 """Summary: counts of patients, the data checks, the metrics and their plots."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -40,14 +38,13 @@ def filters(run: RunFolder) -> list[Filter]:
     if "truth" in results:
         found.insert(0, Filter("wrong", "Wrong", differs_from("truth")))
     if "lightgbm_verdict" in results:
-        found.append(
-            Filter("lightgbm", "Disagreeing with LightGBM", differs_from("lightgbm_verdict"))
-        )
+        disagreeing = differs_from("lightgbm_verdict")
+        found.append(Filter("lightgbm", "Disagreeing with LightGBM", disagreeing))
     return found
 
 
 def tiles(run: RunFolder, filters: Iterable[Filter]) -> list[dict[str, str]]:
-    """Counts that lead to what they count."""
+    """Counts of rules and patients, each with a link to its list."""
     counts = [("Rules", len(run.rules), "#rules"), ("Patients", len(run.patients), "#patients")]
     counts += [(each.title, each.marks.sum(), f"#patients?show={each.name}") for each in filters]
     return [{"name": name, "figure": f"{count:,}", "link": link} for name, count, link in counts]

@@ -1,7 +1,5 @@
 """Rules: the sortable table."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 

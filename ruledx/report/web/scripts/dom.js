@@ -22,7 +22,7 @@ const count = (number) => number.toLocaleString("en");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
 
-/** Inline style that lays something from one share of its parent's width to another. */
+/** Inline style for an element that spans from one share of its parent's width to another. */
 function span(from, to = from) {
   const [left, right] = [from, to].map((share) => 100 * Math.min(1, Math.max(0, share)));
   return { style: `left:${left}%` + (to === from ? "" : `;width:${right - left}%`) };

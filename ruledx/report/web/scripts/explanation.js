@@ -35,7 +35,7 @@ function renderExplanation(it, { withValues = true } = {}) {
 
 const card = (title, ...content) => el("section.card", el("h3", title), content);
 
-/** The first few of `nodes`, and the rest behind a click. */
+/** The first few of `nodes`, and the rest collapsed. */
 function folded(nodes, shown) {
   if (nodes.length <= shown + 2) return nodes;
   const rest = el("details", el("summary", `${nodes.length - shown} more`), nodes.slice(shown));

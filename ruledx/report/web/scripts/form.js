@@ -37,7 +37,7 @@ async function follow() {
   }
 }
 
-/** Shows the answer, unless the values changed while it was awaited. Says whether it did. */
+/** Shows the answer, unless the values changed while it was awaited. Returns whether it did. */
 async function update(path) {
   const turn = edits;
   const answer = await post(path);
@@ -47,7 +47,7 @@ async function update(path) {
 
 function showAnswer(answer, path) {
   showProblems(answer);
-  // A verdict for other values than the form's would mislead, so a refusal takes it away.
+  // After an error the old verdict is removed, because it is for other values.
   if (answer.error && path === "/api/explain") fill(byId("result"));
   if (answer.error) return fill(byId("status"));
   fill(byId("result"), renderExplanation(answer, { withValues: false }));

@@ -39,7 +39,7 @@ route(showPatients);
 addEventListener("hashchange", () => route(showPatients));
 document.querySelectorAll("table.sortable").forEach(sortable);
 
-// Paper has no clicks, so what is folded away is opened for printing.
+// Collapsed parts are opened for printing.
 addEventListener("beforeprint", () => {
   const closed = document.querySelectorAll("details:not([open])");
   for (const each of closed) each.open = true;

@@ -16,11 +16,11 @@ async function openStore() {
     ({ choices, codes: new ARRAYS[width](buffer, start, length) }));
   const bits = new Uint8Array(buffer);
 
-  /** Whether item `place` of a list is in a patient's copy of it. */
+  /** Whether a patient's list includes item `place`. */
   const marked = (list, place, patient) =>
     (bits[list.start + place * list.stride + (patient >> 3)] >> (patient & 7)) & 1;
 
-  /** One patient's plain JSON out of a batch, like `row` in evaluation/explanation/batch.py. */
+  /** One patient's plain JSON out of a batch, like `row` in explanation/batch.py. */
   function row(part, patient) {
     if (part === null || typeof part !== "object") return part;
     if ("$each" in part) return columns[part.$each].choices[columns[part.$each].codes[patient]];

@@ -12,7 +12,7 @@ function modelCards({ model, outcome }) {
   ];
 }
 
-/** Only the merged, rejected citations carry `rule_text`, and only theirs is a count of votes. */
+/** Only a citation in `model.rejected` has `rule_text`, and only there are votes shown. */
 function citationRow({ text, rule, rule_text, verified, status, note, similarity, votes }) {
   const facts = [
     rule !== null && rule !== text && `read as ${rule}`,

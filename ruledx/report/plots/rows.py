@@ -1,19 +1,29 @@
-"""Plots with a named row each: bars, and the SHAP beeswarm."""
+"""Plots with a named row each: estimates with intervals, bars, and the SHAP beeswarm."""
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ruledx.data.schema import Column, Schema
-from ruledx.explanation.values import is_measured
+from ruledx.explanation.evidence import is_measured, outcome_text
 from ruledx.report.blocks import Picture
-from ruledx.report.plots.picture import FAINT, MUTED, NEGATIVE, POSITIVE, picture
+from ruledx.report.plots.picture import (
+    FAINT,
+    INK,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    SERIES,
+    picture,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,8 +32,51 @@ MOST_ROWS = 15
 _SWARM_PATIENTS = 250
 _SHADES = (NEGATIVE, "#6fa3d0", "#d9bf9f", "#dd8a5c", POSITIVE)
 _CATEGORY, _UNMEASURED = "#7c6f9f", FAINT
+_MARKERS = "osD"
 _LINE = 40  # letters
 _WIDTH, _LINE_HEIGHT, _LETTER_WIDTH = 5.7, 0.15, 0.07  # inches
+
+
+def estimates(
+    name: str,
+    caption: str,
+    labels: Sequence[str],
+    series: Mapping[str, ArrayLike],
+    axis: str,
+    *,
+    mark: float | None = None,
+    order: Sequence[str] = (),
+) -> Picture:
+    """Each series has a (value, low, high) for each label, with NaN or None where it is unknown.
+
+    A series takes its colour from its place in `order`, so that it keeps it from plot to plot.
+    """
+    labels = [shortened(label, 46) for label in labels]
+
+    def draw(axes: Axes) -> None:
+        for at, (title, rows) in enumerate(series.items()):
+            x, low, high = np.array(rows, dtype=float).T
+            y = np.arange(len(labels)) + 0.22 * (at - (len(series) - 1) / 2)
+            style = list(order or series).index(title)
+            axes.hlines(y, low, high, color=SERIES[style], linewidth=1.2)
+            axes.plot(x, y, _MARKERS[style], color=SERIES[style], markersize=4, label=title)
+        if mark is not None:
+            axes.axvline(mark, color=INK, linewidth=0.8, zorder=1)
+        axes.set_yticks(range(len(labels)), labels, color=INK)
+        axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
+        axes.locator_params(axis="x", nbins=5)
+        axes.grid(axis="x")
+        _legend_above(axes, ncols=3)
+
+    margins = (min(0.35 + 0.068 * _widest(labels), 0.6 * _WIDTH), 0.5, 0.2, 0.3)
+    size = (_WIDTH, 0.9 + len(labels) * (0.15 + 0.07 * len(series)))
+    return picture(name, caption, draw, size=size, margins=margins)
+
+
+def plus_minus(values: ArrayLike, spreads: ArrayLike) -> np.ndarray:
+    """A series for `estimates`."""
+    middle, half = np.array(values, dtype=float), np.array(spreads, dtype=float)
+    return np.column_stack([middle, middle - half, middle + half])
 
 
 def bars(
@@ -48,29 +101,19 @@ def beeswarm(shap: pd.DataFrame, features: pd.DataFrame, schema: Schema) -> Pict
 
     def draw(axes: Axes) -> None:
         x = shap.iloc[chosen][names].to_numpy().T
-        y = np.array([place + _spread(line, np.ptp(x)) for place, line in enumerate(x)])
+        y = np.array([place + _swarm_offsets(line, np.ptp(x)) for place, line in enumerate(x)])
         colours = np.array([_colours(features[name].iloc[chosen], schema[name]) for name in names])
         keys = {_SHADES[0]: "low", _SHADES[-1]: "high"}
         keys |= {_CATEGORY: "category", _UNMEASURED: "not measured"}
         for colour in (*_SHADES, _CATEGORY, _UNMEASURED):
             if (dots := colours == colour).any():
                 axes.plot(x[dots], y[dots], "o", c=colour, ms=2.8, mew=0, label=keys.get(colour))
-        axes.legend(
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            ncols=4,
-            borderaxespad=0,
-            handletextpad=0,
-            columnspacing=0.6,
-            markerscale=2,
-            fontsize=8,
-        )
+        _legend_above(axes, ncols=4, columnspacing=0.6, markerscale=2, fontsize=8)
 
     sample = f"a random {len(chosen)} of " if len(chosen) < len(shap) else ""
     caption = (
         f"SHAP beeswarm of {sample}the {len(shap):,} patients, coloured by the "
-        f"feature's value. Dots to the right point to {schema.outcome.name} = "
-        f"{schema.outcome.positive}."
+        f"feature's value. Dots to the right point to {outcome_text(schema.outcome, True)}."
     )
     columns = [schema[name] for name in names]
     labels = [
@@ -93,19 +136,27 @@ def _rows_picture(
         axes.set(ylim=(len(labels) - 0.4, -0.6), yticks=(), xlabel=axis)
         axes.locator_params(axis="x", nbins=5)
         axes.spines["left"].set_visible(False)
-        # Plain text costs a third of what ticks do.
+        # Text is drawn three times as fast as tick labels.
         for y, label in enumerate(labels):
             axes.text(
                 -0.02, y, label, ha="right", va="center", transform=axes.get_yaxis_transform()
             )
 
-    widest = max(sum(1 if letter.isascii() else 1.8 for letter in line) for line in chain(*lines))
-    left = min(0.3 + _LETTER_WIDTH * widest, 0.65 * _WIDTH)
+    left = min(0.3 + _LETTER_WIDTH * _widest(chain(*lines)), 0.65 * _WIDTH)
     size = (_WIDTH, 0.8 + (_LINE_HEIGHT * max(map(len, lines)) + 0.12) * len(labels))
     return picture(name, caption, framed, size=size, margins=(left, 0.5, 0.2, 0.25))
 
 
-def _spread(x: np.ndarray, extent: float) -> np.ndarray:
+def _widest(lines: Iterable[str]) -> float:
+    """In Latin letters. Those of other scripts can be nearly twice as wide."""
+    return max(sum(1 if letter.isascii() else 1.8 for letter in line) for line in lines)
+
+
+def _legend_above(axes: Axes, **style: float) -> None:
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0, **style)
+
+
+def _swarm_offsets(x: np.ndarray, extent: float) -> np.ndarray:
     """Offsets that stack neighbouring dots alternately above and below their row."""
     bins = pd.Series(np.round(60 * x / (extent or 1)))
     order = bins.groupby(bins).cumcount().to_numpy()
