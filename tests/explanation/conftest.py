@@ -1,0 +1,1 @@
+from tests.report.runs import *  # noqa: F403
