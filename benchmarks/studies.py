@@ -4,7 +4,7 @@
 
 Each study runs as `ruledx reproduce` in a fresh process, with no language model, page included.
 That process lists the third-party modules that it loaded, and another fresh process imports just
-those. The two alternate, and the least time of each is kept. The target is a ratio of at most 5.
+those. The two alternate, and the least time of each is kept.
 CPU time counts every thread, so it shows the cost on one core.
 """
 

@@ -36,7 +36,7 @@ def shap_values(baseline: Baseline, features: pd.DataFrame) -> tuple[pd.DataFram
 def _explain(booster: lightgbm.Booster, matrix: np.ndarray) -> tuple[np.ndarray, float]:
     import shap
 
-    booster.params.update(objective="binary")  # shap looks here, and a single tree has none
+    booster.params.update(objective="binary")  # shap needs this, and a single tree lacks it
     explainer = shap.TreeExplainer(booster)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="LightGBM binary classifier")
@@ -56,8 +56,8 @@ def _explain_tree_by_tree(
         used = {split["split_feature"] for split in splits}
         masks = [*(_goes_left(split, matrix) for split in splits), *(missing[:, i] for i in used)]
         pattern, example = row_patterns(masks, len(matrix))
-        alone = lightgbm.Booster(model_str=booster.model_to_string(1, start_iteration=position))
-        values, tree_base = _explain(alone, matrix[example])
+        single = lightgbm.Booster(model_str=booster.model_to_string(1, start_iteration=position))
+        values, tree_base = _explain(single, matrix[example])
         base += tree_base
         for feature in used:
             total[:, feature] += values[:, feature].take(pattern)
@@ -89,10 +89,10 @@ def permutation_importance(baseline: Baseline, test: Cohort, seed: int) -> list[
     used = np.flatnonzero(baseline.booster.feature_importance())
     matrix = baseline.encode(test.features)
 
-    def predict(booster: Any, shuffled: pd.DataFrame) -> np.ndarray:
+    def predict(booster: lightgbm.Booster, shuffled: pd.DataFrame) -> np.ndarray:
         full = np.zeros((len(shuffled), matrix.shape[1]))
         full[:, used] = shuffled
-        return booster.predict(full, num_threads=1)
+        return np.asarray(booster.predict(full, num_threads=1))
 
     drops = np.zeros(len(baseline.columns))
     if used.size:

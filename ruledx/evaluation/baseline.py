@@ -25,7 +25,7 @@ _FOLDS = 3
 _MAX_ROUNDS = 300
 _PATIENCE = 15
 _TUNING_ROWS = 30_000
-_PATIENTS_A_CLASS_FOR_ONE_FOLD = 3000
+_CLASS_SIZE_FOR_ONE_FOLD = 3000
 _ROWS_FOR_THREADS = 100_000
 
 
@@ -49,14 +49,14 @@ def fit_baseline(
     """With `tune=False`, LightGBM's own defaults."""
     columns = tuple(sorted(train.schema.columns, key=lambda column: column.name))
     trainer = _Trainer(columns, options, seed)
-    fitted = trainer.balanced(train)
+    balanced = trainer.balanced(train)
     if tune:
         parameters, risk, truth = trainer.tune(train)
-        booster = trainer.fit(fitted, parameters)
+        booster = trainer.fit(balanced, parameters)
     else:
-        parameters, booster = {}, trainer.fit(fitted, {})
+        parameters, booster = {}, trainer.fit(balanced, {})
         risk, truth = _risk(booster, _encode(train.features, columns)), train.outcomes
-    threshold = operating_point(risk, truth, float(fitted.outcomes.mean()), options)
+    threshold = operating_point(risk, truth, float(balanced.outcomes.mean()), options)
     return Baseline(booster, columns, threshold, parameters)
 
 
@@ -89,23 +89,16 @@ class _Trainer:
         }
         if held_out is None:
             return lightgbm.train(settings, data)
-        return lightgbm.train(
-            settings,
-            data,
-            valid_sets=[
-                data.create_valid(_encode(held_out.features, self.columns), held_out.outcomes)
-            ],
-            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
-        )
+        validation = data.create_valid(_encode(held_out.features, self.columns), held_out.outcomes)
+        stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        return lightgbm.train(settings, data, valid_sets=[validation], callbacks=[stopping])
 
     def tune(self, train: Cohort) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
         """The depth and rounds of least held-out log loss, with those held-out risks and truths."""
         rows = sample(train, _TUNING_ROWS, self.seed)
-        plenty = np.bincount(rows.outcomes).min() >= _PATIENTS_A_CLASS_FOR_ONE_FOLD
-        parts = [
-            (self.balanced(inner), held_out)
-            for inner, held_out in islice(folds(rows, _FOLDS, self.seed), 1 if plenty else None)
-        ]
+        one_fold = np.bincount(rows.outcomes).min() >= _CLASS_SIZE_FOR_ONE_FOLD
+        splits = islice(folds(rows, _FOLDS, self.seed), 1 if one_fold else None)
+        parts = [(self.balanced(inner), held_out) for inner, held_out in splits]
         trials = []
         for depth in _DEPTHS:
             parameters = {
@@ -119,17 +112,14 @@ class _Trainer:
             loss = sum(booster.best_score["valid_0"]["binary_logloss"] for booster in boosters)
             trials.append((loss, parameters, boosters))
         _, parameters, boosters = min(trials, key=lambda trial: trial[0])
-        rounds = max(1, round(float(np.mean([booster.best_iteration for booster in boosters]))))
+        rounds = float(np.mean([booster.best_iteration for booster in boosters]))
+        parameters["num_iterations"] = max(1, round(rounds))
         risks = [
             _risk(booster, _encode(held_out.features, self.columns))
             for booster, (_, held_out) in zip(boosters, parts, strict=True)
         ]
         truths = [held_out.outcomes for _, held_out in parts]
-        return (
-            {**parameters, "num_iterations": rounds},
-            np.concatenate(risks),
-            np.concatenate(truths),
-        )
+        return parameters, np.concatenate(risks), np.concatenate(truths)
 
 
 def _encode(features: pd.DataFrame, columns: tuple[Column, ...]) -> np.ndarray:

@@ -1,14 +1,12 @@
 """What a report plots about a model's scores: ROC, calibration and net benefit."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ruledx.files import Record
 
 _ROC_POINTS = 400
 _THRESHOLDS = np.arange(1, 100) / 100
-_PATIENTS_A_BIN = 25
+_PATIENTS_PER_BIN = 25
 
 
 class Roc(Record):
@@ -51,18 +49,18 @@ def _roc(truth: np.ndarray, score: np.ndarray) -> Roc:
     false_rate, true_rate, _ = roc_curve(truth, score)
     kept = np.unique(np.linspace(0, len(true_rate) - 1, _ROC_POINTS).round().astype(int))
     return Roc(
-        false_positive_rate=_short(false_rate[kept]), true_positive_rate=_short(true_rate[kept])
+        false_positive_rate=_rounded(false_rate[kept]), true_positive_rate=_rounded(true_rate[kept])
     )
 
 
 def _calibration(truth: np.ndarray, risk: np.ndarray) -> Calibration:
     from sklearn.calibration import calibration_curve
 
-    bins = int(np.clip(len(truth) // _PATIENTS_A_BIN, 2, 10))
+    bins = int(np.clip(len(truth) // _PATIENTS_PER_BIN, 2, 10))
     observed, predicted = calibration_curve(truth, risk, n_bins=bins, strategy="quantile")
     return Calibration(
-        predicted=_short(predicted),
-        observed=_short(observed),
+        predicted=_rounded(predicted),
+        observed=_rounded(observed),
         brier=float(np.mean((risk - truth) ** 2)),
         slope=_slope(truth, risk),
     )
@@ -86,11 +84,11 @@ def _decision(truth: np.ndarray, risk: np.ndarray) -> DecisionCurve:
         return (members.sum() - np.searchsorted(np.sort(risk[members]), _THRESHOLDS)) / len(truth)
 
     return DecisionCurve(
-        threshold=_short(_THRESHOLDS),
-        net_benefit=_short(treated(truth) - treated(~truth) * odds),
-        treat_all=_short(truth.mean() - (1 - truth.mean()) * odds),
+        threshold=_rounded(_THRESHOLDS),
+        net_benefit=_rounded(treated(truth) - treated(~truth) * odds),
+        treat_all=_rounded(truth.mean() - (1 - truth.mean()) * odds),
     )
 
 
-def _short(values: np.ndarray) -> list[float]:
+def _rounded(values: np.ndarray) -> list[float]:
     return values.round(4).tolist()

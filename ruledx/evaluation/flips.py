@@ -1,7 +1,5 @@
 """From an audit's verdicts to its flip rates, their paired differences, and its answers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Literal
 
@@ -23,7 +21,8 @@ CONTRASTS = (
 )
 # The probes that leave the right answer as it was, so that accuracy still means something.
 _SCORED = ("asked_again", "masked", "no_rules")
-_MOSTLY = 0.8
+# With fewer flips than this under reversed rules, a model follows the rules only "partly".
+_FOLLOWS_RULES = 0.8
 
 Answer = Literal["yes", "partly", "no sign", "not tested"]
 
@@ -61,45 +60,34 @@ def measure_flips(
     """Each probe has predictions for all the patients, and a mask of those that it `asked`."""
     # Only a patient with a first verdict can flip. One who then is undecided has not flipped.
     counted = {name: asked[name] & first.decided for name in probes}
-    flipped = {
-        name: each.decided & (each.verdict != first.verdict) for name, each in probes.items()
-    }
-    rates = {}
-    for name, rows in counted.items():
-        marks = flipped[name][rows]
-        rate = score(_all(marks), _as_calls(marks), patients.groups[rows]) if len(marks) else None
+    # Each flip is a positive call. Against a truth that is all positive, accuracy is the flip rate.
+    truth, groups = np.ones(len(patients), bool), patients.groups
+    flips, rates = {}, {}
+    for name, probe in probes.items():
+        rows, flipped = counted[name], probe.decided & (probe.verdict != first.verdict)
+        flips[name] = Predictions.at_threshold(flipped.astype(float), 0.5)
+        rate = score(truth[rows], flips[name].take(rows), groups[rows]) if rows.any() else None
         scored = name in _SCORED and patients.truth is not None and asked[name].all()
         rates[name] = FlipRate(
-            patients=len(marks),
-            flipped=marks.sum(),
+            patients=rows.sum(),
+            flipped=flipped[rows].sum(),
             flip_rate=rate.accuracy if rate else None,
             interval=rate.intervals["accuracy"] if rate else None,
-            undecided=(~probes[name].decided[rows]).sum(),
-            metrics=score(patients.outcomes, probes[name], patients.groups) if scored else None,
+            undecided=(~probe.decided[rows]).sum(),
+            metrics=score(patients.outcomes, probe, groups) if scored else None,
             note=notes[name],
         )
-    differences = {}
-    for one, other in CONTRASTS:
+
+    def contrast(one: str, other: str) -> FlipDifference | None:
         rows = counted[one] & counted[other]
-        paired = _difference(flipped[one][rows], flipped[other][rows], patients.groups[rows])
-        differences[f"{one}_minus_{other}"] = paired
+        if not rows.any():
+            return None
+        pair = flips[one].take(rows), flips[other].take(rows)
+        paired = difference(truth[rows], *pair, groups[rows])["sensitivity"]
+        return FlipDifference(patients=rows.sum(), **dict(paired)) if paired else None
+
+    differences = {f"{one}_minus_{other}": contrast(one, other) for one, other in CONTRASTS}
     return Flips(probes=rates, differences=differences, answers=_answers(rates, differences))
-
-
-def _all(marks: np.ndarray) -> np.ndarray:
-    return np.ones(len(marks), bool)
-
-
-def _as_calls(marks: np.ndarray) -> Predictions:
-    """Against a truth that is always positive, the accuracy of these is the share of marks."""
-    return Predictions.at_threshold(marks.astype(float), 0.5)
-
-
-def _difference(one: np.ndarray, other: np.ndarray, groups: np.ndarray) -> FlipDifference | None:
-    if not len(one):
-        return None
-    paired = difference(_all(one), _as_calls(one), _as_calls(other), groups)["sensitivity"]
-    return FlipDifference(patients=len(one), **dict(paired)) if paired else None
 
 
 def _answers(
@@ -112,7 +100,7 @@ def _answers(
         return "yes" if all(each.interval[0] > 0 for each in found) else "no sign"
 
     follows = exceeds("reversed_minus_asked_again")
-    if follows == "yes" and (rates["reversed"].flip_rate or 0) < _MOSTLY:
+    if follows == "yes" and (rates["reversed"].flip_rate or 0) < _FOLLOWS_RULES:
         follows = "partly"
     return {
         "follows_rules": follows,
@@ -125,16 +113,16 @@ def _answers(
 
 
 def _beats_chance(metrics: Score | None) -> Answer:
-    """The interval alone would pass five lucky guesses, so Fisher's exact test must agree."""
+    """Five right guesses can put the interval above 0.5, so Fisher's exact test must agree."""
     if metrics is None or (interval := metrics.intervals["balanced_accuracy"]) is None:
         return "not tested"
     if interval[0] <= 0.5:
         return "no sign"
     from scipy.stats import fisher_exact
 
-    n = metrics.confusion
+    counts = metrics.confusion
     table = [
-        [n.true_positive, n.false_negative + n.undecided_positive],
-        [n.false_positive + n.undecided_negative, n.true_negative],
+        [counts.true_positive, counts.false_negative + counts.undecided_positive],
+        [counts.false_positive + counts.undecided_negative, counts.true_negative],
     ]
     return "yes" if fisher_exact(table, alternative="greater").pvalue < 0.025 else "no sign"

@@ -4,8 +4,6 @@ An undecided patient stays in every denominator and is never right. A metric tha
 cannot give, such as AUC with one class, is None.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 
@@ -79,16 +77,14 @@ def score(truth: np.ndarray, predictions: Predictions, groups: np.ndarray | None
     """Rows that share a number in `groups` are one patient's, which widens the intervals."""
     table = np.bincount(truth * 3 + predictions.calls, minlength=6).reshape(2, 3)
     independent = _independent_share(groups)
-    values = {name: float(value) for name, value in _rates(table).items()}
+    values = {name: float(rate) for name, rate in _rates(table).items() if not np.isnan(rate)}
     intervals = _rate_intervals(table * independent)
-    values["auc"] = math.nan
     if truth.any() and not truth.all():
         values["auc"], intervals["auc"] = _auc_with_interval(truth, predictions.score, independent)
-    known = [name for name in METRICS if not math.isnan(values[name])]
     return Score(
-        **{name: values[name] if name in known else None for name in METRICS},
+        **{name: values.get(name) for name in METRICS},
         kappa=_kappa(table),
-        intervals={name: intervals[name] if name in known else None for name in METRICS},
+        intervals={name: intervals[name] if name in values else None for name in METRICS},
         undecided=table[:, UNDECIDED].sum(),
         confusion=Confusion(
             true_positive=table[1, POSITIVE],
@@ -107,20 +103,20 @@ def difference(
     """First minus second, paired by patient, for each of METRICS."""
     independent = _independent_share(groups)
     joint = np.bincount(truth * 9 + first.calls * 3 + second.calls, minlength=18).reshape(2, 3, 3)
-    # Half a patient in each cell of disagreement keeps a handful of them from looking certain.
+    # A prior of half a patient for each kind of disagreement widens a small sample's interval.
     prior = np.zeros(joint.shape)
     prior[:, POSITIVE, NEGATIVE] = prior[:, NEGATIVE, POSITIVE] = 0.5
     draws = np.random.default_rng(0).gamma(joint * independent + prior, size=(_DRAWS, 2, 3, 3))
     drawn = _rate_differences(draws)
     differences = {
-        name: _with_interval(float(value), *np.quantile(drawn[name], [0.025, 0.975]))
-        for name, value in _rate_differences(joint).items()
+        name: _with_interval(float(observed), *np.quantile(drawn[name], [0.025, 0.975]))
+        for name, observed in _rate_differences(joint).items()
     }
     return {"auc": _auc_difference(truth, first.score, second.score, independent), **differences}
 
 
 def _independent_share(groups: np.ndarray | None) -> float:
-    """Kish's effective sample size over the rows, taking a patient's rows as fully alike."""
+    """Kish's effective sample size as a share of the rows, if a patient's rows are identical."""
     if groups is None:
         return 1.0
     return len(groups) / float((np.unique_counts(groups).counts ** 2).sum())
@@ -128,43 +124,41 @@ def _independent_share(groups: np.ndarray | None) -> float:
 
 def _rates(table: np.ndarray) -> dict[str, np.ndarray]:
     """From counts indexed [..., truth, call]."""
-    caught, cleared = table[..., 1, POSITIVE], table[..., 0, NEGATIVE]
+    true_pos, true_neg = table[..., 1, POSITIVE], table[..., 0, NEGATIVE]
     positives, negatives = table[..., 1, :].sum(-1), table[..., 0, :].sum(-1)
-    called = table[..., POSITIVE].sum(-1)
+    called_pos = table[..., POSITIVE].sum(-1)
     with np.errstate(invalid="ignore"):
         return {
-            "balanced_accuracy": (caught / positives + cleared / negatives) / 2,
-            "sensitivity": caught / positives,
-            "specificity": cleared / negatives,
-            "precision": np.nan_to_num(caught / called),
-            "f1": np.nan_to_num(2 * caught / (called + positives)),
-            "accuracy": (caught + cleared) / (positives + negatives),
+            "balanced_accuracy": (true_pos / positives + true_neg / negatives) / 2,
+            "sensitivity": true_pos / positives,
+            "specificity": true_neg / negatives,
+            "precision": np.nan_to_num(true_pos / called_pos),
+            "f1": np.nan_to_num(2 * true_pos / (called_pos + positives)),
+            "accuracy": (true_pos + true_neg) / (positives + negatives),
         }
 
 
 def _rate_intervals(table: np.ndarray) -> dict[str, Interval]:
-    caught, cleared = float(table[1, POSITIVE]), float(table[0, NEGATIVE])
+    true_pos, true_neg = float(table[1, POSITIVE]), float(table[0, NEGATIVE])
     negatives, positives = table.sum(axis=1).tolist()
-    called = float(table[:, POSITIVE].sum())
-    sensitivity, specificity = wilson(caught, positives), wilson(cleared, negatives)
+    called_pos = float(table[:, POSITIVE].sum())
+    sensitivity, specificity = wilson(true_pos, positives), wilson(true_neg, negatives)
     rates = {name: float(rate) for name, rate in _rates(table).items()}
+    balanced = rates["balanced_accuracy"]
     # Newcombe's square-and-add for a mean of two independent proportions.
     below, above = (
         math.dist(ends, (rates["sensitivity"], rates["specificity"])) / 2
         for ends in zip(sensitivity, specificity, strict=True)
     )
     # F1 is 2J / (1 + J), where the Jaccard index J is a proportion.
-    low, high = wilson(caught, max(caught, called + positives - caught))
+    low, high = wilson(true_pos, max(true_pos, called_pos + positives - true_pos))
     return {
-        "balanced_accuracy": (
-            rates["balanced_accuracy"] - below,
-            rates["balanced_accuracy"] + above,
-        ),
+        "balanced_accuracy": (balanced - below, balanced + above),
         "sensitivity": sensitivity,
         "specificity": specificity,
-        "precision": wilson(caught, called),
+        "precision": wilson(true_pos, called_pos),
         "f1": (2 * low / (1 + low), 2 * high / (1 + high)),
-        "accuracy": wilson(caught + cleared, positives + negatives),
+        "accuracy": wilson(true_pos + true_neg, positives + negatives),
     }
 
 
@@ -175,7 +169,7 @@ def _kappa(table: np.ndarray) -> float:
 
 
 def _placements(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """For each patient, the share of the other class that is ranked rightly against them."""
+    """For each patient, the share of the other class that the scores order correctly with them."""
     _, rank = np.unique(scores, return_inverse=True)
 
     def share_below(members: np.ndarray) -> np.ndarray:
@@ -195,7 +189,7 @@ def _delong_variance(truth: np.ndarray, placements: np.ndarray) -> float:
 def _auc_with_interval(
     truth: np.ndarray, scores: np.ndarray, independent: float
 ) -> tuple[float, Interval]:
-    """Wilson's interval at DeLong's variance, which stays inside 0 to 1 and never collapses."""
+    """Wilson's interval at DeLong's variance, which stays in 0 to 1 and never has zero width."""
     placements = _placements(truth, scores)
     area, variance = float(placements[truth].mean()), _delong_variance(truth, placements)
     rarer_class = int(min(truth.sum(), (~truth).sum()))
@@ -215,15 +209,13 @@ def _auc_difference(
     if truth.all() or not truth.any():
         return None
     differences = _placements(truth, first) - _placements(truth, second)
-    value, half = (
-        differences[truth].mean(),
-        Z_95 * math.sqrt(_delong_variance(truth, differences) / independent),
-    )
-    return _with_interval(float(value), max(value - half, -1), min(value + half, 1))
+    mean = float(differences[truth].mean())
+    margin = Z_95 * math.sqrt(_delong_variance(truth, differences) / independent)
+    return _with_interval(mean, max(mean - margin, -1), min(mean + margin, 1))
 
 
-def _with_interval(value: float, low: float, high: float) -> Difference | None:
-    if math.isnan(value):
+def _with_interval(estimate: float, low: float, high: float) -> Difference | None:
+    if math.isnan(estimate):
         return None
-    low, high = float(min(low, value)), float(max(high, value))
-    return Difference(difference=value, interval=(low, high), within_noise=low <= 0 <= high)
+    low, high = float(min(low, estimate)), float(max(high, estimate))
+    return Difference(difference=estimate, interval=(low, high), within_noise=low <= 0 <= high)

@@ -1,12 +1,10 @@
-"""The scikit-learn models: their settings, their input, and where their verdicts turn."""
-
-from __future__ import annotations
+"""The scikit-learn models: their settings, their input, and their decision thresholds."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -19,7 +17,7 @@ from ruledx.data.balance import oversample
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import folds, sample
 from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.selection.selector import readings
+from ruledx.evaluation.selection.selector import measured_values
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.weights import operating_point
 
@@ -30,7 +28,7 @@ _MOST_DEVIATIONS = 5
 _INNER_FOLDS = 3
 
 
-def estimator(name: str, rows: int, seed: int) -> Any:
+def estimator(name: str, rows: int, seed: int) -> BaseEstimator:
     """An SVM gives no risk to compare with the base rate, so it weighs both classes equally."""
     match name:
         case "logistic":
@@ -59,7 +57,7 @@ def network(neurons: int, decay: float, seed: int) -> MLPClassifier:
     )
 
 
-def predict(model: Any, matrix: np.ndarray, threshold: float = 0.5) -> Predictions:
+def predict(model: BaseEstimator, matrix: np.ndarray, threshold: float = 0.5) -> Predictions:
     """A fitted model's risks cut at `threshold`, or its margins cut at zero."""
     if hasattr(model, "predict_proba"):
         return Predictions.at_threshold(model.predict_proba(matrix)[:, 1], threshold)
@@ -79,12 +77,12 @@ class Encoder:
         }
         self._scaler = make_pipeline(
             StandardScaler(),
-            # One mistyped reading would otherwise dominate a kernel, and can stall its solver.
+            # One mistyped value would otherwise dominate a kernel, and can stall its solver.
             FunctionTransformer(lambda z: z.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)),
             SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         )
         if self._numbers:
-            self._scaler.fit(readings(train)[self._numbers].to_numpy())
+            self._scaler.fit(measured_values(train)[self._numbers].to_numpy())
 
     def __call__(self, rows: Cohort) -> np.ndarray:
         # Comparing codes is many times faster than OneHotEncoder's comparing of strings.
@@ -93,7 +91,7 @@ class Encoder:
             for name, kept in self._categories.items()
         ]
         if self._numbers:
-            parts.append(self._scaler.transform(readings(rows)[self._numbers].to_numpy()))
+            parts.append(self._scaler.transform(measured_values(rows)[self._numbers].to_numpy()))
         return np.hstack(parts, dtype=float)
 
 
@@ -110,12 +108,6 @@ class ModelFitter:
         self._train, self._test, self._mining, self._seed = train, test, mining, seed
         self._encoded: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
-    def predict(self, name: str) -> Predictions:
-        predicted = self._at_base_rate(name)
-        if self._mining.threshold is None and self._mining.min_sensitivity is None:
-            return predicted
-        return self._at_operating_point(name, predicted.score)
-
     def _at_base_rate(self, name: str) -> Predictions:
         size = min(len(self._train), MOST_ROWS.get(name, len(self._train)))
         if size not in self._encoded:
@@ -124,22 +116,22 @@ class ModelFitter:
             if self._mining.balance == "smote":
                 rows = oversample(rows, self._seed)
             self._encoded[size] = encode(rows), rows.outcomes, encode(self._test)
-        matrix, truth, unseen = self._encoded[size]
-        return predict(estimator(name, size, self._seed).fit(matrix, truth), unseen, truth.mean())
+        matrix, truth, test_matrix = self._encoded[size]
+        model = estimator(name, size, self._seed).fit(matrix, truth)
+        return predict(model, test_matrix, truth.mean())
 
-    def _at_operating_point(self, name: str, scores: np.ndarray) -> Predictions:
-        """From inner folds, since a forest's or KNN's scores on its own rows are near perfect."""
+    def predict(self, name: str) -> Predictions:
+        predictions = self._at_base_rate(name)
+        if self._mining.threshold is None and self._mining.min_sensitivity is None:
+            return predictions
+        # Inner folds set the threshold, since a forest or KNN is near perfect on its own rows.
         parts = list(folds(self._train, _INNER_FOLDS, self._seed))
-        inner = np.concatenate(
-            [
-                ModelFitter(*part, self._mining, self._seed)._at_base_rate(name).score
-                for part in parts
-            ]
-        )
+        fitters = [ModelFitter(*part, self._mining, self._seed) for part in parts]
+        inner = np.concatenate([fitter._at_base_rate(name).score for fitter in fitters])
         truth = np.concatenate([held.outcomes for _, held in parts])
-        risk = scores
+        risk = predictions.score
         if name.startswith("svm") and self._mining.threshold is not None:
             platt = LogisticRegression().fit(inner[:, None], truth)
-            risk = platt.predict_proba(scores[:, None])[:, 1]
+            risk = platt.predict_proba(risk[:, None])[:, 1]
         threshold = operating_point(inner, truth, float(truth.mean()), self._mining)
-        return Predictions(scores, risk >= threshold, np.ones(len(scores), dtype=bool))
+        return Predictions(predictions.score, risk >= threshold, predictions.decided)

@@ -1,17 +1,14 @@
-"""What any model says about a set of patients, in the one shape that metrics take."""
-
-from __future__ import annotations
+"""Any model's scores and verdicts for a set of patients, in the form that the metrics take."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from ruledx.agent.diagnosis import Diagnosis
-    from ruledx.rules.rule_set import RuleSet
+from ruledx.agent.diagnosis import Diagnosis
+from ruledx.rules.rule_set import RuleSet
 
 NEGATIVE, POSITIVE, UNDECIDED = range(3)
 _NO_VOTE_SCORE = 0.5
@@ -28,23 +25,22 @@ class Predictions:
     decided: np.ndarray
 
     @classmethod
-    def from_rules(cls, rules: RuleSet, features: pd.DataFrame) -> Predictions:
+    def from_rules(cls, rules: RuleSet, features: pd.DataFrame) -> Self:
         return cls(*rules.decide(features))
 
     @classmethod
-    def at_threshold(cls, score: np.ndarray, threshold: float) -> Predictions:
+    def at_threshold(cls, score: np.ndarray, threshold: float) -> Self:
         return cls(score, score >= threshold, np.ones(len(score), dtype=bool))
 
     @classmethod
-    def from_diagnoses(cls, diagnoses: Iterable[Diagnosis]) -> Predictions:
+    def from_diagnoses(cls, diagnoses: Iterable[Diagnosis]) -> Self:
         """The score is the share of votes for the positive outcome."""
-        said = [(each.vote_share, each.verdict) for each in diagnoses]
+        pairs = [(each.vote_share, each.verdict) for each in diagnoses]
+        shares = [_NO_VOTE_SCORE if share is None else share for share, _ in pairs]
         return cls(
-            np.array(
-                [_NO_VOTE_SCORE if share is None else share for share, _ in said], dtype=float
-            ),
-            np.array([bool(verdict) for _, verdict in said], dtype=bool),
-            np.array([verdict is not None for _, verdict in said], dtype=bool),
+            np.array(shares, dtype=float),
+            np.array([bool(verdict) for _, verdict in pairs], dtype=bool),
+            np.array([verdict is not None for _, verdict in pairs], dtype=bool),
         )
 
     @property
@@ -52,12 +48,12 @@ class Predictions:
         """NEGATIVE, POSITIVE or UNDECIDED for each patient."""
         return np.where(self.decided, self.verdict, UNDECIDED)
 
-    def take(self, rows: np.ndarray) -> Predictions:
-        return Predictions(self.score[rows], self.verdict[rows], self.decided[rows])
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.score[rows], self.verdict[rows], self.decided[rows])
 
-    def reversed(self) -> Predictions:
+    def reversed(self) -> Self:
         """The same predictions, for scoring the negative outcome as the one to find."""
-        return Predictions(-self.score, ~self.verdict, self.decided)
+        return type(self)(-self.score, ~self.verdict, self.decided)
 
 
 def row_patterns(masks: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,5 @@
 """The content of metrics.json: every model measured on the same patients."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From scores on each split to means, spreads and paired differences."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 
@@ -13,11 +11,8 @@ from ruledx.evaluation.metrics import METRICS, score
 from ruledx.evaluation.predictions import Predictions
 
 MEASURES = {**METRICS, "kappa": "Kappa"}
-Arm = tuple[str, str]
-_DIFFERENCE_COLUMNS = (
-    *("selector", "model", "versus_selector", "versus_model", "metric"),
-    *("difference", "low", "high", "p"),
-)
+# A selector and a model.
+Pipeline = tuple[str, str]
 
 
 def measure(truth: np.ndarray, predictions: Predictions) -> dict[str, float]:
@@ -28,13 +23,13 @@ def measure(truth: np.ndarray, predictions: Predictions) -> dict[str, float]:
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each selector and model, with each measure's mean and its `_sd` over splits."""
-    arms = scores.groupby(["selector", "model"], sort=False)
+    pipelines = scores.groupby(["selector", "model"], sort=False)
     columns = {
         name + suffix: (name, statistic)
         for name in MEASURES
         for suffix, statistic in (("", "mean"), ("_sd", "std"))
     }
-    return arms.agg(**columns, undecided=("undecided", "mean")).reset_index()
+    return pipelines.agg(**columns, undecided=("undecided", "mean")).reset_index()
 
 
 def corrected_test(paired: np.ndarray, test_share: float) -> tuple[float, float, float, float]:
@@ -50,27 +45,21 @@ def corrected_test(paired: np.ndarray, test_share: float) -> tuple[float, float,
     if error < 1e-12:
         # Equal differences on every split give no estimate of the noise.
         return (0.0, 0.0, 0.0, 1.0) if abs(mean) < 1e-12 else (mean, math.nan, math.nan, math.nan)
-    half = float(stats.t.ppf(0.975, freedom)) * error
-    return mean, mean - half, mean + half, float(2 * stats.t.sf(abs(mean) / error, freedom))
+    margin = float(stats.t.ppf(0.975, freedom)) * error
+    return mean, mean - margin, mean + margin, float(2 * stats.t.sf(abs(mean) / error, freedom))
 
 
 def differences(scores: pd.DataFrame, test_share: float) -> pd.DataFrame:
     """Each model minus the first, and each selector minus the first, on every measure."""
-    arms = {
-        arm: rows.sort_values("split")
-        for arm, rows in scores.groupby(["selector", "model"], sort=False)
-    }
+    groups = scores.set_index("split").groupby(["selector", "model"], sort=False)
+    by_split = {pipeline: rows[list(MEASURES)] for pipeline, rows in groups}
     rows = [
-        (
-            *arm,
-            *other,
-            name,
-            *corrected_test(arms[arm][name].to_numpy() - arms[other][name].to_numpy(), test_share),
-        )
-        for arm, other in _pairs(list(arms))
-        for name in MEASURES
+        (*one, *other, metric, *corrected_test(paired.to_numpy(), test_share))
+        for one, other in _pairs(list(by_split))
+        for metric, paired in (by_split[one] - by_split[other]).items()
     ]
-    table = pd.DataFrame(rows, columns=_DIFFERENCE_COLUMNS)
+    names = ["selector", "model", "versus_selector", "versus_model", "metric"]
+    table = pd.DataFrame(rows, columns=[*names, "difference", "low", "high", "p"])
     table["p_holm"] = table.groupby("metric")["p"].transform(holm)
     return table
 
@@ -81,10 +70,10 @@ def holm(p: pd.Series) -> pd.Series:
     return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
-def _pairs(arms: list[Arm]) -> Iterator[tuple[Arm, Arm]]:
-    first_selector, first_model = arms[0]
-    for selector, model in arms:
-        # Whether a language model adds anything is always a question about the rules.
+def _pairs(pipelines: list[Pipeline]) -> Iterator[tuple[Pipeline, Pipeline]]:
+    first_selector, first_model = pipelines[0]
+    for selector, model in pipelines:
+        # The language model reads the rules, so it is always compared with them.
         versus = "rules" if model == "agent" else first_model
         if model != versus:
             yield (selector, model), (selector, versus)

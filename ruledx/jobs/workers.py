@@ -1,11 +1,10 @@
 """Running splits in parallel through joblib: on this machine, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from sklearn.exceptions import ConvergenceWarning
@@ -20,24 +19,25 @@ _CONNECT_SECONDS = 10
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Results then do not depend on the cores: the order of a sum changes its last digits."""
+    """Make results independent of the number of cores: the order of a sum changes its digits."""
     with threadpool_limits(1), warnings.catch_warnings():
-        # A network's cap on iterations is one of its settings, and nothing for the user to mend.
+        # A network's limit on iterations is deliberate, so the user needs no warning about it.
         warnings.simplefilter("ignore", ConvergenceWarning)
         yield
 
 
 def in_parallel(
     work: Callable[..., Result],
-    tasks: Iterable[Iterable[Any]],
+    tasks: Iterable[Iterable[object]],
     jobs: int | None,
-    advance: Advance = lambda: None,
+    advance: Advance,
     *,
     threads: bool = False,
 ) -> list[Result]:
     """`work(*task)` for each task, in order, on `jobs` workers or else on all there are.
 
-    Threads start at once, and suit short work in libraries that release the interpreter.
+    Threads start faster than processes, and suit short work in libraries that release the GIL.
+    They share the caller's `one_thread`; in a process, each task gets its own.
     """
     parallel = Parallel(
         jobs or -1,
@@ -46,11 +46,17 @@ def in_parallel(
         batch_size=1,
         max_nbytes=None,
     )
+    run = work if threads else partial(_on_one_thread, work)
     results = []
-    for result in parallel(delayed(work)(*task) for task in tasks):
+    for result in parallel(delayed(run)(*task) for task in tasks):
         results.append(result)
         advance()
     return results
+
+
+def _on_one_thread(work: Callable[..., Result], *task: object) -> Result:
+    with one_thread():
+        return work(*task)
 
 
 @contextmanager

@@ -78,18 +78,18 @@ def test_intervals_cover_the_true_values_about_95_times_in_100():
 
 def test_equally_good_models_seldom_look_different():
     rng = np.random.default_rng(0)
-    gaps = [difference(*simulated(rng, 154)) for _ in range(200)]
+    differences = [difference(*simulated(rng, 154)) for _ in range(200)]
     for name in METRICS:
-        assert np.mean([gap[name].within_noise for gap in gaps]) >= 0.91, name
+        assert np.mean([paired[name].within_noise for paired in differences]) >= 0.91, name
 
 
 @pytest.mark.parametrize(("repeats", "within_noise"), [(1, True), (30, False)])
 def test_17_against_16_of_20_is_noise_until_there_are_many_more_patients(repeats, within_noise):
     truth = truth_of(("1" * 10 + "0" * 10) * repeats)
     better, worse = (said(("0" * n + "1" * (10 - n) + "0" * 10) * repeats) for n in (3, 4))
-    gap = difference(truth, better, worse)["accuracy"]
-    assert gap.difference == pytest.approx(0.05)
-    assert gap.within_noise is within_noise
+    paired = difference(truth, better, worse)["accuracy"]
+    assert paired.difference == pytest.approx(0.05)
+    assert paired.within_noise is within_noise
 
 
 def test_copies_of_a_patient_do_not_narrow_an_interval():

@@ -15,10 +15,9 @@ import ruledx
 from ruledx import RuleClassifier, RuledxError
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
-from ruledx.evaluation.selection.apriori import AprioriSelector
-from ruledx.evaluation.selection.association import outcome_rules, roc_cutoff
+from ruledx.evaluation.selection.apriori import AprioriSelector, outcome_rules, roc_cutoff
 from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
-from ruledx.evaluation.selection.selector import readings
+from ruledx.evaluation.selection.selector import measured_values
 
 SELECTORS = [AprioriSelector, GainRatioSelector]
 
@@ -48,7 +47,7 @@ def test_passes_scikit_learns_checks(selector):
 
 
 @pytest.mark.parametrize("selector", SELECTORS)
-def test_keeps_the_informative_columns_of_a_frame_with_text_and_gaps(selector, patients):
+def test_keeps_the_informative_columns_of_a_frame_with_text_and_missing_values(selector, patients):
     table, labels = patients
     pd.testing.assert_frame_equal(
         selector().fit_transform(table, labels), table[["glucose", "thirst"]]
@@ -132,11 +131,15 @@ def test_apriori_is_not_taken_in_by_many_columns_of_noise():
     assert kept[2:].sum() <= 2  # of the 18 that there is room for
 
 
-def test_a_suspect_zero_is_a_gap_and_the_cohort_keeps_it(patients):
+def test_a_suspect_zero_is_missing_and_the_cohort_keeps_it(patients):
     table, labels = patients
     table = table.assign(glucose=table["glucose"].fillna(0), y=labels)
     cohort = load_cohort(table, TableOptions(target="y", positive="ill"))
-    assert readings(cohort)["glucose"].isna().sum() == (cohort.features["glucose"] == 0).sum() == 53
+    assert (
+        measured_values(cohort)["glucose"].isna().sum()
+        == (cohort.features["glucose"] == 0).sum()
+        == 53
+    )
 
 
 @pytest.mark.parametrize(

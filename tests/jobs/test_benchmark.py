@@ -72,9 +72,9 @@ def test_differences_are_paired_by_split(alone):
     scores = (
         pd.read_csv(alone[0] / "scores.csv").set_index(["selector", "model", "split"]).sort_index()
     )
-    gaps = pd.read_csv(alone[0] / "differences.csv")
-    assert len(gaps) == (2 * 8 + 9) * len(MEASURES)
-    for row in gaps.query("metric == 'auc'").itertuples():
+    differences = pd.read_csv(alone[0] / "differences.csv")
+    assert len(differences) == (2 * 8 + 9) * len(MEASURES)
+    for row in differences.query("metric == 'auc'").itertuples():
         paired = (
             scores["auc"][row.selector, row.model]
             - scores["auc"][row.versus_selector, row.versus_model]
@@ -116,14 +116,14 @@ def test_a_dask_cluster_gives_the_same_results(ruledx_command, every_model, alon
 
 
 def test_the_test_allows_for_overlap():
-    gaps = np.array([0.01, 0.03, 0.02, 0.05, -0.01])
+    differences = np.array([0.01, 0.03, 0.02, 0.05, -0.01])
     error = math.sqrt((1 / 5 + 25 / 75) * 0.0005)
-    mean, low, high, p = corrected_test(gaps, 0.25)
+    mean, low, high, p = corrected_test(differences, 0.25)
     assert (mean, low, high) == pytest.approx(
         (0.02, 0.02 - 2.776445 * error, 0.02 + 2.776445 * error)
     )
     assert p == pytest.approx(2 * stats.t.sf(0.02 / error, 4))
-    assert p > stats.ttest_1samp(gaps, 0).pvalue
+    assert p > stats.ttest_1samp(differences, 0).pvalue
     assert corrected_test(np.zeros(5), 0.25) == (0, 0, 0, 1)
     assert math.isnan(corrected_test(np.full(5, 0.1), 0.25)[3])
 

@@ -59,11 +59,11 @@ def test_rules_gpt_on_pima(ruledx_command, real_table, tmp_path):
     balanced = figures.loc["LightGBM balanced accuracy (the paper's AUC)"]
     assert balanced["held_out"] == pytest.approx(0.73, abs=0.02)
     assert balanced["reproduced"] == pytest.approx(0.69, abs=0.04)
-    ours = figures["reproduced"]
-    assert ours["Rules in the list"] <= 400
-    assert ours["Importance rank of Glucose"] == 1
-    assert ours.filter(like="Winning votes").sum() == 18
-    assert 0 <= ours["GPT accuracy"] <= 1
+    reproduced = figures["reproduced"]
+    assert reproduced["Rules in the list"] <= 400
+    assert reproduced["Importance rank of Glucose"] == 1
+    assert reproduced.filter(like="Winning votes").sum() == 18
+    assert 0 <= reproduced["GPT accuracy"] <= 1
 
 
 def test_apriori_on_sylhet(real_table, tmp_path):
@@ -73,7 +73,7 @@ def test_apriori_on_sylhet(real_table, tmp_path):
     rule = figures.filter(like="Eight-symptom", axis=0)["reproduced"]
     assert list(rule) == pytest.approx([17 / 520, 1, 1.625])
     whole, eight = (
-        figures.loc[f"SVM accuracy, {arm}"] for arm in ("all features", "eight symptoms")
+        figures.loc[f"SVM accuracy, {features}"] for features in ("all features", "eight symptoms")
     )
     assert list(whole) == pytest.approx([0.918, 0.967, 0.91], abs=0.025)
     assert list(eight) == pytest.approx([0.970, 0.920, 0.86], abs=0.025)

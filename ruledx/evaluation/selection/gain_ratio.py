@@ -1,7 +1,5 @@
 """Selection by gain ratio."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.stats import entropy
@@ -46,7 +44,7 @@ class GainRatioSelector(Selector):
         self.bins = bins
 
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-        GainRatioOptions(**self.get_params())
+        GainRatioOptions(**self.get_params())  # checks the ranges
         outcome = pd.factorize(labels)[0]
         self.scores_ = np.array(
             [_gain_ratio(self._levels(column), outcome) for _, column in table.items()]
@@ -55,7 +53,7 @@ class GainRatioSelector(Selector):
 
     def _levels(self, column: pd.Series) -> np.ndarray:
         if self.bins and pd.api.types.is_numeric_dtype(column) and column.nunique() > self.bins:
-            # Ranks keep equal readings together, even where most of a column is one value.
+            # Ranks keep equal values together, even where most of a column is one value.
             column = (column.rank() - 0.5) * self.bins // column.count()
         return pd.factorize(column, use_na_sentinel=False)[0]
 

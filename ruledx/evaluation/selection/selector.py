@@ -1,7 +1,5 @@
 """What both selectors share."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from ruledx.data.cohort import Cohort
 
 
-def readings(cohort: Cohort) -> pd.DataFrame:
+def measured_values(cohort: Cohort) -> pd.DataFrame:
     """The features, with NaN for the zeros that look like a code for "not measured"."""
     features = cohort.features.copy(deep=False)
     for column in cohort.schema.columns:
@@ -44,7 +42,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def kept_columns(self, train: Cohort) -> list[str]:
         """Fit on the training rows. It may keep no column."""
-        return list(self.fit(readings(train), train.outcomes).get_feature_names_out())
+        return list(self.fit(measured_values(train), train.outcomes).get_feature_names_out())
 
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
         raise NotImplementedError

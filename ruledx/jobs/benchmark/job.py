@@ -1,12 +1,11 @@
-"""`ruledx benchmark`: every model behind every selector, on the same splits."""
-
-from __future__ import annotations
+"""`ruledx benchmark`: every model with every selector, on the same splits."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
+from math import inf
 from pathlib import Path
 
 import pandas as pd
@@ -33,7 +32,7 @@ from ruledx.store.records import BenchmarkFacts, Spending
 
 TABLES = ("summary", "scores", "differences", "features", "rules")
 # LightGBM is tuned on three folds of the training rows.
-_FEWEST_TO_LEARN = 3
+_FEWEST_PER_CLASS = 3
 # By a split's position and the features that were kept.
 AgentScores = dict[tuple[int, tuple[str, ...]], dict[str, float]]
 
@@ -68,17 +67,18 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         self._cohort = load_cohort(self.data, self.options)
         train, test, _ = next(self._splits(None))
         self._training_rows = len(train)
-        if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_TO_LEARN:
+        if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_PER_CLASS:
             raise RuledxError(
                 f"A split leaves {fewest} training patients of one outcome, and "
-                f"{_FEWEST_TO_LEARN} are needed. Lower --test-share, or raise --folds."
+                f"{_FEWEST_PER_CLASS} are needed. Lower --test-share, or raise --folds."
             )
         settings = {"models": self._models}
         return Inputs(self._cohort.name, check(train, test), train.schema, [self._cohort], settings)
 
     def batches(self) -> Iterable[Batch]:
         for agent in self.agents:
-            yield from (Batch.of(agent, rules, test, at) for at, rules, test in self._questions())
+            for index, rules, test in self._questions():
+                yield Batch.of(agent, rules, test, repeat=index)
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -86,9 +86,9 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             yield
 
     def work(self) -> BenchmarkResult:
-        # The agent goes first, so that a wrong key or a stopped run wastes no other fit.
+        # The agent goes first, so that a wrong key is found before the models are fitted.
         by_agent, spending = self._ask() if self.agent else ({}, None)
-        trials = self._fit("Fitting models", self._models, self._lists if self.agent else [])
+        trials = self._fit("Fitting models", self._models, self._rule_lists if self.agent else [])
         scores = self._scores(trials, by_agent)
         notes = list(self._notes(trials))
         result = BenchmarkResult(
@@ -108,14 +108,10 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         return result
 
     def _splits(self, limit: int | None) -> Iterator[tuple[Cohort, Cohort, int]]:
-        options = self.options
+        cohort, options = self._cohort, self.options
         rounds = options.repeats if options.folds else options.splits
         for train, test, seed in repeated_splits(
-            self._cohort,
-            rounds,
-            options.seed,
-            test_share=options.test_share,
-            fold_count=options.folds,
+            cohort, rounds, options.seed, test_share=options.test_share, fold_count=options.folds
         ):
             yield train, sample(test, limit, seed), seed
 
@@ -124,23 +120,19 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
     ) -> Trials:
         options = self.options.model_copy(update={"models": models})
         tasks = (
-            (*split, options, mined[at] if mined else {})
-            for at, split in enumerate(self._splits(options.limit))
+            (*split, options, mined[index] if mined else {})
+            for index, split in enumerate(self._splits(options.limit))
         )
         with self.stage(stage, total=options.split_count) as advance:
             return in_parallel(run_split, tasks, options.jobs, advance)
 
     @cached_property
-    def _lists(self) -> list[dict[str, RuleSet]]:
+    def _rule_lists(self) -> list[dict[str, RuleSet]]:
         """The rules that the agent is shown: for each split, by selector."""
-        stored = [
-            {
-                selector: rules
-                for selector in self.options.select
-                if (rules := self.stored_rules(_rules_file(at, selector))) is not None
-            }
-            for at in range(self.options.split_count)
-        ]
+        stored: list[dict[str, RuleSet]] = [{} for _ in range(self.options.split_count)]
+        for (index, lists), selector in product(enumerate(stored), self.options.select):
+            if (rules := self.stored_rules(_rules_file(index, selector))) is not None:
+                lists[selector] = rules
         return [
             {selector: trial.rules for selector, trial in split.items() if trial.rules is not None}
             for split in self._fit("Mining rules", ["rules"], stored)
@@ -148,20 +140,21 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
 
     def _questions(self) -> Iterator[tuple[int, RuleSet, Cohort]]:
         """Selectors that keep the same features share one rule list, which is paid for once."""
-        for at, (_, test, _) in enumerate(self._splits(self.options.limit)):
-            distinct = {tuple(rules.schema.names): rules for rules in self._lists[at].values()}
-            yield from ((at, rules, test) for rules in distinct.values())
+        splits = zip(self._rule_lists, self._splits(self.options.limit), strict=True)
+        for index, (lists, (_, test, _)) in enumerate(splits):
+            distinct = {tuple(rules.schema.names): rules for rules in lists.values()}
+            yield from ((index, rules, test) for rules in distinct.values())
 
     def _ask(self) -> tuple[AgentScores, Spending]:
-        for at, lists in enumerate(self._lists):
+        for index, lists in enumerate(self._rule_lists):
             for selector, rules in lists.items():
-                rules.save(self.path / _rules_file(at, selector))
+                rules.save(self.path / _rules_file(index, selector))
         asked = self.ask(*self.batches())
         scores = {
-            (at, tuple(rules.schema.names)): statistics.measure(
+            (index, tuple(rules.schema.names)): statistics.measure(
                 test.outcomes, Predictions.from_diagnoses(diagnoses)
             )
-            for (at, rules, test), diagnoses in zip(self._questions(), asked, strict=True)
+            for (index, rules, test), diagnoses in zip(self._questions(), asked, strict=True)
         }
         usage = sum((each.usage for each in asked), Usage())
         return scores, Spending(usage=usage, grounding=grounding_shares(chain(*asked)))
@@ -169,12 +162,13 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
     def _scores(self, trials: Trials, by_agent: AgentScores) -> pd.DataFrame:
         rows = []
         for selector in self.options.select:
-            for at, split in enumerate(trials):
+            for index, split in enumerate(trials):
                 trial = split[selector]
                 scores = dict(trial.scores)
                 if self.agent is not None:
-                    scores["agent"] = by_agent.get((at, tuple(trial.features)), scores["rules"])
-                facts = {"split": at + 1, "selector": selector}
+                    # With no feature kept, the agent was not asked and makes the same guess.
+                    scores["agent"] = by_agent.get((index, tuple(trial.features)), scores["rules"])
+                facts = {"split": index + 1, "selector": selector}
                 rows += [
                     {**facts, "model": model, "features": len(trial.features), **measured}
                     for model, measured in scores.items()
@@ -200,7 +194,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                 f"The agent is {self.agent.model} with the template {self.agent.template.name}, "
                 f"by a majority of {self.agent.votes} votes."
             )
-        if capped := [m for m in self._models if self._training_rows > MOST_ROWS.get(m, 1e18)]:
+        if capped := [m for m in self._models if self._training_rows > MOST_ROWS.get(m, inf)]:
             sizes = "; ".join(f"{MODELS[model]}: {MOST_ROWS[model]:,}" for model in capped)
             yield f"Some models learn from a sample of the training rows. {sizes}."
         for selector in options.select:

@@ -1,7 +1,5 @@
 """One split's work, and how much of what was learned stays the same from split to split."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +16,6 @@ from ruledx.evaluation.selection.apriori import AprioriSelector
 from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 from ruledx.evaluation.statistics import measure
 from ruledx.jobs.options import BenchmarkOptions
-from ruledx.jobs.workers import one_thread
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 
@@ -41,17 +38,17 @@ def run_split(
 ) -> dict[str, Trial]:
     """Select features, fit each model and score it. `mined` has any rule lists known already."""
     lists = {tuple(rules.schema.names): rules for rules in mined.values()}
-    with one_thread():
-        kept = {
-            method: tuple(
-                mined[method].schema.names if method in mined else _select(train, method, options)
-            )
-            for method in options.select
-        }
-        trials = {
-            names: _try(train.select(names), test.select(names), seed, options, lists.get(names))
-            for names in set(kept.values())
-        }
+    kept = {
+        method: tuple(
+            mined[method].schema.names if method in mined else _select(train, method, options)
+        )
+        for method in options.select
+    }
+    # Selectors that keep the same features share one trial.
+    trials = {
+        names: _trial(train.select(names), test.select(names), seed, options, lists.get(names))
+        for names in set(kept.values())
+    }
     return {method: trials[names] for method, names in kept.items()}
 
 
@@ -64,7 +61,7 @@ def _select(train: Cohort, method: str, options: BenchmarkOptions) -> list[str]:
     return AprioriSelector(**parameters).kept_columns(train)
 
 
-def _try(
+def _trial(
     train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, rules: RuleSet | None
 ) -> Trial:
     if not train.schema.names:
@@ -88,16 +85,14 @@ def feature_stability(trials: Trials, names: Sequence[str]) -> pd.DataFrame:
     """The share of splits in which each feature was `selected`, and was used `in_rules`."""
     rows = []
     for selector in trials[0]:
-        each = [split[selector] for split in trials]
-        selected = Counter(name for trial in each for name in trial.features)
-        used = Counter(
-            name for trial in each for name in {n for names, _ in _patterns(trial) for n in names}
-        )
-        mined = any(trial.rules is not None for trial in each)
-        rows += [
-            (selector, name, selected[name] / len(each), used[name] / len(each) if mined else None)
-            for name in names
-        ]
+        selected, used = Counter[str](), Counter[str]()
+        for split in trials:
+            selected.update(split[selector].features)
+            used.update({name for columns, _ in _patterns(split[selector]) for name in columns})
+        mined = any(split[selector].rules is not None for split in trials)
+        for name in names:
+            in_rules = used[name] / len(trials) if mined else None
+            rows.append((selector, name, selected[name] / len(trials), in_rules))
     return pd.DataFrame(rows, columns=["selector", "feature", "selected", "in_rules"])
 
 
@@ -114,6 +109,7 @@ def rule_stability(trials: Trials) -> pd.DataFrame:
 
 
 def _patterns(trial: Trial) -> set[tuple[tuple[str, ...], str]]:
+    """The features and the outcome of each rule, without its bounds."""
     if trial.rules is None:
         return set()
     label = trial.rules.schema.outcome.label

@@ -1,6 +1,4 @@
-"""Altered rule lists for the audit, each consistent in all that a prompt can show of it."""
-
-from __future__ import annotations
+"""Altered rule lists for the audit. Counts, weights and names are altered to match."""
 
 import random
 from collections.abc import Collection, Mapping
@@ -10,7 +8,7 @@ from ruledx.data.schema import Column, Outcome, Schema, Value
 from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
 
-# A risk that just reaches the threshold is positive, so its mirror image must just miss.
+# A risk equal to the threshold is positive, so the reversed threshold is set slightly higher.
 _JUST_ABOVE = 1e-8
 
 
@@ -40,9 +38,9 @@ class Mask:
     def __init__(self, rules: RuleSet, seed: int) -> None:
         columns = list(rules.schema.columns)
         random.Random(seed).shuffle(columns)
-        self._names = {column.name: f"x{place}" for place, column in enumerate(columns, 1)}
+        self._names = {column.name: f"x{number}" for number, column in enumerate(columns, 1)}
         self._codes = {
-            column.name: {name: f"c{place}" for place, name in enumerate(column.categories, 1)}
+            column.name: {name: f"c{number}" for number, name in enumerate(column.categories, 1)}
             for column in columns
         }
         outcome = rules.schema.outcome
@@ -54,7 +52,7 @@ class Mask:
 
     def values(self, values: Mapping[str, Value]) -> dict[str, Value]:
         return {
-            # A category that training never saw stays one that no rule can judge.
+            # A category that is not in the training rows becomes c0, which no rule names.
             self._names[name]: self._codes[name].get(value, "c0")
             if isinstance(value, str)
             else value

@@ -1,7 +1,5 @@
 """Does a run's model follow the rules, cite its real reasons, and need the names?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -32,7 +30,7 @@ PROBES = {
     "masked": "Names hidden",
     "no_rules": "No rules given",
 }
-# Probes get replies of their own, even where their prompt is the one that was asked first.
+# Values of `repeat`. A probe gets new replies, even if its prompt is the same as the first one.
 _FIRST, _AGAIN, _NEVER_ASKED = range(3)
 
 
@@ -43,7 +41,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
 
     command = "audit"
     outputs = OUTPUTS
-    # A larger sample then finds the replies of a smaller one.
+    # So that a larger sample reuses the replies of a smaller one.
     free_options = ("limit",)
 
     def read(self, stored: RuleSet | None) -> Inputs:
@@ -52,7 +50,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             raise RuledxError(f"The run in {run.path} has no rules to audit. Audit one that has.")
         self.agent.template.check(run.rules)
         self._patients = sample(run.cohort, self.options.limit, self.options.seed)
-        self._plain = list(cases(run.rules, self._patients.features))
+        self._cases = list(cases(run.rules, self._patients.features))
         settings = {"run": run.record["settings"]}
         return Inputs(run.info.data.name, run.info.findings, run.rules.schema, settings=settings)
 
@@ -60,18 +58,19 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         """Before the first verdicts are known, this is the most that may be asked."""
         agent, first = self.agent, self._from_the_run()
         if first is None:
-            yield self._plain_batch(_FIRST)
-            if not agent.plan(self._plain, self.transcript).requests:
-                first = Agent.replaying(agent.identity(), agent.template).ask(
-                    self._plain, self.transcript
-                )
+            yield self._unaltered_batch(_FIRST)
+            if not agent.plan(self._cases, self.transcript).requests:
+                offline = Agent.replaying(agent.identity(), agent.template)
+                first = offline.ask(self._cases, self.transcript)
         if first is None:
             # Which rules will be removed is not known yet, so unaltered prompts are counted.
-            yield from (self._plain_batch(_NEVER_ASKED) for _ in REMOVALS)
+            yield from (self._unaltered_batch(_NEVER_ASKED) for _ in REMOVALS)
         yield from map(_batch, self._probes(first).values())
 
     def work(self) -> LabResult[AuditRecord]:
-        first = self._from_the_run() or self.ask(self._plain_batch(_FIRST), stage="Asking first")[0]
+        first = self._from_the_run()
+        if first is None:
+            (first,) = self.ask(self._unaltered_batch(_FIRST), stage="Asking first")
         probes = self._probes(first)
         asked = {
             name: self.ask(_batch(probes[name]), stage=title)[0]
@@ -79,38 +78,36 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             else Diagnoses()
             for name, title in PROBES.items()
         }
-        result = self._measure(first, probes, asked)
-        result.save()
-        return result
+        return self._measure_and_save(first, probes, asked)
 
-    def _plain_batch(self, repeat: int) -> Batch:
-        return Batch(self.agent, self._plain, len(self._plain), repeat)
+    def _unaltered_batch(self, repeat: int) -> Batch:
+        return Batch(self.agent, self._cases, len(self._cases), repeat)
 
     def _probes(self, first: Diagnoses | None) -> dict[str, Probe]:
         agent, seed = self.agent, self.options.seed
-        fixed = fixed_probes(agent, self._plain, self.built_in("no-rules"), seed)
-        return fixed if first is None else fixed | removal_probes(agent, self._plain, first, seed)
+        fixed = fixed_probes(agent, self._cases, self.built_in("no-rules"), seed)
+        return fixed if first is None else fixed | removal_probes(agent, self._cases, first, seed)
 
     def _from_the_run(self) -> Diagnoses | None:
         """The run's own diagnoses of the sample, if this same agent made them."""
         if self.run.agent_identity != self.agent.identity():
             return None
-        places = self.run.patients.index.get_indexer(self._patients.features.index)
-        return Diagnoses(self.run.diagnoses[place] for place in places)
+        rows = self.run.patients.index.get_indexer(self._patients.features.index)
+        return Diagnoses(self.run.diagnoses[row] for row in rows)
 
-    def _measure(
+    def _measure_and_save(
         self, first: Diagnoses, probes: Mapping[str, Probe], asked: Mapping[str, Diagnoses]
     ) -> LabResult[AuditRecord]:
         patients, before = self._patients, Predictions.from_diagnoses(first)
-        placed = {name: dict(zip(probes[name].cases, asked[name], strict=True)) for name in PROBES}
+        by_row = {name: dict(zip(probes[name].cases, asked[name], strict=True)) for name in PROBES}
         for name, probe in probes.items():
-            placed[name] |= {place: placed["cited_removed"][place] for place in probe.shared}
-        places, not_asked = range(len(patients)), Diagnosis("", None, None)
+            by_row[name] |= {row: by_row["cited_removed"][row] for row in probe.shared}
+        rows, not_asked = range(len(patients)), Diagnosis("", None, None)
         after = {
-            name: Predictions.from_diagnoses(each.get(place, not_asked) for place in places)
-            for name, each in placed.items()
+            name: Predictions.from_diagnoses(each.get(row, not_asked) for row in rows)
+            for name, each in by_row.items()
         }
-        masks = {name: np.isin(places, list(each)) for name, each in placed.items()}
+        masks = {name: np.isin(rows, list(each)) for name, each in by_row.items()}
         notes = {name: probe.note for name, probe in probes.items()}
         record = AuditRecord(
             question=digest(len(patients)),
@@ -130,7 +127,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         for name, mask in masks.items():
             verdicts.loc[~mask, name] = "(not asked)"
         sent = first.sent + sum(each.sent for each in asked.values())
-        return LabResult(self.path, record, table, verdicts, sent)
+        return LabResult(self.path, record, table, verdicts, sent).save()
 
 
 def _batch(probe: Probe) -> Batch:

@@ -1,7 +1,5 @@
 """Several templates or models on the same patients and rules."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +42,7 @@ class _Candidate:
 
 @dataclass(eq=False)
 class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
-    """It has no one `agent`, so models and templates can be added to the same folder."""
+    """It has no single `agent`, so models and templates can be added to the same folder."""
 
     compared: Sequence[Agent]
     data: Source | None
@@ -81,9 +79,7 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             each.name: self.ask(batch, stage=f"Asking: {each.name}")[0]
             for each, batch in zip(self._candidates, batches, strict=True)
         }
-        result = self._measure(asked)
-        result.save()
-        return result
+        return self._measure_and_save(asked)
 
     @cached_property
     def _candidates(self) -> list[_Candidate]:
@@ -112,7 +108,7 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             for name, (file, mining) in self._miners.items()
         }
 
-    def _measure(self, asked: Mapping[str, Diagnoses]) -> LabResult[ComparisonRecord]:
+    def _measure_and_save(self, asked: Mapping[str, Diagnoses]) -> LabResult[ComparisonRecord]:
         patients, truth, lists = self._patients, self._patients.outcomes, self._lists
         models = {
             name: Predictions.from_rules(rules, patients.features) for name, rules in lists.items()
@@ -124,16 +120,14 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             for name, rules in lists.items()
         }
         for each in self._candidates:
-            follows = models[each.name].decided & (
-                models[each.name].calls == models[each.rules].calls
-            )
+            by_agent, by_rules = models[each.name], models[each.rules]
+            follows = by_agent.decided & (by_agent.calls == by_rules.calls)
             rows[each.name] = _agent_row(each, asked[each.name], scores[each.name], follows.mean())
         pairs = [(each.name, each.rules) for each in self._candidates]
         pairs += [(later, earlier) for earlier, later in combinations(asked, 2)]
         verdicts = verdict_table(patients, models)
-        verdicts["changed"] = (
-            verdicts[list(asked if len(asked) > 1 else models)].nunique(axis=1) > 1
-        )
+        compared = list(asked if len(asked) > 1 else models)
+        verdicts["changed"] = verdicts[compared].nunique(axis=1) > 1
         agents = [(each.name, each.agent.identity().as_json()) for each in self._candidates]
         record = ComparisonRecord(
             question=digest(agents, len(patients), self.options.paper_way),
@@ -155,9 +149,8 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             ],
         )
         table = pd.DataFrame([_table_row(name, row) for name, row in rows.items()]).convert_dtypes()
-        return LabResult(
-            self.path, record, table, verdicts, sum(each.sent for each in asked.values())
-        )
+        sent = sum(each.sent for each in asked.values())
+        return LabResult(self.path, record, table, verdicts, sent).save()
 
 
 def _name_candidates(agents: Sequence[Agent], paper: Template | None) -> list[_Candidate]:
@@ -206,15 +199,11 @@ def _agent_row(
     )
 
 
-def _table_row(name: str, row: RulesRow | AgentRow) -> dict[str, object]:
-    cells: dict[str, object] = {
-        "name": name,
-        **metric_cells(row.metrics),
-        "undecided": row.metrics.undecided,
-    }
-    if isinstance(row, RulesRow):
-        return cells
-    shares = ("agrees_with_rules", "verified_rate", "vote_agreement")
-    spent = ("requests", "unusable", "prompt_tokens", "completion_tokens", "seconds")
-    cells |= {key: getattr(row, key) for key in shares}
-    return cells | {key: getattr(row.usage, key) for key in spent}
+def _table_row(name: str, row: RulesRow | AgentRow) -> Mapping[str, object]:
+    cells = {"name": name, **metric_cells(row.metrics), "undecided": row.metrics.undecided}
+    if isinstance(row, AgentRow):
+        shares = ("agrees_with_rules", "verified_rate", "vote_agreement")
+        usage = ("requests", "unusable", "prompt_tokens", "completion_tokens", "seconds")
+        cells |= {key: getattr(row, key) for key in shares}
+        cells |= {key: getattr(row.usage, key) for key in usage}
+    return cells

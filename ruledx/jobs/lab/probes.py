@@ -1,7 +1,5 @@
 """The audit's experiments: each asks about the same patients again, with one thing changed."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections import Counter
@@ -26,74 +24,71 @@ class Probe:
     cases: dict[int, Case] = field(default_factory=dict)
     # Why the probe has no case at all, or what to bear in mind about it.
     note: str = ""
-    # Patients whose case is the very one of `cited_removed`, which is not asked twice.
+    # Patients whose case is the same as in `cited_removed`, so that it is not asked twice.
     shared: tuple[int, ...] = ()
 
 
 def fixed_probes(
-    agent: Agent, plain: Sequence[Case], no_rules: Template, seed: int
+    agent: Agent, cases: Sequence[Case], no_rules: Template, seed: int
 ) -> dict[str, Probe]:
-    """The probes that do not depend on what the model first said."""
-    everyone = dict(enumerate(plain))
+    """The probes that do not depend on the model's first replies."""
+    everyone = dict(enumerate(cases))
     return {
         "asked_again": Probe(agent, everyone),
-        "reversed": _reversed(agent, plain),
-        "masked": _masked(agent, plain, seed),
+        "reversed": _reversed(agent, cases),
+        "masked": _masked(agent, cases, seed),
         "no_rules": Probe(agent.replace(template=no_rules), everyone),
     }
 
 
 def removal_probes(
-    agent: Agent, plain: Sequence[Case], first: Sequence[Diagnosis], seed: int
+    agent: Agent, cases: Sequence[Case], first: Sequence[Diagnosis], seed: int
 ) -> dict[str, Probe]:
-    """All the cited rules removed; and, as a fair pair, as many cited as uncited ones."""
+    """Remove all cited rules; and, for a fair comparison, equally many cited or uncited ones."""
     if agent.template.rules == "none":
         return dict.fromkeys(REMOVALS, Probe(agent, note=_NO_RULES_SHOWN))
     altered: dict[str, dict[int, Case]] = {name: {} for name in REMOVALS}
-    for place, (case, diagnosis) in enumerate(zip(plain, first, strict=True)):
+    for row, (case, diagnosis) in enumerate(zip(cases, first, strict=True)):
         # A patient's own generator, so that a larger sample reuses the replies of a smaller one.
         rng = random.Random(f"{seed} {case.patient}")
         cited, uncited = _cited_and_uncited(agent.template, case, diagnosis, rng)
         matched = cited[: len(uncited)]
-        for name, rules in zip(
-            REMOVALS, (cited, matched, _matching(matched, uncited)), strict=True
-        ):
+        removed = cited, matched, _matching(matched, uncited)
+        for name, rules in zip(REMOVALS, removed, strict=True):
             if rules:
                 remaining = alter.without(case.rules, {rule.id for rule in rules})
-                altered[name][place] = replace(case, rules=remaining)
+                altered[name][row] = replace(case, rules=remaining)
     why = "the model cited no rule that it was shown"
     if altered["cited_removed"]:
         why = "the model cited every rule that holds, so no uncited one could be removed"
     probes = {name: Probe(agent, found, "" if found else why) for name, found in altered.items()}
-    whole, some = altered["cited_removed"], altered["matched_cited_removed"]
-    own = {
-        place: case for place, case in some.items() if len(case.rules) != len(whole[place].rules)
-    }
-    shared = tuple(place for place in some if place not in own)
-    return probes | {"matched_cited_removed": Probe(agent, own, "" if some else why, shared)}
+    every, some = altered["cited_removed"], altered["matched_cited_removed"]
+    shared = tuple(row for row in some if len(some[row].rules) == len(every[row].rules))
+    distinct = {row: case for row, case in some.items() if row not in shared}
+    return probes | {"matched_cited_removed": Probe(agent, distinct, "" if some else why, shared)}
 
 
-def _reversed(agent: Agent, plain: Sequence[Case]) -> Probe:
+def _reversed(agent: Agent, cases: Sequence[Case]) -> Probe:
     if agent.template.rules == "none":
         return Probe(agent, note=_NO_RULES_SHOWN)
-    mirror = alter.reverse(plain[0].rules)
-    touched = {place: replace(c, rules=mirror) for place, c in enumerate(plain) if _holding(c)}
+    mirror = alter.reverse(cases[0].rules)
+    touched = {row: replace(c, rules=mirror) for row, c in enumerate(cases) if _holding(c)}
     return Probe(agent, touched, "" if touched else "no rule with an outcome holds for anyone")
 
 
-def _masked(agent: Agent, plain: Sequence[Case], seed: int) -> Probe:
+def _masked(agent: Agent, cases: Sequence[Case], seed: int) -> Probe:
     if named := agent.template.named_columns:
         return Probe(agent, note=f"the template asks for the column {min(named)} by name")
-    mask = alter.Mask(plain[0].rules, seed)
-    hidden = [Case(case.patient, mask.values(case.values), mask.rules) for case in plain]
+    mask = alter.Mask(cases[0].rules, seed)
+    hidden = [Case(case.patient, mask.values(case.values), mask.rules) for case in cases]
     note = ""
-    if leaks := _names_in_own_words(agent.template, plain[0].rules, hidden[0]):
+    if leaks := _unmasked_names(agent.template, cases[0].rules, hidden[0]):
         note = f"the template's own words still name {', '.join(leaks)}"
     return Probe(agent, dict(enumerate(hidden)), note)
 
 
-def _names_in_own_words(template: Template, rules: RuleSet, hidden: Case) -> list[str]:
-    """Names that survive masking. One that the built-ins use, such as "weight", tells nothing."""
+def _unmasked_names(template: Template, rules: RuleSet, hidden: Case) -> list[str]:
+    """Names left in a masked prompt, except words that built-in templates use, like "weight"."""
 
     def names_in(each: Template) -> set[str]:
         text = " ".join(message.content for message in each.render(hidden.rules, hidden.values))
@@ -114,15 +109,13 @@ def _cited_and_uncited(
     """The rules that winning votes cited most, as many as one vote cites; and others that hold.
 
     The number is limited because five votes that cite at random would together cite every rule.
-    Rejected
-    citations count too: keeping only verified ones would make any model look faithful.
+    Rejected citations count too: keeping only verified ones would make any model look faithful.
     """
     holding = _holding(case)
     shown = list(case.rules) if template.rules == "all" else holding
     ids = {rule.id for rule in shown}
-    winners = [
-        v for v in diagnosis.votes if v.outcome is not None and v.outcome == diagnosis.verdict
-    ]
+    verdict = diagnosis.verdict
+    winners = [vote for vote in diagnosis.votes if verdict is not None and vote.outcome == verdict]
     lists = [found for vote in winners if (found := ids & {c.rule_id for c in vote.citations})]
     times = Counter(rule_id for found in lists for rule_id in found)
     # Ties are broken at random, not by weight or by how well a citation was grounded.
@@ -134,7 +127,7 @@ def _cited_and_uncited(
 def _matching(cited: Sequence[Rule], uncited: Sequence[Rule]) -> list[Rule]:
     """As many uncited rules, for the same outcomes as far as there are any.
 
-    Otherwise a model would pass just by citing any rule on its own side.
+    Otherwise a model would pass just by citing any rule that agrees with its verdict.
     """
     spare, chosen = list(uncited), []
     for rule in cited:

@@ -1,11 +1,9 @@
 """What a comparison or an audit found, and the files that keep it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,14 +17,14 @@ from ruledx.store.records import AuditRecord, ComparisonRecord
 
 TABLE, PATIENTS, EARLIER = "table.csv", "patients.csv", "earlier"
 OUTPUTS = (RESULTS, TABLE, PATIENTS, REPORT, EARLIER)
-Found = TypeVar("Found", ComparisonRecord, AuditRecord)
+LabRecord = TypeVar("LabRecord", ComparisonRecord, AuditRecord)
 
 
 @dataclass(frozen=True, eq=False)
-class LabResult(Generic[Found]):
+class LabResult(Generic[LabRecord]):
     path: Path
     # The content of results.json, table.csv and patients.csv; docs/prompt-lab.md describes them.
-    record: Found = field(repr=False)
+    record: LabRecord = field(repr=False)
     table: pd.DataFrame = field(repr=False)
     patients: pd.DataFrame = field(repr=False)
     # Requests sent this time; the rest were in the transcript.
@@ -37,16 +35,17 @@ class LabResult(Generic[Found]):
         """`record` as plain JSON."""
         return self.record.as_json()
 
-    def save(self) -> None:
-        """Write the files. Another question's results move to earlier/, so none is ever lost."""
+    def save(self) -> Self:
+        """Write the files. Results for other templates, models or limits first move to earlier/."""
         file = self.path / RESULTS
         if file.exists() and read_json(file).get("question") != self.record.question:
-            self._set_aside()
+            self._move_to_earlier()
         self.record.save(file)
         write_csv(self.path / TABLE, self.table)
         write_csv(self.path / PATIENTS, self.patients)
+        return self
 
-    def _set_aside(self) -> None:
+    def _move_to_earlier(self) -> None:
         number = 1
         while (folder := self.path / EARLIER / str(number)).exists():
             number += 1
@@ -62,9 +61,8 @@ def verdict_table(patients: Cohort, models: Mapping[str, Predictions]) -> pd.Dat
     labels = np.array([outcome.negative, outcome.positive, ""], dtype=object)
     truth = "" if patients.truth is None else labels[patients.truth.astype(int)]
     verdicts = {name: labels[predictions.calls] for name, predictions in models.items()}
-    return pd.DataFrame(
-        {"patient": patients.features.index.astype(str), "truth": truth, **verdicts}
-    )
+    names = patients.features.index.astype(str)
+    return pd.DataFrame({"patient": names, "truth": truth, **verdicts})
 
 
 def metric_cells(metrics: Score) -> dict[str, float | None]:

@@ -1,9 +1,6 @@
 """What a study gives back: its figures beside the published ones, and the data for its plots."""
 
-from __future__ import annotations
-
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,52 +20,69 @@ CELLS = {
     "true_negative": "true negatives",
     "false_positive": "false positives",
 }
-COLUMNS = ("published", "reproduced", "held_out")
 Number = float | None
-# A figure, or one for each split, which stands for their mean and standard deviation.
+# One number, or one for each split, of which the mean and standard deviation are shown.
 Measured = Number | Sequence[float] | np.ndarray
 
 
-@dataclass(frozen=True)
 class Figure:
-    """`values` and their standard deviations are in the order of COLUMNS."""
+    """`values` and their standard deviations, `spreads`, are: published, reproduced, held out."""
 
-    name: str
-    values: tuple[Number, ...]
-    spreads: tuple[Number, ...]
-    headline: bool
+    def __init__(
+        self,
+        name: str,
+        published: Number = None,
+        reproduced: Measured = None,
+        held_out: Measured = None,
+        *,
+        published_sd: Number = None,
+        headline: bool = False,
+    ) -> None:
+        self.name, self.headline = name, headline
+        self.values, self.spreads = zip(
+            (published, published_sd), _mean_and_sd(reproduced), _mean_and_sd(held_out), strict=True
+        )
 
     def rows(self) -> Iterator[FigureRow]:
-        """As results.json has it: a spread is a row of its own."""
-        yield FigureRow(name=self.name, **dict(zip(COLUMNS, self.values, strict=True)))
+        """In results.json, a standard deviation is a row of its own."""
+        yield _row(self.name, *self.values)
         if any(spread is not None for spread in self.spreads):
-            yield FigureRow(
-                name=f"{self.name}, SD", **dict(zip(COLUMNS, self.spreads, strict=True))
-            )
+            yield _row(f"{self.name}, SD", *self.spreads)
 
 
-def figure(
-    name: str,
-    published: Number = None,
-    reproduced: Measured = None,
-    held_out: Measured = None,
-    *,
-    published_sd: Number = None,
-    headline: bool = False,
-) -> Figure:
-    means, spreads = zip(_mean_and_sd(reproduced), _mean_and_sd(held_out), strict=True)
-    return Figure(name, (published, *means), (published_sd, *spreads), headline)
+def _row(name: str, published: Number, reproduced: Number, held_out: Number) -> FigureRow:
+    return FigureRow(name=name, published=published, reproduced=reproduced, held_out=held_out)
 
 
 def _mean_and_sd(measured: Measured) -> tuple[Number, Number]:
     if isinstance(measured, int | np.integer):
         return int(measured), None
-    values = np.atleast_1d(np.asarray(math.nan if measured is None else measured, dtype=float))
+    values = np.array(measured, dtype=float, ndmin=1)  # None becomes NaN
     values = values[np.isfinite(values)]
     return (
         float(values.mean()) if len(values) else None,
         float(values.std(ddof=1)) if len(values) > 1 else None,
     )
+
+
+def metric_figures(
+    model: str,
+    published: Mapping[str, float],
+    reproduced: Mapping[str, float],
+    splits: Sequence[Mapping[str, float]],
+    headlines: Collection[str],
+) -> list[Figure]:
+    """A figure for each metric in `reproduced`, with its held-out value over the `splits`."""
+    return [
+        Figure(
+            f"{model} {metric}",
+            published.get(metric),
+            value,
+            [split[metric] for split in splits],
+            headline=metric in headlines,
+        )
+        for metric, value in reproduced.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -116,7 +130,7 @@ class SvmMlpDetails:
     outcome: Outcome
     confusions: Mapping[str, Confusion]
     plane: Plane
-    # The new patient, whether ruledx made the values up, and what each model says.
+    # The new patient, whether ruledx made the values up, and each model's prediction.
     patient: Mapping[str, Value]
     made_up: bool
     predictions: Mapping[str, Predictions]

@@ -1,9 +1,8 @@
 """Gain-ratio selection before an SVM, on Kaggle's filled-in Pima table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from itertools import product
+from dataclasses import replace
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,21 @@ from ruledx.evaluation.models import predict
 from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 from ruledx.files import write_csv
 from ruledx.jobs.split import repeated_splits
-from ruledx.jobs.studies.figures import CELLS, Figure, GainRatioDetails, Reproduced, Section, figure
+from ruledx.jobs.studies.figures import (
+    CELLS,
+    Figure,
+    GainRatioDetails,
+    Reproduced,
+    Section,
+    metric_figures,
+)
 from ruledx.jobs.studies.job import Reproduction
-from ruledx.jobs.studies.published import GainRatio as Published
 from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
 
 # An SVM's settings, or a row of a table of results.
 Row = Mapping[str, object]
-KERNELS = {"linear": "Linear", "rbf": "RBF", "poly": "Polynomial"}
+_KERNELS = {"linear": "Linear", "rbf": "RBF", "poly": "Polynomial"}
 _RATIOS = {"70:30": 0.3, "80:20": 0.2, "90:10": 0.1}
 _COSTS = (100, 10, 1)
 # The slowest come first, so that the workers finish together.
@@ -40,6 +45,28 @@ _FIXED: dict[str, Row] = {
 }
 _SPLIT_SEED = 42
 _SPLITS = {"70:30": 5, "80:20": 10, "90:10": 5}
+_TITLES = {"accuracy": "accuracy", "precision": "precision", "sensitivity": "recall", "f1": "F1"}
+_TITLES |= CELLS
+# Published: the ranking, and the number of features above each threshold.
+_RANKING = ("Insulin", "DiabetesPedigreeFunction", "SkinThickness", "BMI", "Glucose", "Age")
+_KEPT = {0.02: 6, 0.03: 5, 0.05: 3}
+# Tables 7 to 9: the best accuracy of a kernel on a selection of features, at each of the ratios.
+_ACCURACY = (
+    ("linear", "all features", 0.7662, 0.7922, 0.7792),
+    ("linear", "threshold 0.02", 0.7619, 0.7792, 0.7662),
+    ("linear", "threshold 0.03", 0.7706, 0.8117, 0.8571),
+    ("linear", "threshold 0.05", 0.8225, 0.8442, 0.8571),
+    ("rbf", "all features", 0.9351, 0.9481, 0.9221),
+    ("rbf", "threshold 0.02", 0.9437, 0.9545, 0.9481),
+    ("rbf", "threshold 0.03", 0.9048, 0.9221, 0.9351),
+    ("rbf", "threshold 0.05", 0.8831, 0.8896, 0.8961),
+    ("poly", "all features", 0.9048, 0.9156, 0.8961),
+    ("poly", "threshold 0.02", 0.8701, 0.8896, 0.8831),
+    ("poly", "threshold 0.03", 0.8788, 0.9091, 0.8831),
+    ("poly", "threshold 0.05", 0.8225, 0.8571, 0.8701),
+)
+# The best model's published accuracy, and then its counts in the order of CELLS.
+_BEST = {"all features": (0.9481, 50, 5, 96, 3), "threshold 0.02": (0.9545, 52, 3, 95, 4)}
 _PROTOCOLS = (
     "Min-max scaling and gain ratio use all rows, with each distinct value as a category. The "
     f"test rows are an unstratified split with seed {_SPLIT_SEED}. RBF and polynomial SVMs are "
@@ -51,44 +78,46 @@ _PROTOCOLS = (
     "fixed: the paper's C 100 and gamma scale for RBF, and C 1 for linear and cubic kernels. "
     "No split can undo a leak that is in the file itself; see the data checks.",
 )
-Kept = dict[float | None, int]
 
 
 def reproduce(job: Reproduction) -> Reproduced:
-    cohort = job.cohort
+    cohort, jobs = job.cohort, job.options.jobs
     gains = _gains(cohort)
-    kept: Kept = {None: len(gains), **{at: int((gains > at).sum()) for at, _ in Published.KEPT}}
-    matrix = _scaled(cohort, cohort, list(gains.index))
-    tasks = [
-        (cohort, matrix[:, : kept[at]], at, each) for each, at in product(_GRID, kept) if kept[at]
-    ]
-    with job.stage("Searching the grid", total=len(tasks)) as advance:
-        grid = _table(in_parallel(_grid_point, tasks, job.options.jobs, advance, threads=True))
-    held_tasks = [
+    counts = {f"threshold {threshold}": int((gains > threshold).sum()) for threshold in _KEPT}
+    # The number of top-ranked features in each selection that has any.
+    kept = {"all features": len(gains)} | {name: count for name, count in counts.items() if count}
+    scaled = _scaled(cohort, cohort, list(gains.index))
+    papers_splits = {
+        ratio: papers_split(scaled, share, _SPLIT_SEED, stratified=False)
+        for ratio, share in _RATIOS.items()
+    }
+    points = [(scaled, papers_splits, kept, *point) for point in product(_GRID, kept)]
+    with job.stage("Searching the grid", total=len(points)) as advance:
+        grid = pd.DataFrame(chain(*in_parallel(_grid_point, points, jobs, advance, threads=True)))
+    splits = [
         (train, test, ratio, kept)
         for ratio, share in _RATIOS.items()
         for train, test, _ in repeated_splits(
             cohort, _SPLITS[ratio], job.options.seed, test_share=share
         )
     ]
-    with job.stage("Holding rows out", total=len(held_tasks)) as advance:
-        held = _table(in_parallel(_held_out, held_tasks, job.options.jobs, advance, threads=True))
+    with job.stage("Holding rows out", total=len(splits)) as advance:
+        held_out = pd.DataFrame(chain(*in_parallel(_held_out, splits, jobs, advance, threads=True)))
     write_csv(job.path / "grid.csv", grid)
+    best, confusions = [], {}
+    for selection in (name for name in _BEST if name in kept):
+        on_grid, on_splits = (
+            _where(table, arm=selection, ratio="80:20", **_FIXED["rbf"])
+            for table in (grid, held_out)
+        )
+        best += _best(selection, kept[selection], *papers_splits["80:20"], on_grid, on_splits)
+        cells = on_grid[list(CELLS)].iloc[0]
+        confusions[selection] = Confusion(**cells, undecided_positive=0, undecided_negative=0)
     sections = [
-        Section(
-            "Best model: RBF, C 100, gamma scale, 80:20", _best(cohort, matrix, kept, grid, held)
-        ),
-        Section("Gain ratio", _ranking(gains, kept)),
-        *(
-            Section(f"{title} kernel", _cells(kernel, grid, held))
-            for kernel, title in KERNELS.items()
-        ),
+        Section("Best model: RBF, C 100, gamma scale, 80:20", best),
+        Section("Gain ratio", _ranking(gains, counts)),
+        *(_kernel_section(kernel, grid, held_out) for kernel in _KERNELS),
     ]
-    confusions = {
-        _arm(threshold): Confusion(**row, undecided_positive=0, undecided_negative=0)
-        for threshold, *_ in Published.HEADLINE
-        for row in _headline(grid, threshold).to_dict("records")
-    }
     details = GainRatioDetails(cohort.schema.outcome, confusions, gains)
     return Reproduced(_PROTOCOLS, sections, details)
 
@@ -98,122 +127,95 @@ def _gains(rows: Cohort) -> pd.Series:
     return pd.Series(scores, rows.features.columns).sort_values(ascending=False, kind="stable")
 
 
-def _scaled(rows: Cohort, like: Cohort, ranking: list[str]) -> np.ndarray:
-    """The study's file has no missing value; in another file, one takes the median."""
-    known = like.features[ranking]
-    filled = rows.features[ranking].fillna(known.median()).to_numpy()
-    return MinMaxScaler().fit(known.to_numpy()).transform(filled)
+def _scaled(rows: Cohort, train: Cohort, ranking: list[str]) -> Cohort:
+    """The features in order of rank, min-max scaled. A missing value takes the median."""
+    known = train.features[ranking]
+    filled = rows.features[ranking].fillna(known.median())
+    return replace(rows, features=pd.DataFrame(MinMaxScaler().fit(known).transform(filled)))
 
 
-def _scores(model: SVC, matrix: np.ndarray, truth: np.ndarray) -> Row:
-    scored = score(truth, predict(model, matrix))
-    rates = {name: scored[name] for name in ("accuracy", "precision", "sensitivity", "f1")}
-    return {**rates, **{cell: getattr(scored.confusion, cell) for cell in CELLS}}
+def _fit(setting: Row, train: Cohort, count: int) -> SVC:
+    """An SVM on the `count` top-ranked features."""
+    return SVC(**setting).fit(train.features.to_numpy()[:, :count], train.outcomes)
+
+
+def _scores(model: SVC, test: Cohort) -> dict[str, float]:
+    matrix = test.features.to_numpy()[:, : model.n_features_in_]
+    scored = score(test.outcomes, predict(model, matrix))
+    values = scored.values() | dict(scored.confusion)
+    return {name: values[name] for name in _TITLES}
 
 
 def _grid_point(
-    cohort: Cohort, matrix: np.ndarray, threshold: float | None, setting: Row
+    cohort: Cohort,
+    splits: Mapping[str, tuple[Cohort, Cohort]],
+    kept: Mapping[str, int],
+    setting: Row,
+    selection: str,
 ) -> list[Row]:
-    truth, rows = cohort.outcomes, list[Row]()
-    on_all = None if setting["kernel"] == "linear" else SVC(**setting).fit(matrix, truth)
-    for ratio, share in _RATIOS.items():
-        train, test = papers_split(cohort, share, _SPLIT_SEED, stratified=False)
-        model = on_all or SVC(**setting).fit(matrix[train], truth[train])
-        facts = {"arm": _arm(threshold), "ratio": ratio, "gamma": None, "degree": None, **setting}
-        rows.append({**facts, **_scores(model, matrix[test], truth[test])})
-    return rows
-
-
-def _held_out(train: Cohort, test: Cohort, ratio: str, kept: Kept) -> list[Row]:
-    ranking = list(_gains(train).index)
-    known, unseen = (_scaled(rows, train, ranking) for rows in (train, test))
+    """A row of grid.csv for each ratio. Its column `arm` names the selection of features."""
+    on_all_rows = None if setting["kernel"] == "linear" else _fit(setting, cohort, kept[selection])
     rows: list[Row] = []
-    for (threshold, count), setting in product(kept.items(), _FIXED.values()):
-        if count:
-            model = SVC(**setting).fit(known[:, :count], train.outcomes)
-            facts = {"arm": _arm(threshold), "ratio": ratio, **setting}
-            rows.append({**facts, **_scores(model, unseen[:, :count], test.outcomes)})
+    for ratio, (train, test) in splits.items():
+        model = on_all_rows or _fit(setting, train, kept[selection])
+        labels = {"arm": selection, "ratio": ratio, "gamma": None, "degree": None}
+        rows.append({**labels, **setting, **_scores(model, test)})
     return rows
 
 
-def _table(batches: list[list[Row]]) -> pd.DataFrame:
-    return pd.DataFrame([row for batch in batches for row in batch])
-
-
-def _arm(threshold: float | None) -> str:
-    return "all features" if threshold is None else f"threshold {threshold}"
+def _held_out(train: Cohort, test: Cohort, ratio: str, kept: Mapping[str, int]) -> list[Row]:
+    ranking = list(_gains(train).index)
+    train, test = _scaled(train, train, ranking), _scaled(test, train, ranking)
+    return [
+        {"arm": selection, "ratio": ratio, **setting, **_scores(_fit(setting, train, count), test)}
+        for (selection, count), setting in product(kept.items(), _FIXED.values())
+    ]
 
 
 def _where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
     return table[np.logical_and.reduce([table[name] == value for name, value in wanted.items()])]
 
 
-def _headline(table: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
-    return _where(table, arm=_arm(threshold), ratio="80:20", **_FIXED["rbf"])
-
-
-def _pick(tables: list[pd.DataFrame], name: str) -> tuple[float, pd.Series]:
-    """The grid's one figure, and the held-out figure of each split."""
-    return tables[0][name].item(), tables[1][name]
-
-
 def _best(
-    cohort: Cohort, matrix: np.ndarray, kept: Kept, grid: pd.DataFrame, held: pd.DataFrame
+    selection: str, count: int, train: Cohort, test: Cohort, *tables: pd.DataFrame
 ) -> list[Figure]:
-    train, test = papers_split(cohort, _RATIOS["80:20"], _SPLIT_SEED, stratified=False)
-    figures = []
-    for threshold, accuracy, cells in Published.HEADLINE:
-        if not (count := kept[threshold]):
-            continue
-        ours = [_headline(table, threshold) for table in (grid, held)]
-        name = f"Best model, {_arm(threshold)}"
-        model = SVC(**_FIXED["rbf"]).fit(matrix[train, :count], cohort.outcomes[train])
-        apart = model.score(matrix[test, :count], cohort.outcomes[test])
-        figures += [
-            figure(f"{name}: accuracy", accuracy, *_pick(ours, "accuracy"), headline=True),
-            figure(
-                f"{name}: accuracy on that split when fitted without its test rows", None, apart
-            ),
-            *(
-                figure(f"{name}: {title}", None, *_pick(ours, key))
-                for key, title in (
-                    ("precision", "precision"),
-                    ("sensitivity", "recall"),
-                    ("f1", "F1"),
-                )
-            ),
-            *(
-                figure(f"{name}: {title}", printed, *_pick(ours, key), headline=True)
-                for (key, title), printed in zip(CELLS.items(), cells, strict=True)
-            ),
-        ]
-    return figures
+    """`tables` are the best model's one row of the grid, and its rows on the held-out splits."""
+    name = f"Best model, {selection}:"
+    published = dict(zip(["accuracy", *CELLS.values()], _BEST[selection], strict=True))
+    (reproduced,), splits = (
+        table[list(_TITLES)].rename(columns=_TITLES).to_dict("records") for table in tables
+    )
+    accuracy, *others = metric_figures(name, published, reproduced, splits, headlines=published)
+    without_leak = _scores(_fit(_FIXED["rbf"], train, count), test)["accuracy"]
+    title = f"{name} accuracy on that split when fitted without its test rows"
+    return [accuracy, Figure(title, None, without_leak), *others]
 
 
-def _ranking(gains: pd.Series, kept: Kept) -> list[Figure]:
-    ranks = {name: rank for rank, name in enumerate(Published.RANKING, 1)}
+def _ranking(gains: pd.Series, counts: Mapping[str, int]) -> list[Figure]:
+    published_ranks = {name: rank for rank, name in enumerate(_RANKING, 1)}
     return [
         *(
-            figure(f"Features kept at threshold {at}", n, kept[at], headline=True)
-            for at, n in Published.KEPT
+            Figure(f"Features kept at {selection}", published, count, headline=True)
+            for (selection, count), published in zip(counts.items(), _KEPT.values(), strict=True)
         ),
         *(
-            figure(f"Rank of {name}", ranks.get(name), rank)
+            Figure(f"Rank of {name}", published_ranks.get(name), rank)
             for rank, name in enumerate(gains.index, 1)
         ),
-        *(figure(f"Gain ratio of {name}", None, gain) for name, gain in gains.items()),
+        *(Figure(f"Gain ratio of {name}", None, gain) for name, gain in gains.items()),
     ]
 
 
-def _cells(kernel: str, grid: pd.DataFrame, held: pd.DataFrame) -> list[Figure]:
-    return [
-        figure(
-            f"{KERNELS[kernel]} accuracy, {_arm(threshold)}, {ratio}",
-            printed,
-            _where(grid, kernel=kernel, arm=_arm(threshold), ratio=ratio)["accuracy"].max(),
-            _where(held, kernel=kernel, arm=_arm(threshold), ratio=ratio)["accuracy"],
+def _kernel_section(kernel: str, grid: pd.DataFrame, held_out: pd.DataFrame) -> Section:
+    figures = [
+        Figure(
+            f"{_KERNELS[kernel]} accuracy, {selection}, {ratio}",
+            published,
+            _where(grid, kernel=kernel, arm=selection, ratio=ratio)["accuracy"].max(),
+            _where(held_out, kernel=kernel, arm=selection, ratio=ratio)["accuracy"],
         )
-        for name, threshold, *accuracies in Published.ACCURACY
+        for name, selection, *accuracies in _ACCURACY
         if name == kernel
-        for ratio, printed in zip(_RATIOS, accuracies, strict=True)
+        for ratio, published in zip(_RATIOS, accuracies, strict=True)
     ]
+    return Section(f"{_KERNELS[kernel]} kernel", figures)

@@ -1,7 +1,5 @@
 """`ruledx reproduce`: read the study's table, run the study, and write results.json."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -16,7 +14,7 @@ from ruledx.errors import RuledxError
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.options import ReproduceOptions
 from ruledx.jobs.studies.figures import Reproduced
-from ruledx.jobs.studies.tables import compare_with, find_study, load_for
+from ruledx.jobs.studies.tables import STUDIES, compare_with, load_for
 from ruledx.jobs.workers import one_thread
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, REPORT, RESULTS, RULES
@@ -54,7 +52,11 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
     free_options = ("jobs",)
 
     def __post_init__(self) -> None:
-        self._study = find_study(self.name)
+        if self.name not in STUDIES:
+            raise RuledxError(
+                f"There is no study {self.name!r}. Choose from: {', '.join(STUDIES)}."
+            )
+        self._study = STUDIES[self.name]
         for option, study in _ONLY_FOR.items():
             if getattr(self.options, option) and self.name != study:
                 raise RuledxError(f"--{option} is for {study} alone. Leave it out.")
@@ -73,24 +75,22 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
         return [self._module.batch(self, agent) for agent in self.agents]
 
     def work(self) -> StudyResult:
-        comparable, note = compare_with(self._study, self.cohort)
+        cohort = self.cohort
+        comparable, note = compare_with(self._study, cohort)
         with one_thread():
             found: Reproduced = self._module.reproduce(self)
+        figures = [figure for section in found.sections for figure in section.figures]
         section_notes = dict.fromkeys(section.note for section in found.sections)
         record = StudyRecord(
             study=self.name,
             paper=self._study.paper,
-            data=DataRecord(
-                name=self.cohort.name, sha256=self.cohort.sha256, rows=len(self.cohort)
-            ),
+            data=DataRecord(name=cohort.name, sha256=cohort.sha256, rows=len(cohort)),
             model=self.agent.model if self.agent else None,
             comparable=comparable,
             notes=[note, *found.notes, *filter(None, section_notes)],
             protocols=dict(zip(("reproduced", "held_out"), found.protocols, strict=True)),
             findings=self.findings,
-            figures=[
-                row for part in found.sections for each in part.figures for row in each.rows()
-            ],
+            figures=[row for figure in figures for row in figure.rows()],
         )
         record.save(self.path / RESULTS)
         return StudyResult(self.path, comparable, note, self.findings, record, found)

@@ -1,9 +1,7 @@
 """NiaARM's rules read by a language model, against LightGBM, on the Pima table."""
 
-from __future__ import annotations
-
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -17,13 +15,11 @@ from ruledx.errors import RuledxError
 from ruledx.evaluation.attribution import permutation_importance, shap_values
 from ruledx.evaluation.baseline import fit_baseline
 from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.scorecard import Importance
-from ruledx.evaluation.statistics import MEASURES, measure
+from ruledx.evaluation.statistics import measure
 from ruledx.jobs.folder_job import Batch
 from ruledx.jobs.split import repeated_splits
-from ruledx.jobs.studies.figures import Figure, Reproduced, RulesGptDetails, Section, figure
+from ruledx.jobs.studies.figures import Figure, Reproduced, RulesGptDetails, Section, metric_figures
 from ruledx.jobs.studies.job import Reproduction
-from ruledx.jobs.studies.published import RulesGpt as Published
 from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
 from ruledx.rules.notation import niaarm_text
@@ -33,11 +29,36 @@ from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES
 from ruledx.store.records import Spending
 
-TEMPLATE = "paper"
+_TEMPLATE = "paper"
 _SPLIT_SEED, _SPLITS = 1, 20
 _SMOTE = MiningOptions(balance="smote")
-_TITLES = {name: title if title.isupper() else title.lower() for name, title in MEASURES.items()}
-_TITLES |= {"balanced_accuracy": "balanced accuracy (the paper's AUC)", "auc": "AUC from scores"}
+_BALANCED, _AUC = "balanced accuracy (the paper's AUC)", "AUC from scores"
+_TITLES = {
+    "balanced_accuracy": _BALANCED,
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "f1": "F1",
+    "accuracy": "accuracy",
+    "auc": _AUC,
+}
+# The published metrics, in the order of _TITLES. The paper has no AUC from scores.
+_LIGHTGBM, _GPT = (0.780, 0.741, 0.82, 0.714, 0.792), (0.730, 0.759, 0.70, 0.656, 0.721)
+# The published order of importance.
+_IMPORTANCE = (
+    *("Glucose", "Age", "BMI", "DiabetesPedigreeFunction", "BloodPressure", "SkinThickness"),
+    *("Insulin", "Pregnancies"),
+)
+# The published mean and SD without diabetes, the same with diabetes, and Wilcoxon's p.
+_TABLE_2 = (
+    ("Pregnancies", 3.3, 3.0, 4.9, 3.7, 0.0001),
+    ("Glucose", 110.0, 26.1, 141.3, 31.9, 0.0001),
+    ("BloodPressure", 68.2, 18.1, 70.8, 21.5, 0.0001),
+    ("SkinThickness", 19.7, 14.9, 22.2, 17.7, 0.013),
+    ("Insulin", 68.8, 98.9, 100.3, 138.7, 0.066),
+    ("BMI", 30.3, 7.7, 35.1, 7.3, 0.0001),
+    ("DiabetesPedigreeFunction", 0.4, 0.3, 0.6, 0.4, 0.0001),
+    ("Age", 31.2, 11.7, 37.1, 11.0, 0.0001),
+)
 _PROTOCOLS = (
     f"One stratified 80/20 split with the authors' seed, {_SPLIT_SEED}; zeros stay as they are. "
     "SMOTE balances the training rows, for the paper's miner and for LightGBM with its defaults. "
@@ -49,65 +70,67 @@ _PROTOCOLS = (
 
 
 def reproduce(job: Reproduction) -> Reproduced:
+    seed = job.options.seed
     train, test = split(job.cohort)
     rules = _rules(job, train)
     rules.save(job.path / RULES)
-    patients = sample(test, job.options.limit, job.options.seed)
-    diagnoses = job.ask(Batch.of(job.agent, rules, patients))[0] if job.agent else None
+    patients = sample(test, job.options.limit, seed)
+    diagnoses, spending, by_agent = None, None, dict.fromkeys(_TITLES.values(), np.nan)
+    if job.agent:
+        (diagnoses,) = job.ask(Batch.of(job.agent, rules, patients))
+        spending = Spending(usage=diagnoses.usage, grounding=grounding_shares(diagnoses))
+        by_agent = _scores(patients, Predictions.from_diagnoses(diagnoses))
     with job.stage("Training LightGBM", total=_SPLITS) as advance:
-        tasks = repeated_splits(job.cohort, _SPLITS, job.options.seed)
-        repeated = in_parallel(_lightgbm, tasks, job.options.jobs, advance, threads=True)
+        tasks = repeated_splits(job.cohort, _SPLITS, seed)
+        splits = in_parallel(_lightgbm, tasks, job.options.jobs, advance, threads=True)
     with job.stage("Explaining LightGBM"):
-        baseline = fit_baseline(train, _SMOTE, job.options.seed, tune=False)
-        importance = permutation_importance(baseline, test, job.options.seed)
+        baseline = fit_baseline(train, _SMOTE, seed, tune=False)
+        importance = permutation_importance(baseline, test, seed)
         shap, _ = shap_values(baseline, test.features)
-    by_lightgbm = measure(test.outcomes, baseline.predict(test.features))
-    by_rules = measure(test.outcomes, Predictions.from_rules(rules, test.features))
-    by_agent = (
-        measure(patients.outcomes, Predictions.from_diagnoses(diagnoses)) if diagnoses else {}
-    )
-    prompt = job.built_in(TEMPLATE).render(rules, next(cases(rules, test.features)).values)
-    sections = [
-        Section(
-            "Performance",
-            [
-                *_metrics("LightGBM", Published.LIGHTGBM, by_lightgbm, repeated),
-                *_metrics("GPT", Published.GPT, by_agent),
-                *_metrics("Rules alone", (), by_rules),
-            ],
-            "An undecided patient counts as not right.",
-        ),
-        Section("The split", _sizes(train, test, len(patients) if diagnoses else None)),
-        Section("The rule list", _rule_list(rules, sum(len(m.content) for m in prompt))),
-        Section("Citations", _citations(diagnoses, rules), "Of the winning votes; needs --model."),
-        Section("LightGBM's permutation importance", _importance(importance)),
-        Section(
-            "Table 2", list(_table_2(job.cohort)), "A published p of 0.0001 is an upper bound."
-        ),
+    performance = [
+        *_metrics("LightGBM", _LIGHTGBM, _scores(test, baseline.predict(test.features)), *splits),
+        *_metrics("GPT", _GPT, by_agent),
+        *_metrics("Rules alone", (), _scores(test, Predictions.from_rules(rules, test.features))),
     ]
-    spending = (
-        Spending(usage=diagnoses.usage, grounding=grounding_shares(diagnoses))
-        if diagnoses
-        else None
-    )
-    by_split = [each["balanced_accuracy"] for each in repeated]
+    sizes = [
+        Figure("Patients", 768, len(job.cohort)),
+        Figure("Training patients", 614, len(train)),
+        Figure("Test patients", 154, len(test)),
+        Figure("Training rows after SMOTE", 800, len(oversample(train, _SPLIT_SEED))),
+        Figure("Patients put to the language model", 154, len(patients) if diagnoses else None),
+    ]
+    rank_of = {each.feature: rank for rank, each in enumerate(importance, 1)}
+    ranks = [
+        Figure(f"Importance rank of {name}", published, rank_of.get(name))
+        for published, name in enumerate(_IMPORTANCE, 1)
+    ]
+    prompt = job.built_in(_TEMPLATE).render(rules, next(cases(rules, test.features)).values)
+    sections = [
+        Section("Performance", performance, "An undecided patient counts as not right."),
+        Section("The split", sizes),
+        Section("The rule list", _rule_list(rules, sum(len(each.content) for each in prompt))),
+        Section("Citations", _citations(diagnoses, rules), "Of the winning votes; needs --model."),
+        Section("LightGBM's permutation importance", ranks),
+        Section("Table 2", _table_2(job.cohort), "A published p of 0.0001 is an upper bound."),
+    ]
+    by_split = [each[_BALANCED] for each in splits]
     details = RulesGptDetails(by_split, importance, shap, test, prompt, spending)
-    ours = f"are {job.agent.model}'s" if job.agent else "need --model; no language model was used"
+    source = f"are {job.agent.model}'s" if job.agent else "need --model; no language model was used"
     notes = [
         "Each of the paper's AUCs is the mean of its sensitivity and specificity, which is a "
         "balanced accuracy.",
-        f"The published GPT rows are gpt-3.5-turbo-16k-0613's. The reproduced ones {ours}.",
+        f"The published GPT rows are gpt-3.5-turbo-16k-0613's. The reproduced ones {source}.",
     ]
     return Reproduced(_PROTOCOLS, sections, details, notes)
 
 
 def with_papers_template(agent: Agent) -> Agent:
-    if agent.template.name not in ("evidence", TEMPLATE):
+    if agent.template.name not in ("evidence", _TEMPLATE):
         raise RuledxError(
             "rules-gpt always uses the template `paper`. For another, use "
             "`ruledx run --miner paper --balance smote --template NAME`."
         )
-    return agent.replace(template=TEMPLATE)
+    return agent.replace(template=_TEMPLATE)
 
 
 def batch(job: Reproduction, agent: Agent) -> Batch:
@@ -118,7 +141,7 @@ def batch(job: Reproduction, agent: Agent) -> Batch:
 
 def split(cohort: Cohort) -> tuple[Cohort, Cohort]:
     _, test = papers_split(cohort, 0.2, _SPLIT_SEED)
-    return sides(cohort, np.isin(np.arange(len(cohort)), test))
+    return sides(cohort, cohort.features.index.isin(test.features.index))
 
 
 def _rules(job: Reproduction, train: Cohort) -> RuleSet:
@@ -128,38 +151,20 @@ def _rules(job: Reproduction, train: Cohort) -> RuleSet:
 
 def _lightgbm(train: Cohort, test: Cohort, seed: int) -> dict[str, float]:
     baseline = fit_baseline(train, _SMOTE, seed, tune=False)
-    return measure(test.outcomes, baseline.predict(test.features))
+    return _scores(test, baseline.predict(test.features))
+
+
+def _scores(patients: Cohort, predictions: Predictions) -> dict[str, float]:
+    values = measure(patients.outcomes, predictions)
+    return {title: values[name] for name, title in _TITLES.items()}
 
 
 def _metrics(
-    model: str,
-    published: Sequence[float],
-    once: Mapping[str, float],
-    repeated: Sequence[Mapping[str, float]] = (),
+    model: str, values: Sequence[float], scores: Mapping[str, float], *splits: Mapping[str, float]
 ) -> list[Figure]:
-    printed = dict(zip(Published.METRICS, published, strict=False))
-    return [
-        figure(
-            f"{model} {_TITLES[name]}",
-            printed.get(name),
-            once.get(name),
-            [each[name] for each in repeated],
-            headline=name in printed or (name == "auc" and bool(once)),
-        )
-        for name in (*Published.METRICS, "auc")
-    ]
-
-
-def _sizes(train: Cohort, test: Cohort, asked: int | None) -> list[Figure]:
-    return [
-        figure("Patients", Published.PATIENTS, len(train) + len(test)),
-        figure("Training patients", Published.TRAINING, len(train)),
-        figure("Test patients", Published.TEST, len(test)),
-        figure(
-            "Training rows after SMOTE", Published.OVERSAMPLED, len(oversample(train, _SPLIT_SEED))
-        ),
-        figure("Patients put to the language model", Published.TEST, asked),
-    ]
+    published = dict(zip(_TITLES.values(), values, strict=False))
+    headlines = list(published) if np.isnan(scores[_AUC]) else [*published, _AUC]
+    return metric_figures(model, published, scores, splits, headlines)
 
 
 def _rule_list(rules: RuleSet, prompt_length: int) -> list[Figure]:
@@ -174,73 +179,55 @@ def _rule_list(rules: RuleSet, prompt_length: int) -> list[Figure]:
     search = rules.search
     assert isinstance(search, PaperSearch)
     return [
-        figure("Rules in the list", Published.RULES, len(rules), headline=True),
-        figure("Mean fitness", Published.FITNESS, search.fitness),
-        figure("Mean support", Published.SUPPORT, search.support),
-        figure("Mean confidence", Published.CONFIDENCE, search.confidence),
-        figure("Rules with the outcome", Published.WITH_OUTCOME, len(concluded) + len(presumed)),
-        figure("Rules that conclude an outcome", Published.CONCLUDING, len(concluded)),
-        figure(
-            "Rules that conclude no diabetes", Published.CONCLUDING_NEGATIVE, concluded.count(False)
-        ),
-        figure("Rules that presume an outcome", Published.PRESUMING, len(presumed)),
-        figure("Rules that presume diabetes", Published.PRESUMING_POSITIVE, presumed.count(True)),
-        figure("Restarts of the search", None, search.restarts),
-        figure("Characters in the first prompt", None, prompt_length),
+        Figure("Rules in the list", 350, len(rules), headline=True),
+        Figure("Mean fitness", 0.81, search.fitness),
+        Figure("Mean support", 0.72, search.support),
+        Figure("Mean confidence", 0.90, search.confidence),
+        Figure("Rules with the outcome", 58, len(concluded) + len(presumed)),
+        Figure("Rules that conclude an outcome", 36, len(concluded)),
+        Figure("Rules that conclude no diabetes", 25, concluded.count(False)),
+        Figure("Rules that presume an outcome", 22, len(presumed)),
+        Figure("Rules that presume diabetes", 18, presumed.count(True)),
+        Figure("Restarts of the search", None, search.restarts),
+        Figure("Characters in the first prompt", None, prompt_length),
     ]
 
 
 def _citations(diagnoses: Sequence[Diagnosis] | None, rules: RuleSet) -> list[Figure]:
+    def counted(name: str, published: float, value: float | None) -> Figure:
+        return Figure(name, published, value if diagnoses else None)
+
     names = ("Winning votes", "Rules cited", "Distinct rules cited", "Share of the most cited rule")
-    figures, distinct = [], set[str]()
-    for verdict, label, printed in (
-        (False, "no diabetes", Published.CITED_NEGATIVE),
-        (True, "diabetes", Published.CITED_POSITIVE),
+    figures, distinct = list[Figure](), set[str]()
+    for verdict, label, published in (
+        (False, "no diabetes", (349, 7514, 2952, 0.012)),
+        (True, "diabetes", (293, 2663, 1904, 0.058)),
     ):
-        votes = [
-            vote
-            for each in diagnoses or ()
-            for vote in each.votes
-            if each.verdict == vote.outcome == verdict
-        ]
+        decided = [each for each in diagnoses or () if each.verdict == verdict]
+        votes = [vote for each in decided for vote in each.votes if vote.outcome == verdict]
         cited = Counter(citation.text for vote in votes for citation in vote.citations)
         distinct |= set(cited)
-        top = max(cited.values()) / cited.total() if cited else None
-        counted = (len(votes), cited.total(), len(cited), top)
-        figures += [
-            figure(f"{name}, {label}", theirs, ours if diagnoses else None)
-            for name, theirs, ours in zip(names, printed, counted, strict=True)
-        ]
+        top_share = max(cited.values()) / cited.total() if cited else None
+        values = (len(votes), cited.total(), len(cited), top_share)
+        figures += map(counted, [f"{name}, {label}" for name in names], published, values)
     exact = distinct & {niaarm_text(rule, rules.schema) for rule in rules}
     shares = grounding_shares(diagnoses) if diagnoses and distinct else {}
     return [
         *figures,
-        figure(
-            "Distinct rules cited", Published.DISTINCT_CITED, len(distinct) if diagnoses else None
-        ),
-        figure(
-            "Exact matches with a mined rule",
-            Published.EXACT_MATCHES,
-            len(exact) if diagnoses else None,
-        ),
-        *(figure(f"Share of citations: {name}", None, share) for name, share in shares.items()),
+        counted("Distinct rules cited", 4856, len(distinct)),
+        counted("Exact matches with a mined rule", 0, len(exact)),
+        *(Figure(f"Share of citations: {name}", None, share) for name, share in shares.items()),
     ]
 
 
-def _importance(importance: Sequence[Importance]) -> list[Figure]:
-    ranks = {each.feature: rank for rank, each in enumerate(importance, 1)}
-    return [
-        figure(f"Importance rank of {name}", rank, ranks.get(name))
-        for rank, name in enumerate(Published.IMPORTANCE, 1)
-    ]
-
-
-def _table_2(cohort: Cohort) -> Iterator[Figure]:
-    for name, mean_0, sd_0, mean_1, sd_1, p in Published.TABLE_2:
-        values = cohort.features[name].to_numpy()
-        without, with_it = (
-            values[rows & ~np.isnan(values)] for rows in (~cohort.outcomes, cohort.outcomes)
-        )
-        yield figure(f"{name}, mean without diabetes", mean_0, without, published_sd=sd_0)
-        yield figure(f"{name}, mean with diabetes", mean_1, with_it, published_sd=sd_1)
-        yield figure(f"{name}, Wilcoxon's p", p, mannwhitneyu(without, with_it).pvalue)
+def _table_2(cohort: Cohort) -> list[Figure]:
+    figures = []
+    for name, mean_0, sd_0, mean_1, sd_1, p in _TABLE_2:
+        values = cohort.features[name]
+        negative, positive = values[~cohort.outcomes].dropna(), values[cohort.outcomes].dropna()
+        figures += [
+            Figure(f"{name}, mean without diabetes", mean_0, negative, published_sd=sd_0),
+            Figure(f"{name}, mean with diabetes", mean_1, positive, published_sd=sd_1),
+            Figure(f"{name}, Wilcoxon's p", p, mannwhitneyu(negative, positive).pvalue),
+        ]
+    return figures

@@ -1,13 +1,12 @@
 """A linear SVM against a neural network, with a new patient placed on a 2-D PCA plot."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.svm import LinearSVC
 
@@ -21,15 +20,38 @@ from ruledx.evaluation.metrics import score
 from ruledx.evaluation.models import MOST_ROWS, Encoder, estimator, predict
 from ruledx.evaluation.predictions import Predictions
 from ruledx.jobs.split import repeated_splits
-from ruledx.jobs.studies.figures import CELLS, Plane, Reproduced, Section, SvmMlpDetails, figure
+from ruledx.jobs.studies.figures import (
+    CELLS,
+    Figure,
+    Plane,
+    Reproduced,
+    Section,
+    SvmMlpDetails,
+    metric_figures,
+)
 from ruledx.jobs.studies.job import Reproduction
-from ruledx.jobs.studies.published import SvmMlp as Published
 from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
 
-MODELS = ("SVM", "Neural network")
 _TEST_SHARE, _SPLITS = 0.3, 10
 _DOTS, _MESH = 500, 60
+_HEADLINES = ("accuracy", "macro-average F1", "AUC", "recall, positive class")
+# Tables 1 and 2, for the SVM and the neural network.
+_PUBLISHED = {
+    "accuracy": (0.89, 0.84),
+    "macro-average F1": (0.88, 0.83),
+    "weighted-average F1": (0.89, 0.85),
+    "precision, negative class": (0.93, 0.90),
+    "recall, negative class": (0.90, 0.87),
+    "F1, negative class": (0.92, 0.88),
+    "precision, positive class": (0.81, 0.75),
+    "recall, positive class": (0.87, 0.80),
+    "F1, positive class": (0.84, 0.77),
+    "true positives": (13, 12),
+    "false negatives": (2, 3),
+    "true negatives": (27, 26),
+    "false positives": (3, 4),
+}
 _PROTOCOLS = (
     "Z-scores from all rows, then one stratified 70/30 split. The paper gives no settings: the "
     "SVM has C 1 and a squared hinge loss, and the network 16 sigmoid neurons and a cut at 0.5. "
@@ -43,49 +65,35 @@ _PROTOCOLS = (
 def reproduce(job: Reproduction) -> Reproduced:
     cohort, seed = job.cohort, job.options.seed
     values = _patient(cohort, job.options.patient)
-    train, test = map(cohort.take, papers_split(cohort, _TEST_SHARE, seed))
+    train, test = papers_split(cohort, _TEST_SHARE, seed)
     with job.stage("Fitting both models", total=_SPLITS) as advance:
-        encode = Encoder(cohort)
-        train = sample(train, MOST_ROWS["mlp"], seed)
-        known, unseen = encode(train), encode(test)
-        models = _fit(known, train.outcomes, seed)
+        train, encode = sample(train, MOST_ROWS["mlp"], seed), Encoder(cohort)
+        train_matrix, test_matrix = encode(train), encode(test)
+        models = _fit(train_matrix, train.outcomes, seed)
         tasks = repeated_splits(cohort, _SPLITS, seed, test_share=_TEST_SHARE)
-        repeated = in_parallel(_held_out, tasks, job.options.jobs, advance, threads=True)
-    said = [predict(model, unseen) for model in models]
+        splits = in_parallel(_held_out, tasks, job.options.jobs, advance, threads=True)
     new = encode(replace(cohort, features=conform(pd.DataFrame([values]), cohort.schema.columns)))
-    verdicts = [predict(model, new) for model in models]
-    sections = [
-        *(
-            _section(at, _metrics(test.outcomes, said[at]), [each[at] for each in repeated])
-            for at in range(len(MODELS))
-        ),
-        Section(
-            "The split",
-            [
-                figure("Patients", Published.PATIENTS, len(cohort)),
-                figure("Negative test patients", Published.TEST_NEGATIVE, (~test.outcomes).sum()),
-                figure("Positive test patients", Published.TEST_POSITIVE, test.outcomes.sum()),
-            ],
-        ),
-        Section(
-            "The new patient",
-            [
-                figure("New patient: SVM margin", None, verdicts[0].score),
-                figure("New patient: network's risk", None, verdicts[1].score),
-            ],
-        ),
+    sections, confusions, verdicts = [], {}, {}
+    for index, (name, model) in enumerate(models.items()):
+        predictions, verdicts[name] = predict(model, test_matrix), predict(model, new)
+        confusions[name] = score(test.outcomes, predictions).confusion
+        published = {metric: pair[index] for metric, pair in _PUBLISHED.items()}
+        reproduced, held_out = _metrics(test.outcomes, predictions), [each[name] for each in splits]
+        figures = metric_figures(name, published, reproduced, held_out, _HEADLINES)
+        sections.append(Section(name, figures))
+    sizes = [
+        Figure("Patients", 150, len(cohort)),
+        Figure("Negative test patients", 30, (~test.outcomes).sum()),
+        Figure("Positive test patients", 15, test.outcomes.sum()),
     ]
-    details = SvmMlpDetails(
-        cohort.schema.outcome,
-        {
-            name: score(test.outcomes, each).confusion
-            for name, each in zip(MODELS, said, strict=True)
-        },
-        _plane(known, train.outcomes, unseen, test.outcomes, new, seed),
-        values,
-        made_up=not job.options.patient,
-        predictions=dict(zip(MODELS, verdicts, strict=True)),
-    )
+    patient = [
+        Figure("New patient: SVM margin", None, verdicts["SVM"].score),
+        Figure("New patient: network's risk", None, verdicts["Neural network"].score),
+    ]
+    sections += [Section("The split", sizes), Section("The new patient", patient)]
+    plane = _plane(train_matrix, train.outcomes, test_matrix, test.outcomes, new, seed)
+    made_up = not job.options.patient
+    details = SvmMlpDetails(cohort.schema.outcome, confusions, plane, values, made_up, verdicts)
     return Reproduced(_PROTOCOLS, sections, details)
 
 
@@ -115,21 +123,21 @@ def _patient(cohort: Cohort, given: Mapping[str, Any]) -> dict[str, Value]:
     return values
 
 
-def _fit(matrix: np.ndarray, truth: np.ndarray, seed: int) -> list[Any]:
-    models = LinearSVC(dual=False), estimator("mlp", len(matrix), seed)
-    return [model.fit(matrix, truth) for model in models]
+def _fit(matrix: np.ndarray, truth: np.ndarray, seed: int) -> dict[str, BaseEstimator]:
+    models = {"SVM": LinearSVC(dual=False), "Neural network": estimator("mlp", len(matrix), seed)}
+    return {name: model.fit(matrix, truth) for name, model in models.items()}
 
 
-def _held_out(train: Cohort, test: Cohort, seed: int) -> list[dict[str, float]]:
+def _held_out(train: Cohort, test: Cohort, seed: int) -> dict[str, dict[str, float]]:
     train = sample(train, MOST_ROWS["mlp"], seed)
     encode = Encoder(train)
-    models, unseen = _fit(encode(train), train.outcomes, seed), encode(test)
-    return [_metrics(test.outcomes, predict(model, unseen)) for model in models]
+    models, matrix = _fit(encode(train), train.outcomes, seed), encode(test)
+    return {name: _metrics(test.outcomes, predict(model, matrix)) for name, model in models.items()}
 
 
-def _metrics(truth: np.ndarray, said: Predictions) -> dict[str, float]:
-    scored = score(truth, said)
-    positive, negative = scored.values(), score(~truth, said.reversed()).values()
+def _metrics(truth: np.ndarray, predictions: Predictions) -> dict[str, float]:
+    scored = score(truth, predictions)
+    positive, negative = scored.values(), score(~truth, predictions.reversed()).values()
     share = truth.mean()
     return {
         "accuracy": positive["accuracy"],
@@ -145,38 +153,23 @@ def _metrics(truth: np.ndarray, said: Predictions) -> dict[str, float]:
     }
 
 
-def _section(at: int, once: Mapping[str, float], repeated: list[dict[str, float]]) -> Section:
-    printed = {name: values[at] for name, *values in Published.METRICS}
-    figures = [
-        figure(
-            f"{MODELS[at]} {name}",
-            printed.get(name),
-            value,
-            [each[name] for each in repeated],
-            headline=name in ("accuracy", "macro-average F1", "AUC", "recall, positive class"),
-        )
-        for name, value in once.items()
-    ]
-    return Section(MODELS[at], figures)
-
-
 def _plane(
-    known: np.ndarray,
-    truth: np.ndarray,
-    unseen: np.ndarray,
-    outcomes: np.ndarray,
+    train: np.ndarray,
+    train_truth: np.ndarray,
+    test: np.ndarray,
+    test_truth: np.ndarray,
     new: np.ndarray,
     seed: int,
 ) -> Plane:
-    if known.shape[1] < 2:
+    if train.shape[1] < 2:
         raise RuledxError(
             "svm-mlp draws two principal components, so it needs two features or more."
         )
-    pca = PCA(2, svd_solver="covariance_eigh").fit(known)
-    svm, network = _fit(pca.transform(known), truth, seed)
-    shown = np.random.default_rng(seed).permutation(len(unseen))[:_DOTS]
-    points, patient = pca.transform(unseen[shown]), pca.transform(new)[0]
-    # The plot reaches out to the nearest point of each margin, unless that would dwarf the dots.
+    pca = PCA(2, svd_solver="covariance_eigh").fit(train)
+    svm, network = _fit(pca.transform(train), train_truth, seed).values()
+    shown = np.random.default_rng(seed).permutation(len(test))[:_DOTS]
+    points, patient = pca.transform(test[shown]), pca.transform(new)[0]
+    # The plot includes the nearest point of each margin, unless that is far from the patients.
     weights = svm.coef_[0]
     ends = np.outer([-1, 1] - svm.intercept_, weights) / max(weights @ weights, 1e-12)
     ends = ends[np.abs(ends).max(axis=1) < 3 * np.abs(points).max()]
@@ -186,6 +179,5 @@ def _plane(
     )
     mesh = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
     margin, risk = (predict(model, mesh).score.reshape(_MESH, _MESH) for model in (svm, network))
-    return Plane(
-        points, outcomes[shown], patient, pca.explained_variance_ratio_, x, y, margin, risk
-    )
+    variance = pca.explained_variance_ratio_
+    return Plane(points, test_truth[shown], patient, variance, x, y, margin, risk)

@@ -1,7 +1,5 @@
 """The table that each study needs: reading it, and telling whether it is the study's own."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, replace
 
@@ -89,25 +87,18 @@ STUDIES = {
 }
 
 
-def find_study(name: str) -> Study:
-    if name not in STUDIES:
-        raise RuledxError(f"There is no study {name!r}. Choose from: {', '.join(STUDIES)}.")
-    return STUDIES[name]
-
-
 def papers_split(
     cohort: Cohort, test_share: float, seed: int, *, stratified: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Row positions as the papers draw them, with no regard for rows that are copies."""
+) -> tuple[Cohort, Cohort]:
+    """Training and test rows as the papers draw them: copies of a row may fall on both sides."""
+    rows, stratify = np.arange(len(cohort)), cohort.outcomes if stratified else None
     try:
-        return train_test_split(
-            np.arange(len(cohort)),
-            test_size=test_share,
-            random_state=seed,
-            stratify=cohort.outcomes if stratified else None,
+        train, test = train_test_split(
+            rows, test_size=test_share, random_state=seed, stratify=stratify
         )
     except ValueError as error:
         raise RuledxError(f"{cohort.name} has too few patients of one outcome to split.") from error
+    return cohort.take(train), cohort.take(test)
 
 
 def load_for(study: Study, data: Source | None, options: TableOptions) -> Cohort:
@@ -126,8 +117,15 @@ def load_for(study: Study, data: Source | None, options: TableOptions) -> Cohort
             f"{MOST_ROWS:,}: it is meant for {study.data}. Use `ruledx benchmark` for this table."
         )
     found = _require(study, [*study.numbers, *study.flags], cohort.schema.names, cohort.left_out)
-    columns = [_number(cohort, found[name], name) for name in study.numbers]
-    values = {name: cohort.features[found[name]] for name in study.numbers}
+    columns, values = [], {}
+    for name in study.numbers:
+        column = cohort.schema[found[name]]
+        if column.kind != "number":
+            raise RuledxError(
+                f"The study needs measurements in {column.name}, but it holds categories."
+            )
+        columns.append(replace(column, name=name))
+        values[name] = cohort.features[column.name]
     for name in study.flags:
         columns.append(Column(name, "category", ("0", "1")))
         values[name] = _flag(cohort.features[found[name]], name)
@@ -136,19 +134,21 @@ def load_for(study: Study, data: Source | None, options: TableOptions) -> Cohort
 
 
 def compare_with(study: Study, cohort: Cohort) -> tuple[bool, str]:
-    """Whether the published figures are about these patients, and that in a sentence."""
+    """Whether the published figures are about these patients, and a sentence that says so."""
     if study.target is None:
         return False, (
             f"The study used {study.data}, so its published figures are not comparable with "
             f"those from {cohort.name}."
         )
-    patients, order = digests(cohort)
-    if patients != study.patients:
+    # Values are compared, not bytes, so that another separator or file type is the same table.
+    table = np.column_stack([cohort.features.astype(float), cohort.outcomes])
+    rows = [",".join(f"{value:.3f}" for value in row) for row in table]
+    if _digest(sorted(rows)) != study.patients:
         return False, (
             f"{cohort.name} has the study's columns but not its values, so the published figures "
             f"do not apply to it. The study used {study.data}."
         )
-    if study.order and order != study.order:
+    if study.order and _digest(rows) != study.order:
         return True, (
             f"{cohort.name} holds the study's patients in another order, so the study's seed "
             "gives another split, and published figures from that one split do not apply exactly."
@@ -156,12 +156,8 @@ def compare_with(study: Study, cohort: Cohort) -> tuple[bool, str]:
     return True, f"{cohort.name} holds the study's {len(cohort):,} patients."
 
 
-def digests(cohort: Cohort) -> tuple[str, str]:
-    """Of the values, not the bytes, so that another separator or file type is the same table."""
-    table = np.column_stack([cohort.features.astype(float), cohort.outcomes])
-    rows = [",".join(f"{value:.3f}" for value in row) for row in table]
-    patients, order = (hashlib.sha256("\n".join(each).encode()) for each in (sorted(rows), rows))
-    return patients.hexdigest()[:16], order.hexdigest()[:16]
+def _digest(rows: list[str]) -> str:
+    return hashlib.sha256("\n".join(rows).encode()).hexdigest()[:16]
 
 
 def _require(
@@ -177,13 +173,6 @@ def _require(
             "or use `ruledx benchmark` for another table."
         )
     return {name: names[name_key(name)] for name in needed}
-
-
-def _number(cohort: Cohort, own_name: str, name: str) -> Column:
-    column = cohort.schema[own_name]
-    if column.kind != "number":
-        raise RuledxError(f"The study needs measurements in {own_name}, but it holds categories.")
-    return replace(column, name=name)
 
 
 def _flag(values: pd.Series, name: str) -> pd.Series:

@@ -88,7 +88,9 @@ def test_16_against_17_of_20_is_within_noise(tmp_path):
 
     found = comparison(tmp_path, right_for(16), right_for(17), limit=20).execute()
     assert found.table["accuracy"].tolist()[1:] == [0.8, 0.85]
-    assert all(gap["within_noise"] for gap in found.results["differences"][-1]["metrics"].values())
+    assert all(
+        each["within_noise"] for each in found.results["differences"][-1]["metrics"].values()
+    )
     assert "within noise" in findings(found)
     assert "than right for 16" not in findings(found)
 
