@@ -3,8 +3,6 @@
 Commands build their flags from these fields, and Python functions their keywords and docstrings.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path

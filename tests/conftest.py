@@ -6,6 +6,8 @@ from click.testing import CliRunner
 
 from ruledx.cli.main import main
 
+pytest_plugins = ["tests.report.runs", "tests.report.browser"]
+
 # Test workers share the cores, and numerical libraries' own threads would fight over them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,7 +1,5 @@
 """The `ruledx` command: finds the subcommand, and turns each expected error into one message."""
 
-from __future__ import annotations
-
 import os
 from importlib import import_module
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From a file or a DataFrame to a cohort."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What the columns of a table are: all that is needed to read another table the same way."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal

@@ -1,7 +1,5 @@
 """Seeded, stratified splits that keep copies and one patient's visits on one side."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Comparing names and labels as people do, and quoting them in messages."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Verdicts from a rule list: `ruledx diagnose`, and the second half of `ruledx run`."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass

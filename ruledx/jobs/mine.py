@@ -1,7 +1,5 @@
 """Jobs that only mine: `ruledx mine`, and `ruledx prompts show`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path

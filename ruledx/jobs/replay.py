@@ -1,7 +1,5 @@
 """Checking a run from its folder alone: no data file, no key and no request."""
 
-from __future__ import annotations
-
 import filecmp
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The verdict on each patient, with its reasons and its flags for review."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The main job: split, mine, diagnose the test patients, and compare with LightGBM."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

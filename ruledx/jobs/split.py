@@ -1,7 +1,5 @@
 """Training and test patients, chosen in the same way by every job."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 It keeps a template from files and from Python's internals. It does not limit the running time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds misspelt names in a template without running it, so also in branches that seldom run."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from jinja2 import TemplateSyntaxError, meta, nodes

@@ -1,7 +1,5 @@
 """The two tags that ruledx adds to Jinja: `{% settings %}` and `{% message %}`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple

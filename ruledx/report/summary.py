@@ -1,11 +1,10 @@
 """What a run found, in a few sentences and one table, for the terminal and the report alike."""
 
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from ruledx.data.schema import Finding
-from ruledx.data.words import counted
+from ruledx.data.words import counted, shell_word
 from ruledx.evaluation.metrics import METRICS, Difference, Score
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.explanation.evidence import outcome_text
@@ -97,7 +96,7 @@ def result_blocks(run: RunFolder) -> list[Block]:
 
 
 def next_steps(run: RunFolder) -> Table:
-    path, patient = shlex.quote(str(run.path)), shlex.quote(str(run.results.index[0]))
+    path, patient = shell_word(str(run.path)), shell_word(str(run.results.index[0]))
     report = run.path / REPORT
     steps = {
         "Verdicts": run.path / PREDICTIONS,

@@ -1,7 +1,5 @@
 """How often a rule held and was right, and the measures that follow from that."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from statistics import NormalDist

@@ -1,7 +1,5 @@
 """Which patients of a table meet a condition, and counting them as packed bits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

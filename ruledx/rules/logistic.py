@@ -1,7 +1,5 @@
 """Logistic regression by Newton's method, on outcomes or on risks."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import expit

@@ -1,7 +1,5 @@
 """From training rows to a rule list."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Rules as text: in plain words, and in NiaARM's notation."""
 
-from __future__ import annotations
-
 import math
 
 from ruledx.data.schema import Outcome, Schema, show_value

@@ -1,7 +1,5 @@
 """rules.json: writing it, and reading it back only if it is complete and consistent."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from dataclasses import asdict

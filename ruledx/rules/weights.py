@@ -1,7 +1,5 @@
 """From any rules and training rows to a RuleSet: weights, counts, base rate and threshold."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace

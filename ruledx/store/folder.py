@@ -1,7 +1,5 @@
 """The output folder: one writer at a time, and never over other work."""
 
-from __future__ import annotations
-
 import platform
 import re
 from collections.abc import Collection, Iterator

@@ -1,10 +1,8 @@
 """A stored run: the files that `ruledx run` and `ruledx diagnose` write, and reading them back."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -32,7 +30,6 @@ RESULTS = "results.parquet"
 SHAP = "shap.parquet"
 DIAGNOSES = "diagnoses.jsonl"
 OUTPUTS = (RULES, PREDICTIONS, METRICS, PATIENTS, RESULTS, SHAP, DIAGNOSES, REPORT, PLOTS)
-_DIAGNOSIS = TypeAdapter(Diagnosis)
 
 
 class RunFolder:
@@ -186,7 +183,7 @@ class RunFolder:
 
     def _parse(self, line: bytes) -> Diagnosis:
         try:
-            return _DIAGNOSIS.validate_json(line)
+            return _diagnosis_format().validate_json(line)
         except ValueError as error:
             raise self._damaged(DIAGNOSES) from error
 
@@ -196,6 +193,11 @@ class RunFolder:
         )
 
 
+@cache
+def _diagnosis_format() -> TypeAdapter[Diagnosis]:
+    return TypeAdapter(Diagnosis)
+
+
 def write_table(path: Path, table: pd.DataFrame) -> None:
     with replacing(path) as draft:
         table.to_parquet(draft)
@@ -203,4 +205,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as lines:
-        lines.writelines(json.dumps(_DIAGNOSIS.dump_python(each)) + "\n" for each in diagnoses)
+        lines.writelines(
+            json.dumps(_diagnosis_format().dump_python(each)) + "\n" for each in diagnoses
+        )

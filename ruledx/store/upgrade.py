@@ -3,8 +3,6 @@
 Version 0.1.0 stored each setting's value, but not which ones the user asked for, nor its templates.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Checking a cohort: shared patients, suspect zeros, extreme values and too few patients."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reading categories, so that each has one spelling."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 

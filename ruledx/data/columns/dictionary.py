@@ -1,7 +1,5 @@
 """The data dictionary: a small table that says what the columns mean."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Rows that are the same patient, and the labels that tell rows apart."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa

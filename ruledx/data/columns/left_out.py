@@ -1,7 +1,5 @@
 """Recognising columns that are not features, such as identifiers, names, dates and notes."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

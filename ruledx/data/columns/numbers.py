@@ -1,7 +1,5 @@
 """Reading numbers in the spellings that people and spreadsheets use."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Which labels of the target column mean the condition."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 import numpy as np

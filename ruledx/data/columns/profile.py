@@ -1,7 +1,5 @@
 """What the training rows say about each column."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reading columns as numbers or categories: by what they hold, or by their training types."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ Rows of the usual width stay in Arrow's columns, which keeps long files fast. On
 and those of another width are looked at in Python.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence

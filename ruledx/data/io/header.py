@@ -1,7 +1,5 @@
 """Finding the row of column names among titles and export details."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 

@@ -1,7 +1,5 @@
 """Separating patients from the other rows of a sheet: empty rows, units, totals and footnotes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

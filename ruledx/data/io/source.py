@@ -1,7 +1,5 @@
 """Reading a table, whatever its format."""
 
-from __future__ import annotations
-
 import codecs
 import hashlib
 import io

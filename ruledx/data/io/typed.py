@@ -1,7 +1,5 @@
 """DataFrames and Parquet files, whose columns come with types."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 import numpy as np

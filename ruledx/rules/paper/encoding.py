@@ -1,7 +1,5 @@
 """NiaARM's encoding of a rule as a vector, decoded for many vectors at once."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

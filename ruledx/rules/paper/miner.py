@@ -1,7 +1,5 @@
 """Restart the search until its list meets the paper's constraints."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import zip_longest
 

@@ -1,7 +1,5 @@
 """NiaARM's own problem, with the mean of support and confidence as fitness, on packed bits."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

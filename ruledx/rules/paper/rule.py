@@ -1,7 +1,5 @@
 """What the paper's miner adds to a rule, and to the record of a search."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self

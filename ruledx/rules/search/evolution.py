@@ -1,7 +1,5 @@
 """The search that both miners use: a NiaARM problem, solved a whole population at a time."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Converting ruledx's tables and rules to NiaARM's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import niaarm

@@ -5,8 +5,6 @@ column is shrunk is learned from the data, by MacKay's evidence updates. A step 
 with very strong evidence is added to the model as a rule.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import entr
 

@@ -1,7 +1,5 @@
 """The basis functions of a column's effect, and the evidence that it has one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

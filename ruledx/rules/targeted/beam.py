@@ -4,8 +4,6 @@ A condition is scored by its Newton gain, (sum of residuals)² / (sum of curvatu
 one histogram gives for every simple condition at once.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ruledx.rules.targeted.space import RuleSpace, lengths

@@ -1,7 +1,5 @@
 """The last pass over a list: a rule for nearly every patient, and enough rules for each outcome."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ruledx.rules.coverage import count

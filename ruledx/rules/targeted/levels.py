@@ -1,7 +1,5 @@
 """A column as a few ordered levels, cut at round numbers. Every condition is a run of levels."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Grow a list in rounds: search for rules that would improve it, swap them in, refit."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ruledx.data.cohort import Cohort

@@ -4,8 +4,6 @@ The loss is taken as quadratic around the present list. A gain then has a closed
 every other weight adjust, so a candidate gains nothing for what the list already says.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ruledx.rules.coverage import count

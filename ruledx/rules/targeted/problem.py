@@ -1,7 +1,5 @@
 """The search for the next rule, as a NiaARM problem."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ruledx.rules.rule import Rule

@@ -1,7 +1,5 @@
 """The rows and columns that are worth searching."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ All columns' levels are numbered in one sequence, so a condition is a run `(star
 and a rule is an array of `max_conditions` runs, padded with (0, 0).
 """
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise
 

@@ -1,1 +1,0 @@
-from tests.report.runs import *  # noqa: F403
