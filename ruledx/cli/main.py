@@ -1,5 +1,6 @@
 """The `ruledx` command: finds the subcommand, and turns each expected error into one message."""
 
+import gc
 import os
 from importlib import import_module
 from pathlib import Path
@@ -72,4 +73,6 @@ def main() -> None:
 
     Start with `ruledx run`, which uses the demo cohort. A research tool, not a medical device.
     """
+    # Importing the libraries makes many lasting objects, which the collector would scan often.
+    gc.set_threshold(50_000)
     _read_dot_env()
