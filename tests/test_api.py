@@ -40,7 +40,7 @@ def test_a_function_documents_each_option_of_its_command(names):
 def test_each_exported_name_has_an_example_that_works(name):
     exported, runner = getattr(ruledx, name), doctest.DocTestRunner()
     assert ">>>" in exported.__doc__
-    with warnings.catch_warnings():
+    with warnings.catch_warnings():  # an example changes the filters
         for test in doctest.DocTestFinder().find(exported, name, globs={}):
             assert not runner.run(test).failed
 

@@ -133,7 +133,7 @@ class FolderJob(Job[Chosen, Result]):
         if not were_mined_from(rules, train):
             raise RuledxError(
                 f"The rules in {self.path / file} do not match the training rows: the file was "
-                "edited, or the table is now split differently. Choose another --out."
+                "replaced, or the table is now split differently. Choose another --out."
             )
         return rules
 

@@ -56,6 +56,10 @@ def load_split(
 
 
 def were_mined_from(rules: RuleSet, train: Cohort) -> bool:
+    """Equal percentiles show it even if a rule was edited. Without them, the counts must."""
+    columns = set(rules.schema.columns)
+    if columns <= set(train.schema.columns) and any(column.percentiles for column in columns):
+        return True
     some = replace(rules, rules=rules.rules[:_RULES_RECOUNTED])
     return some.count(train.features, train.outcomes) == [rule.counts for rule in some]
 

@@ -55,6 +55,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     Examples
     --------
     >>> import pandas as pd
+    >>> from ruledx import RuleClassifier
     >>> table = pd.DataFrame({"glucose": [90, 100, 110, 150, 160, 170] * 10})
     >>> model = RuleClassifier().fit(table, ["no", "no", "no", "yes", "yes", "yes"] * 10)
     >>> model.predict(pd.DataFrame({"glucose": [95, 180]})).tolist()

@@ -77,4 +77,6 @@ def _asked_reading(
     is_demo = meanings and "dictionary" not in now
     dictionary = now.get("dictionary") if same or is_demo else "another"
     asked = stored.table | {"data": stored.data, "test": stored.test, "dictionary": dictionary}
+    if columns and set(columns) <= set(schema.columns):
+        asked["encoding"] = now.get("encoding")  # 0.1.0 detected fewer, so one may now be needed
     return {name: value for name, value in asked.items() if value}

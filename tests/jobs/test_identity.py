@@ -158,6 +158,14 @@ def test_stored_rules_from_other_training_rows_are_never_used():
     assert (path / "predictions.csv").read_bytes() == before
 
 
+def test_a_stored_rule_may_be_edited():
+    file = job().execute() / "rules.json"
+    stored = json.loads(file.read_text())
+    stored["rules"][0]["conditions"] = [{"column": "age", "low": 33}]
+    file.write_text(json.dumps(stored))
+    assert ruledx.RunFolder(job().execute()).rules[0].when == "age >= 33"
+
+
 @pytest.mark.parametrize("damage", [{"settings": []}, {"started": None}, {"data": {"rows": "x"}}])
 def test_a_damaged_record_is_named(ruledx_command, damage):
     record = job(out="out").execute() / "run.json"

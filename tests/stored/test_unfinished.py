@@ -93,6 +93,11 @@ def test_another_request_is_refused_by_name(settings, options, named):
         stopped.run(agent, out=BEGUN[stopped.run][0], **options)
 
 
+def test_naming_the_encoding_that_it_was_read_in_keeps_the_folder():
+    run = stopped.run(Agent(stopped.Scripted()), encoding="cp1252")
+    assert run.path == Path(BEGUN[stopped.run][0])
+
+
 def test_another_type_in_the_dictionary_is_another_run():
     dictionary = Path("dictionary.csv")
     dictionary.write_text(dictionary.read_text().replace("number", "category"))
