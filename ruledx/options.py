@@ -3,9 +3,9 @@
 Commands build their flags from these fields, and Python functions their keywords and docstrings.
 """
 
+import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import indent
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin
@@ -17,7 +17,6 @@ from ruledx.errors import RuledxError
 
 Documented = TypeVar("Documented")
 _NOUNS = {
-    Path: "a path",
     Any: "a name or a path",
     int: "a whole number",
     float: "a number",
@@ -112,9 +111,10 @@ class Options(BaseModel):
     def __init__(self, **given: Any) -> None:
         declared = {each.name: each for each in self.declared()}
         if unknown := [name for name in given if name not in declared]:
+            hint = " A language model and its settings go in `agent=Agent(model, ...)`."
             raise RuledxError(
-                f"There is no option {unknown[0]!r} here. The options are: {', '.join(declared)}. "
-                "A language model and its settings go in `agent=Agent(model, ...)`."
+                f"There is no option {unknown[0]!r} here. The options are: {', '.join(declared)}."
+                + hint * (unknown[0] in ("model", "base_url", "template", "votes"))
             )
         try:
             super().__init__(**{name: value for name, value in given.items() if value is not None})
@@ -125,7 +125,9 @@ class Options(BaseModel):
             bad = declared[str(fault["loc"][0])]
             named = f"{bad.name} ({bad.flag})" if "_" in bad.name else bad.flag
             named = named if self.has_flags else bad.name
-            raise RuledxError(f"{named} must be {bad.allowed}; got {given[bad.name]!r}.") from None
+            raise RuledxError(
+                f"{named} must be {bad.allowed}; got {reprlib.repr(given[bad.name])}."
+            ) from None
 
     @classmethod
     def declared(cls) -> Iterator[Option]:

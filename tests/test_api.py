@@ -5,6 +5,7 @@ import inspect
 import warnings
 
 import click
+import pandas as pd
 import pytest
 
 import ruledx
@@ -69,3 +70,21 @@ def test_replay_raises_when_a_result_was_edited(tmp_path):
     (tmp_path / "predictions.csv").write_text("edited")
     with pytest.raises(ruledx.RuledxError, match=r"differs from predictions\.csv"):
         ruledx.replay(tmp_path)
+
+
+def test_a_dictionary_may_be_a_dataframe_or_in_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    dictionary = pd.DataFrame({"column": ["age"], "unit": ["years"]})
+    saved(dictionary, tmp_path / "dictionary.csv")
+    first, second = (
+        ruledx.run(clinic(), target="ill", dictionary=each)
+        for each in (dictionary, "~/dictionary.csv")
+    )
+    assert first.path == second.path
+    assert first.rules.schema["age"].unit == "years"
+
+
+def test_a_new_patient_of_a_study_may_have_a_missing_value():
+    patient = {"age": 60, "sugar [mg/dL]": float("nan")}
+    result = ruledx.reproduce("svm-mlp", clinic(), target="ill", patient=patient)
+    assert "sugar [mg/dL] = missing" in (result.path / "report.html").read_text(encoding="utf-8")

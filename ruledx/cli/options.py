@@ -26,7 +26,7 @@ Decorator = Callable[[Command], Command]
 Flags = dict[str, Any]
 PATH = click.Path(path_type=Path)
 _AGENT_FLAGS = ("model", *AgentOptions.model_fields)
-_TYPES = {int: (int, "N"), float: (float, "X"), Path: (PATH, "FILE")}
+_TYPES = {int: (int, "N"), float: (float, "X")}
 
 data_argument = click.argument("data", type=PATH, required=False)
 test_option = click.option(

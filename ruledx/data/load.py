@@ -30,7 +30,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
     """Labelled patients to learn from. With no source, the demo cohort."""
     if source is None:
         source = DEMO / "nhanes_diabetes.csv"
-        dictionary = options.dictionary or DEMO / "dictionary.csv"
+        dictionary = DEMO / "dictionary.csv" if options.dictionary is None else options.dictionary
         options = options.replace(target=options.target or "diabetes", dictionary=dictionary)
     table = read_table(source, options, filter(None, [options.target, options.id]))
     if options.target is None:

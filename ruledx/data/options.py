@@ -1,7 +1,6 @@
 """What the user can say about a table."""
 
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ruledx.options import Options, Text, Texts, option
 
@@ -19,5 +18,6 @@ class TableOptions(Options):
     )
     encoding: str | None = option(None, "The text encoding.", metavar="NAME", shown="detected")
     sheet: Text | None = option(None, "The sheet of a workbook.", metavar="NAME")
-    dictionary: Path | None = option(None, "Meanings and units of the columns.", metavar="FILE")
+    # A path or a DataFrame; the reader checks it.
+    dictionary: Any = option(None, "Meanings and units of the columns.", metavar="FILE")
     subgroup: Texts = option((), "Also give the metrics by this column.", metavar="COL")

@@ -1,6 +1,5 @@
 """From a job's options, agent and inputs to its identity."""
 
-import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import Any
 
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import Cohort
+from ruledx.data.columns.dictionary import read_dictionary_table
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Finding, Schema
 from ruledx.options import Options
@@ -48,8 +48,8 @@ def identify(
         settings["mining"] = options.mining_settings()
     if inputs.tables:
         files = {name: each.sha256 for name, each in zip(("data", "test"), inputs.tables)}  # noqa: B905
-        if dictionary := table["dictionary"]:
-            table["dictionary"] = hashlib.sha256(dictionary.read_bytes()).hexdigest()
+        if table["dictionary"] is not None:
+            table["dictionary"] = read_dictionary_table(table["dictionary"]).sha256
         settings |= {**files, "table": table, "patients": patients_digest(inputs.tables)}
         asked["patients"] = files | {name: table[name] for name in options.given if table.get(name)}
     if agent is not None:
@@ -73,4 +73,4 @@ def _asked_of(agent: Agent) -> Values:
 
 
 def _plain(settings: Mapping[str, object]) -> dict[str, Any]:
-    return json.loads(json.dumps(settings, default=str))
+    return json.loads(json.dumps(settings, default=str), parse_constant=lambda name: None)

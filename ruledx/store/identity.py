@@ -90,7 +90,10 @@ def _described(schema: Schema) -> object:
     return TypeAdapter(Schema).dump_python(replace(schema, columns=columns), exclude_defaults=True)
 
 
-def _content(values: pd.Series | pd.Index | np.ndarray) -> memoryview:
+def _content(values: pd.Series | pd.Index | np.ndarray) -> bytes | memoryview:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        labels = pd.Categorical(values)
+        return repr(list(labels.categories)).encode() + labels.codes.tobytes()
     if values.dtype.kind in "biuf":
         return np.ascontiguousarray(values).data
     return pd.util.hash_pandas_object(pd.Series(values), index=False).to_numpy().data

@@ -1,9 +1,8 @@
 """The data dictionary: a small table that says what the columns mean."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
-from ruledx.data.io.source import read_table
+from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
 from ruledx.data.words import listing, quote, tidy
@@ -30,11 +29,15 @@ class DictionaryEntry:
     kind: str | None = None
 
 
-def read_dictionary(path: str | Path | None, described: RawTable) -> dict[str, DictionaryEntry]:
+def read_dictionary_table(source: Source) -> RawTable:
+    return read_table(source, TableOptions(), _HEADINGS["column"])
+
+
+def read_dictionary(path: Source | None, described: RawTable) -> dict[str, DictionaryEntry]:
     """The entries for the columns of a table, under the table's own names."""
     if path is None:
         return {}
-    table = read_table(path, TableOptions(), _HEADINGS["column"])
+    table = read_dictionary_table(path)
     names, meanings, units, kinds = (_texts(table, each) for each in _HEADINGS.values())
     if not any(names) or not any([*meanings, *units, *kinds]):
         raise RuledxError(
