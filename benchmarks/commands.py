@@ -48,7 +48,7 @@ CALLS = {
     "diagnose": "ruledx.diagnose('rules.json', table)",
     "RuleClassifier": "ruledx.RuleClassifier().fit(features, table.diabetes).predict(features)",
     "Agent.diagnose": "agent.diagnose(ruledx.RuleSet.load('rules.json'), table[:50])",
-    "compare": "ruledx.compare(table, target='diabetes', agents=[agent], limit=50)",
+    "compare": "ruledx.compare(table, target='diabetes', agents=[agent], limit=50, out='lab')",
     "audit": "ruledx.audit('asked', agent=agent, out='audited')",
     "benchmark": "ruledx.benchmark(table, target='diabetes', splits=2, "
     "models=['rules', 'lightgbm', 'logistic'])",

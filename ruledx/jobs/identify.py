@@ -14,7 +14,7 @@ from ruledx.options import Options
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.options import MiningOptions
 from ruledx.store.identity import Identity, Values, patients_digest, values_of
-from ruledx.store.records import Settings
+from ruledx.store.records import JobSettings
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Inputs:
 
 def identify(
     options: Options, free: Collection[str], inputs: Inputs, agent: Agent | None
-) -> tuple[Settings, Identity]:
+) -> tuple[JobSettings, Identity]:
     """Every declared option counts, but for the `free` ones. A new option needs no code here."""
     table = {name: getattr(options, name, None) for name in TableOptions.model_fields}
     names = [each.name for each in options.declared() if each.name not in {*free, *table}]
@@ -55,7 +55,7 @@ def identify(
     if agent is not None:
         asked |= _asked_of(agent)
     settings["agent"] = agent and agent.identity().as_json()
-    stored = Settings(**_plain({**settings, **inputs.settings}))
+    stored = JobSettings(**_plain({**settings, **inputs.settings}))
     return stored, Identity(values_of(stored), _plain(asked))
 
 
@@ -65,7 +65,7 @@ def is_built_in(template: Template) -> bool:
 
 def _asked_of(agent: Agent) -> Values:
     """A built-in template is asked for by its name, and any other by its text."""
-    values = values_of(Settings(agent=agent.identity()))
+    values = values_of(JobSettings(agent=agent.identity()))
     if is_built_in(agent.template):
         values["template"] = agent.template.name
     defaults = {"votes", "json_schema", "template"} - agent.options.given.keys()

@@ -25,7 +25,7 @@ from pydantic import JsonValue, TypeAdapter
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Schema
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store.records import Settings
+from ruledx.store.records import JobSettings
 
 Values = dict[str, JsonValue]
 
@@ -49,7 +49,7 @@ class Identity:
         }
 
 
-def values_of(settings: Settings) -> Values:
+def values_of(settings: JobSettings) -> Values:
     """Each setting under one flat name. Files and table options count through `patients`."""
     values = settings.as_json()
     for name in ("data", "test", "table"):

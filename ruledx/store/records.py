@@ -14,7 +14,7 @@ from ruledx.files import Record
 from ruledx.prompts.template import Template
 
 
-class Settings(Record):
+class JobSettings(Record):
     """What decides a job's results. Options are plain JSON, since versions differ in them."""
 
     model_config = ConfigDict(extra="allow")
@@ -34,7 +34,7 @@ class JobRecord(Record):
     """The part of run.json that is written before the work begins."""
 
     command: str
-    settings: Settings
+    settings: JobSettings
     # What the user asked for, as in `Identity.asked`. None in a folder from 0.1.0.
     asked: dict[str, JsonValue] | None = None
     # The source of each built-in template when the job began, if it has a language model.

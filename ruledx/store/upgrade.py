@@ -11,7 +11,7 @@ from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES
 from ruledx.store.identity import Identity, Values, rules_digest, values_of
-from ruledx.store.records import JobRecord, Settings
+from ruledx.store.records import JobRecord, JobSettings
 
 # The defaults of 0.1.0, but for those that were None. Never change these.
 _DEFAULTS: Values = {
@@ -65,7 +65,7 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
 
 
 def _asked_reading(
-    stored: Settings, columns: Sequence[Column], now: Values, schema: Schema
+    stored: JobSettings, columns: Sequence[Column], now: Values, schema: Schema
 ) -> Values:
     """A dictionary's meanings were stored. Its types show only in the stored rules' `columns`."""
     meanings = {c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit}
