@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
     from ruledx.data.load import Source
     from ruledx.jobs.benchmark.job import BenchmarkResult
+    from ruledx.jobs.lab.preview import Prompt
     from ruledx.jobs.lab.result import LabResult
-    from ruledx.jobs.mine import Prompt
     from ruledx.jobs.studies.job import StudyResult
     from ruledx.prompts.template import Template
     from ruledx.rules.rule_set import RuleSet
@@ -236,10 +236,10 @@ def preview(
     >>> ruledx.preview("no-rules").messages[-1].role
     'user'
     """
-    from ruledx.jobs import mine
+    from ruledx.jobs.lab import preview
     from ruledx.prompts.template import load_template
 
-    return mine.preview(load_template(template), data, PreviewOptions(**options))
+    return preview.preview(load_template(template), data, PreviewOptions(**options))
 
 
 @documents(CompareOptions)

@@ -87,7 +87,7 @@ def build_agent(given: Flags) -> Agent | None:
             raise click.UsageError("--base-url needs --model, the model's name on that server.")
         if "template" in given:
             raise click.UsageError("--template needs --model: with no model, there is no prompt.")
-        AgentOptions(**given)
+        AgentOptions(**given)  # a value out of range is refused even with no model
         return None
     from ruledx.agent.agent import Agent
 

@@ -24,12 +24,13 @@ from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
 
 DEMO = Path(__file__).parent / "demo"
+DEMO_TABLE = DEMO / "nhanes_diabetes.csv"
 
 
 def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
     """Labelled patients to learn from. With no source, the demo cohort."""
     if source is None:
-        source = DEMO / "nhanes_diabetes.csv"
+        source = DEMO_TABLE
         dictionary = DEMO / "dictionary.csv" if options.dictionary is None else options.dictionary
         options = options.replace(target=options.target or "diabetes", dictionary=dictionary)
     table = read_table(source, options, filter(None, [options.target, options.id]))

@@ -1,25 +1,17 @@
-"""Jobs that only mine: `ruledx mine`, and `ruledx prompts show`."""
+"""`ruledx mine`: a rule list from all rows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
-from ruledx.agent.agent import cases
 from ruledx.data.checks.check import check
-from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.schema import Finding
-from ruledx.errors import RuledxError
 from ruledx.jobs.job import Job
-from ruledx.jobs.options import MineOptions, PreviewOptions
-from ruledx.jobs.split import load_split
-from ruledx.prompts.template import Message, Template
+from ruledx.jobs.options import MineOptions
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import check_rules_file
-from ruledx.store.run_folder import RunFolder
 
 
 @dataclass(eq=False)
@@ -39,37 +31,3 @@ class Mine(Job[MineOptions, RuleSet]):
     def finish(self, result: RuleSet) -> None:
         if self.out is not None:
             result.save(self.out)
-
-
-@dataclass(frozen=True)
-class Prompt:
-    template: Template
-    patient: str
-    messages: tuple[Message, ...]
-
-
-def preview(template: Template, data: Source | RunFolder | None, options: PreviewOptions) -> Prompt:
-    """From a run folder, or from a table with the rules that a comparison would use.
-
-    Unless one is named, the patient is the first of the run, or of the validation part.
-    """
-    if isinstance(data, RunFolder) or (isinstance(data, str | Path) and Path(data).is_dir()):
-        run = data if isinstance(data, RunFolder) else RunFolder(data)
-        rules = run.rules
-        row = run.patients.iloc[[0 if options.patient is None else run.position(options.patient)]]
-    else:
-        rows = load_split(data, None, options, validation=True)
-        row = _row(rows.test if options.patient is None else rows.tables[0], options.patient)
-        rules = mine(rows.train, options, options.seed)
-    template.check(rules)
-    case = next(cases(rules, row))
-    return Prompt(template, case.patient, template.render(rules, case.values))
-
-
-def _row(cohort: Cohort, patient: str | None) -> pd.DataFrame:
-    labels = cohort.features.index.astype(str)
-    if patient is not None and patient not in labels:
-        raise RuledxError(
-            f"There is no patient {patient!r}. The patients begin: {', '.join(labels[:5])}."
-        )
-    return cohort.features[labels == (patient or labels[0])]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.load import DEMO, Source, load_cohort, load_patients
+from ruledx.data.load import DEMO_TABLE, Source, load_cohort, load_patients
 from ruledx.data.split import folds, split
 from ruledx.jobs.options import MineOptions
 from ruledx.rules.rule_set import RuleSet
@@ -39,7 +39,7 @@ def load_split(
     """
     readings = [whole := load_cohort(data, options)]
     if stored is not None:
-        source = DEMO / "nhanes_diabetes.csv" if data is None else data
+        source = DEMO_TABLE if data is None else data
         again = load_patients(source, stored.schema, options, need_truth=True)
         # That version may also have kept other rows together.
         readings = [replace(again, groups=whole.groups), again]

@@ -11,11 +11,12 @@ from pathlib import Path
 from ruledx.agent.transcript import holds_replies
 from ruledx.errors import RuledxError
 from ruledx.files import read_json, sole_writer
+from ruledx.rules import storage
 from ruledx.store.records import JobRecord
 
 RECORD = "run.json"
 TRANSCRIPT = "transcript.jsonl"
-RULES = "rules.json"
+RULES = storage.FILE_NAME
 RESULTS = "results.json"
 REPORT = "report.html"
 PLOTS = "plots"
