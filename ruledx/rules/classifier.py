@@ -64,6 +64,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     max_rules: int | None = None
     max_conditions: int = _DEFAULTS.max_conditions
+    points: bool = _DEFAULTS.points
+    missing_rules: bool = _DEFAULTS.missing_rules
     positive: Any = None
     threshold: float | None = None
     min_sensitivity: float | None = None

@@ -11,7 +11,7 @@ from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 from ruledx.rules.search import Search
-from ruledx.rules.weights import base_rate_of, keep_weights
+from ruledx.rules.weights import as_points, base_rate_of, keep_weights
 
 # Takes the rows to search, the number of real patients (they come first), options and a generator.
 Miner = Callable[[Cohort, int, MiningOptions, np.random.Generator], tuple[list[Rule], Search]]
@@ -25,7 +25,8 @@ def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> Ru
     start = time.perf_counter()
     found, search = miner(searched, len(train), options, np.random.default_rng(seed))
     search = replace(search, seconds=time.perf_counter() - start, algorithm=options.algorithm)
-    return replace(keep_weights(found, train, options), miner=options.miner, search=search)
+    weighted = (as_points if options.points else keep_weights)(found, train, options)
+    return replace(weighted, miner=options.miner, search=search)
 
 
 def _miner(options: MiningOptions) -> Miner:

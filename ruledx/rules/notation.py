@@ -28,9 +28,12 @@ def niaarm_text(rule: Rule, schema: Schema) -> str:
 
 
 def _closed_bounds(condition: Condition, schema: Schema) -> tuple[float, float]:
-    """The range as NiaARM would write it, which has no way to say "above 0"."""
+    """The range as NiaARM would write it, which has no way to say "above" or "below"."""
     low = -math.inf if condition.low is None else condition.low
     high = math.inf if condition.high is None else condition.high
+    if condition.excludes_high:
+        whole = schema[condition.column].integer
+        high = math.ceil(high) - 1 if whole else float(f"{high - (abs(high) or 1) / 1e6:.7g}")
     if condition.skips_zero and low == 0:
         low = min(schema[condition.column].low or 0.0, high)
     return low, high

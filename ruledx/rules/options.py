@@ -30,6 +30,8 @@ class MiningOptions(Options):
         None, "The most rules in the list.", shown=_by_miner("max_rules"), ge=2, le=10_000
     )
     max_conditions: int = option(3, "The most conditions in a targeted rule.", ge=1, le=10)
+    points: bool = option(False, "Give each rule whole points, with a table of risks.")
+    missing_rules: bool = option(False, "Allow rules on whether a value is missing.")
     threshold: float | None = option(
         None, "The risk from which a verdict is positive.", shown="the base rate", gt=0, lt=1
     )

@@ -30,8 +30,9 @@ def quoted(name: str) -> str:
 class Condition:
     """A range of a number, some categories, or (with `missing`) a missing value.
 
-    Both bounds belong to the range, and None is no bound. With `skips_zero`, a 0 is taken for
-    "not measured": like a missing value, it cannot be judged.
+    None is no bound. Both bounds belong to the range, unless it `excludes_high`: then it ends
+    exactly where the next band starts. With `skips_zero`, a 0 is taken for "not measured": like a
+    missing value, it cannot be judged.
     """
 
     column: str
@@ -42,6 +43,7 @@ class Condition:
     skips_zero: bool = False
     # The column's other known categories. Any further one is unseen, and can't be judged.
     others: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    excludes_high: bool = False
 
     @classmethod
     def among(cls, column: Column, categories: Iterable[str]) -> Condition:
@@ -63,10 +65,10 @@ class Condition:
 
     def spans(self, numbers: Any) -> Any:
         """Whether a number, or each of an array, lies within the bounds."""
-        if self.low is None:
-            return numbers <= self.high
-        above = numbers >= self.low
-        return above if self.high is None else above & (numbers <= self.high)
+        if self.high is None:
+            return numbers >= self.low
+        below = numbers < self.high if self.excludes_high else numbers <= self.high
+        return below if self.low is None else below & (numbers >= self.low)
 
     def __str__(self) -> str:
         name = f'"{self.column}"' if _NUMBER.fullmatch(self.column) else quoted(self.column)
@@ -80,16 +82,17 @@ class Condition:
 
     def _range_text(self, name: str) -> str:
         low, high = show_value(self.low), show_value(self.high)
+        up_to = f"{name} {'<' if self.excludes_high else '<='} {high}"
         if self.skips_zero and self.low == 0:
-            return f"{name} > 0" if self.high is None else f"0 < {name} <= {high}"
+            return f"{name} > 0" if self.high is None else f"0 < {up_to}"
         if self.low == self.high:
             text = f"{name} = {low}"
         elif self.low is None:
-            text = f"{name} <= {high}"
+            text = up_to
         elif self.high is None:
             text = f"{name} >= {low}"
         else:
-            text = f"{low} <= {name} <= {high}"
+            text = f"{low} <= {up_to}"
         return f"{text} and {name} != 0" if self.skips_zero and self.spans(0) else text
 
 
@@ -97,7 +100,8 @@ class Condition:
 class Rule:
     """If all `conditions` hold, then `outcome` (True is positive) gains `weight` in log-odds.
 
-    `outcome` is None only in a subclass that concludes something else.
+    `outcome` is None only in a subclass that concludes something else. In a list with `points`,
+    each weight is the same multiple of its rule's points.
     """
 
     id: str
@@ -105,11 +109,21 @@ class Rule:
     outcome: bool | None
     weight: float = 0.0
     counts: Counts = UNCOUNTED
+    points: int | None = None
 
     @property
     def signed_weight(self) -> float:
         """What the rule adds to the log-odds of the positive outcome."""
         return 0.0 if self.outcome is None else self.weight if self.outcome else -self.weight
+
+    @property
+    def signed_points(self) -> int:
+        """What the rule adds to a patient's total."""
+        return (self.points or 0) * (1 if self.outcome else -1)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(condition.column for condition in self.conditions))
 
     @property
     def antecedent(self) -> tuple[Condition, ...]:

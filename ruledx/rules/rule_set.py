@@ -59,7 +59,9 @@ class RuleSet:
     miner : "targeted" or "paper"
         The miner that found the rules.
     search : Search
-        The search's algorithm, evaluations and seconds.
+        The search's algorithm, evaluations and seconds, and whether the list `beats_chance`.
+    intercept : float, optional
+        For a list with points: the log-odds at a total of 0, in place of logit(base_rate).
 
     Attributes
     ----------
@@ -91,6 +93,7 @@ class RuleSet:
     threshold: float
     miner: str = "targeted"
     search: Search = field(default_factory=Search)
+    intercept: float | None = None
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)
@@ -116,6 +119,16 @@ class RuleSet:
     @cached_property
     def by_id(self) -> dict[str, Rule]:
         return {rule.id: rule for rule in self}
+
+    @property
+    def start(self) -> float:
+        """The log-odds of a patient for whom no rule holds."""
+        return logit(self.base_rate) if self.intercept is None else self.intercept
+
+    @property
+    def point_weight(self) -> float | None:
+        """The weight of one point; None for a list without points."""
+        return next((round(rule.weight / rule.points, 9) for rule in self if rule.points), None)
 
     def text(self, rule: Rule) -> str:
         """A rule of this list as "if ... then ...", without its weight."""
@@ -154,24 +167,29 @@ class RuleSet:
         verdict : ndarray of bool
             True where the patient is decided and the risk reaches the threshold.
         decided : ndarray of bool
-            False where no weighted rule holds, or the two sides tie at the default threshold.
+            False where no weighted rule holds, or the two sides tie at the default threshold. A
+            list with an `intercept` decides every patient for whom it can judge a rule.
         """
         coverage = self._coverage(features)
-        balance, any_holds = np.zeros(len(features)), np.zeros(len(features), bool)
+        balance, informed = np.zeros(len(features)), np.zeros(len(features), bool)
         for rule in self:
             if rule.signed_weight:
                 held = coverage.holds(rule)
                 balance += held * rule.signed_weight
-                any_holds |= held
-        return self.weigh(balance, any_holds)
+                informed |= held if self.intercept is None else ~coverage.undecidable(rule)
+        return self.weigh(balance, informed)
 
     def weigh(
-        self, balance: np.ndarray, any_holds: np.ndarray
+        self, balance: np.ndarray, informed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`decide`, from the sum of the signed weights that hold. Elementwise, in any shape."""
+        """`decide`, from the sum of the signed weights that hold. Elementwise, in any shape.
+
+        `informed` is False where the list has nothing to go on.
+        """
         balance = balance.round(9)  # so that 0.1 + 0.2 ties with 0.3, as it does for a reader
-        risk = np.where(balance == 0, self.base_rate, expit(logit(self.base_rate) + balance))
-        decided = any_holds & ((balance != 0) | (self.threshold != self.base_rate))
+        level = balance == 0 if self.intercept is None else ~informed
+        risk = np.where(level, self.base_rate, expit(self.start + balance))
+        decided = informed & (~level | (self.threshold != self.base_rate))
         return risk, decided & (risk >= self.threshold), decided
 
     def count(self, features: pd.DataFrame, truth: np.ndarray) -> list[Counts]:
@@ -205,7 +223,7 @@ class RuleSet:
             The JSON file to write. A file that is already there is replaced.
         """
         parts = self.rules, self.schema, self.base_rate, self.threshold, self.miner, self.search
-        storage.save(Path(path), parts)
+        storage.save(Path(path), (*parts, self.intercept))
 
     @staticmethod
     def load(path: str | Path) -> RuleSet:

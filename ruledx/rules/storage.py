@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
+from statistics import median_low
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -21,8 +22,8 @@ FILE_NAME = "rules.json"
 MAX_BYTES = 50_000_000
 MAX_RULES = 10_000
 
-# The fields of a RuleSet: rules, schema, base rate, threshold, miner and search.
-Parts = tuple[tuple[Rule, ...], Schema, float, float, str, Search]
+# The fields of a RuleSet: rules, schema, base rate, threshold, miner, search and intercept.
+Parts = tuple[tuple[Rule, ...], Schema, float, float, str, Search, float | None]
 
 
 class _Strict(BaseModel):
@@ -34,6 +35,7 @@ class _Condition(_Strict):
     column: str
     low: float | None = None
     high: float | None = None
+    excludes_high: bool = False
     categories: tuple[str, ...] = ()
     missing: bool = False
     skips_zero: bool = False
@@ -44,6 +46,7 @@ class _Rule(_Strict):
     conditions: list[_Condition]
     outcome: str | None
     weight: Annotated[float, Field(ge=0, le=100)]
+    points: Annotated[int, Field(ge=0, le=100)] | None = None
     counts: Counts
     also: list[_Condition] = []
     given: str | None = None
@@ -56,18 +59,20 @@ class _File(_Strict):
     outcome: Outcome
     base_rate: Annotated[float, Field(gt=0, lt=1)]
     threshold: Annotated[float, Field(gt=0, le=1)]
+    intercept: Annotated[float, Field(ge=-100, le=100)] | None = None
     rules: Annotated[list[_Rule], Field(max_length=MAX_RULES)]
     search: PaperSearch
     columns: tuple[Column, ...]
 
 
 def save(path: Path, parts: Parts) -> None:
-    rules, schema, base_rate, threshold, miner, search = parts
+    rules, schema, base_rate, threshold, miner, search, intercept = parts
     file = _File.model_construct(
         miner=miner,
         outcome=schema.outcome,
         base_rate=base_rate,
         threshold=threshold,
+        intercept=intercept,
         rules=[],
         search=PaperSearch(**asdict(search)),
         columns=schema.columns,
@@ -84,6 +89,7 @@ def _entry(rule: Rule, outcome: Outcome) -> _Rule:
         conditions=[_Condition.model_construct(**vars(each)) for each in rule.conditions],
         outcome=None if rule.outcome is None else outcome.label(rule.outcome),
         weight=rule.weight,
+        points=rule.points,
         counts=rule.counts,
         also=[_Condition.model_construct(**vars(each)) for each in paper.also],
         given=paper.given and paper.given.categories[0],
@@ -139,10 +145,22 @@ def _parts(file: _File) -> Parts:
         _check(in_order, f"the percentiles of {column.name!r} are out of order")
     schema = Schema(file.columns, file.outcome)
     rules = tuple(_rule(entry, schema) for entry in file.rules)
+    _check_points(file.rules)
     stored = file.search
-    common = Search(stored.evaluations, stored.seconds, stored.algorithm)
+    common = Search(stored.evaluations, stored.seconds, stored.algorithm, stored.beats_chance)
     search = stored if file.miner == "paper" else common
-    return rules, schema, file.base_rate, file.threshold, file.miner, search
+    return rules, schema, file.base_rate, file.threshold, file.miner, search, file.intercept
+
+
+def _check_points(rules: list[_Rule]) -> None:
+    """The weights give the risk, so points that say something else would print a false card."""
+    units = [rule.weight / rule.points for rule in rules if rule.points]
+    unit = median_low(units) if units else 0.0
+    for rule in rules if units else ():
+        _check(
+            abs((rule.points or 0) * unit - rule.weight) < 1e-9,
+            f'the "weight" of {rule.id} must be {unit:g} times its "points", as in the other rules',
+        )
 
 
 def _rule(entry: _Rule, schema: Schema) -> Rule:
@@ -161,7 +179,7 @@ def _rule(entry: _Rule, schema: Schema) -> Rule:
     _check(entry.also or entry.outcome is not None, f"{entry.id} concludes nothing")
     _check(None in (given, entry.outcome), f"{entry.id} both presumes and concludes an outcome")
     outcome = None if entry.outcome is None else positive(entry.outcome)
-    common = entry.id, conditions(entry.conditions), outcome, entry.weight, counts
+    common = entry.id, conditions(entry.conditions), outcome, entry.weight, counts, entry.points
     if not entry.also and given is None and entry.outcome_at is None:
         return Rule(*common)
     return AssociationRule(
@@ -184,6 +202,8 @@ def checked(condition: Condition, schema: Schema, rule_id: str) -> Condition:
     )
     _check(bounds == sorted(bounds), f'{subject} has "low" above "high"')
     _check(not bounds or column.kind == "number", f"{subject} has bounds, but it is no number")
+    ends = condition.high not in (None, condition.low)
+    _check(ends or not condition.excludes_high, f'{subject} has "excludes_high" but no range below')
     _check(bounds or not condition.skips_zero, f'{subject} has "skips_zero" without bounds')
     for category in set(condition.categories).difference(column.categories):
         _check(False, f"{subject} has the unknown category {category!r}")

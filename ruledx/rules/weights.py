@@ -83,6 +83,16 @@ def keep_weights(
     return _with_threshold(rule_set, train, options)
 
 
+def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS) -> RuleSet:
+    """As `keep_weights`, but with each weight rounded to whole points."""
+    exact = keep_weights(rules, train)
+    unit = max(round(max((rule.weight for rule in exact), default=0) / 8, 2), 0.01)
+    rounded = [replace(rule, points=round(rule.weight / unit)) for rule in exact]
+    kept = [replace(r, id="", weight=round(r.points * unit, 2)) for r in rounded if r.points]
+    scored = replace(keep_weights(kept, train), intercept=round(exact.start, 2))
+    return _with_threshold(scored, train, options)
+
+
 def with_weights(rules: Iterable[Rule], weights: np.ndarray) -> list[Rule]:
     """Weights are rounded as they are printed, so that the printed list is the model."""
     pairs = zip(rules, weights.round(2).tolist(), strict=True)

@@ -2,11 +2,25 @@
 
 from dataclasses import dataclass, field
 
+LIKE_CHANCE = (
+    "These rules cannot be told from chance: the training patients show no clear link between the "
+    "columns and the outcome. Do not rely on the verdicts or their reasons."
+)
+
 
 @dataclass(frozen=True)
 class Search:
-    """How a list was found: the rules evaluated, the time, and the niapy algorithm."""
+    """How a list was found: the rules evaluated, the time, and the niapy algorithm.
+
+    `beats_chance` is None where that was not tested.
+    """
 
     evaluations: int = 0
     seconds: float = field(default=0.0, compare=False)
     algorithm: str = "DifferentialEvolution"
+    beats_chance: bool | None = None
+
+    @property
+    def caveat(self) -> str:
+        """What every reader of the list or of its verdicts must be told, if anything."""
+        return LIKE_CHANCE if self.beats_chance is False else ""

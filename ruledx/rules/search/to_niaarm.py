@@ -64,6 +64,8 @@ def _term(
         return niaarm.Feature(name, "cat", categories=list(condition.categories))
     low = whole.min_val if condition.low is None else condition.low
     high = whole.max_val if condition.high is None else condition.high
+    if condition.excludes_high:
+        high = np.ceil(high) - 1 if whole.dtype == "int" else np.nextafter(high, -np.inf)
     if condition.skips_zero and low == 0:
         low = transactions[name].where(transactions[name] > 0).min()
     if condition.missing or (condition.skips_zero and low <= 0 <= high):
