@@ -8,10 +8,11 @@ import numpy as np
 
 from ruledx.data.cohort import Cohort
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.points import as_points
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 from ruledx.rules.search import Search
-from ruledx.rules.weights import as_points, base_rate_of, keep_weights
+from ruledx.rules.weights import base_rate_of, keep_weights
 
 # Takes the rows to search, the number of real patients (they come first), options and a generator.
 Miner = Callable[[Cohort, int, MiningOptions, np.random.Generator], tuple[list[Rule], Search]]

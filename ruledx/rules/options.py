@@ -10,8 +10,11 @@ from ruledx.options import Options, option
 DEFAULT_ALGORITHM = "DifferentialEvolution"
 MAX_EVALUATIONS = 1_000_000  # in one search, which remembers every rule that it meets
 PAPER_CONSTRAINTS = ("restarts", "min_outcome_share", "min_class_share", "min_mean")
+_TARGETED_ONLY = ("max_conditions", "points", "missing_rules")
+# Raised when the same settings give other rules, so that an earlier list is not taken for today's.
+_MINER_VERSION = 2
 # Each miner's own defaults.
-_TARGETED = {"max_rules": 20, "population": 8, "generations": 2}
+_TARGETED = {"max_rules": 20, "population": 10, "generations": 6}
 _PAPER = {"max_rules": 400, "population": 10, "generations": 50}
 
 
@@ -73,6 +76,11 @@ class MiningOptions(Options):
             )
         if self.shorten is not None and self.miner != "paper":
             raise RuledxError("--shorten cuts a list of --miner paper. Use --max-rules instead.")
+        if self.miner == "paper" and (self.points or self.missing_rules):
+            raise RuledxError(
+                "--points and --missing-rules are for the default miner. The paper's rules each "
+                "have one vote. Leave out the option, or --miner paper."
+            )
         return self
 
     @property
@@ -85,9 +93,10 @@ class MiningOptions(Options):
 
     def mining_settings(self) -> dict[str, JsonValue]:
         """The values that this miner works with."""
-        unread = ("max_conditions",) if self.miner == "paper" else (*PAPER_CONSTRAINTS, "shorten")
+        unread = _TARGETED_ONLY if self.miner == "paper" else (*PAPER_CONSTRAINTS, "shorten")
         values = {name: getattr(self, name) for name in MiningOptions.model_fields}
         values |= {name: self.size(name) for name in _TARGETED}
+        values["miner_version"] = _MINER_VERSION
         if not self.uses_differential_evolution:
             values["population"] = self.population  # None leaves it to the algorithm
         return {name: value for name, value in values.items() if name not in unread}

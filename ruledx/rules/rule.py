@@ -70,6 +70,14 @@ class Condition:
         below = numbers < self.high if self.excludes_high else numbers <= self.high
         return below if self.low is None else below & (numbers >= self.low)
 
+    def joined(self, upper: Condition) -> Condition | None:
+        """One condition for this band and the next of its column, if they meet."""
+        if self.categories and upper.categories:
+            return replace(self, categories=tuple(sorted(self.categories + upper.categories)))
+        if self.excludes_high and self.high == upper.low:
+            return replace(upper, low=self.low)
+        return None
+
     def __str__(self) -> str:
         name = f'"{self.column}"' if _NUMBER.fullmatch(self.column) else quoted(self.column)
         if self.missing:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.schema import Column, Schema
+from ruledx.data.words import counted
 from ruledx.rules import storage
 from ruledx.rules.counts import Counts
 from ruledx.rules.coverage import Coverage
@@ -76,7 +77,7 @@ class RuleSet:
     >>> truth = (table["glucose"] > 125).to_numpy()
     >>> rules = RuleClassifier().fit(table, truth).rules_
     >>> rules.text(rules["R1"])
-    'if glucose <= 130 then outcome = False'
+    'if glucose < 150 then outcome = False'
     >>> patients = pd.DataFrame({"glucose": [95, 180, None]})
     >>> risk, verdict, decided = rules.decide(patients)
     >>> verdict.tolist(), decided.tolist()
@@ -109,12 +110,12 @@ class RuleSet:
         return self.by_id[key] if isinstance(key, str) else self.rules[key]
 
     def __str__(self) -> str:
-        lines = (
-            f"{rule.id}: {self.text(rule)} (weight {rule.weight:.2f}; "
+        lines = [
+            f"{rule.id}: {self.text(rule)} ({_strength(rule)}; "
             f"right for {rule.counts.correct:,} of {rule.counts.held:,})"
             for rule in self
-        )
-        return "\n".join(lines) or NO_RULES
+        ]
+        return "\n".join([*lines, self.search.caveat]).strip() if lines else NO_RULES
 
     @cached_property
     def by_id(self) -> dict[str, Rule]:
@@ -206,7 +207,8 @@ class RuleSet:
     def to_frame(self) -> pd.DataFrame:
         """A table with a row for each rule: its text, weight and measures on the training rows."""
         names = ["id", "when", "outcome", "weight", *_MEASURES, "confidence_low", "confidence_high"]
-        return pd.DataFrame([self._row(rule) for rule in self], columns=names)
+        frame = pd.DataFrame([self._row(rule) for rule in self], columns=names)
+        return frame.assign(points=[rule.points for rule in self]) if self.point_weight else frame
 
     def to_niaarm(self, features: pd.DataFrame, truth: np.ndarray) -> RuleList:
         """The rules as a `niaarm.RuleList`, measured on these patients, for NiaARM's plots."""
@@ -266,6 +268,10 @@ class RuleSet:
         for answer, rule in zip(answers, self, strict=True):
             answer[:] = judge(coverage, rule)
         return answers.T
+
+
+def _strength(rule: Rule) -> str:
+    return f"weight {rule.weight:.2f}" if rule.points is None else counted(rule.points, "point")
 
 
 def _is_typed(features: pd.DataFrame, column: Column, dtypes: dict[str, str]) -> bool:

@@ -64,8 +64,10 @@ def fit_weights(
         floor=0.0,
         steps=_NEWTON_STEPS,
     )
-    weighted = replace(unweighted, rules=tuple(with_weights(unweighted, weights)))
-    return _with_threshold(weighted, train, options)
+    # Weights are rounded as they are printed, so that the printed list is the model.
+    pairs = zip(unweighted, weights.round(2).tolist(), strict=True)
+    weighted = tuple(replace(rule, weight=weight, points=None) for rule, weight in pairs)
+    return _with_threshold(replace(unweighted, rules=weighted, intercept=None), train, options)
 
 
 def keep_weights(
@@ -79,24 +81,10 @@ def keep_weights(
     counted = tuple(_counted(rule, train, coverage) for rule in listed)
     rule_set = RuleSet(counted, train.schema, rate, rate)
     if isinstance(rules, RuleSet):
-        rule_set = replace(rule_set, miner=rules.miner, search=rules.search)
+        rule_set = replace(
+            rule_set, miner=rules.miner, search=rules.search, intercept=rules.intercept
+        )
     return _with_threshold(rule_set, train, options)
-
-
-def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS) -> RuleSet:
-    """As `keep_weights`, but with each weight rounded to whole points."""
-    exact = keep_weights(rules, train)
-    unit = max(round(max((rule.weight for rule in exact), default=0) / 8, 2), 0.01)
-    rounded = [replace(rule, points=round(rule.weight / unit)) for rule in exact]
-    kept = [replace(r, id="", weight=round(r.points * unit, 2)) for r in rounded if r.points]
-    scored = replace(keep_weights(kept, train), intercept=round(exact.start, 2))
-    return _with_threshold(scored, train, options)
-
-
-def with_weights(rules: Iterable[Rule], weights: np.ndarray) -> list[Rule]:
-    """Weights are rounded as they are printed, so that the printed list is the model."""
-    pairs = zip(rules, weights.round(2).tolist(), strict=True)
-    return [replace(rule, weight=weight) for rule, weight in pairs]
 
 
 def base_rate_of(train: Cohort) -> float:
@@ -132,10 +120,8 @@ def _counted(rule: Rule, train: Cohort, coverage: Coverage) -> Rule:
 def _with_threshold(rules: RuleSet, train: Cohort, options: MiningOptions) -> RuleSet:
     if options.min_sensitivity is None:
         return replace(rules, threshold=options.threshold or rules.base_rate)
-    risk = rules.risk(train.features)
-    # A positive patient for whom no weighted rule holds is missed at any threshold.
-    voting = [bool(rule.signed_weight) for rule in rules]
-    reachable = rules.holds(train.features)[:, voting].any(axis=1)
+    # A positive patient who is undecided even at the lowest threshold is missed at any.
+    risk, _, reachable = replace(rules, threshold=0).decide(train.features)
     point = operating_point(np.where(reachable, risk, 0), train.outcomes, rules.base_rate, options)
     point = point or float(risk.min())
     # A tie is undecided at exactly the base rate. Just below it, a tie is positive.

@@ -1,126 +1,95 @@
-"""A smooth additive model, whose risks the rules are fitted to instead of the noisy outcomes.
+"""A smooth additive model, which the rules are fitted to instead of the noisy outcomes.
 
-It is a logistic regression on each column's basis functions. How far each kind of function and each
-column is shrunk is learned from the data, by MacKay's evidence updates. A step or an interaction
-with very strong evidence is added to the model as a rule.
+It is a logistic regression on each column's basis functions, and on any interactions. How far each
+kind of function and each column is shrunk is learned from the data, by MacKay's evidence updates.
 """
 
+from collections.abc import Sequence
+from functools import cached_property
+
 import numpy as np
-from scipy.special import entr
 
 from ruledx.rules.logistic import log_loss, slopes, step_length
 from ruledx.rules.rule_set import logit
-from ruledx.rules.targeted import beam
-from ruledx.rules.targeted.basis import PRIOR_VARIANCES, RULE, Basis
-from ruledx.rules.targeted.space import RuleSpace, lengths
+from ruledx.rules.targeted.basis import INTERACTION, PRIOR_VARIANCES, STEP, Basis
 
-_STEPS = 6
+_NEWTON_STEPS = 5
 # How many parameters' worth of evidence the priors count for.
-_KIND_PRIOR, _COLUMN_PRIOR = 1.0, 2.0
-_MOST_RULES = 8
-# The chi-square that a rule must reach, far above what the best candidate reaches by chance.
-_LEAST_CHI_SQUARE, _PER_CONDITION = 9.0, 5.0
+_KIND_PRIOR, _COLUMN_PRIOR, _STEP_PRIOR = 1.0, 2.0, 0.2
 
 
 class AdditiveModel:
-    """Fitted to `truth`, which belongs to the first rows of `space`."""
+    """Fitted to `truth`, which belongs to the first rows. An interaction is a mask of rows."""
 
-    def __init__(self, space: RuleSpace, bases: list[Basis], truth: np.ndarray) -> None:
-        self._space, self._truth = space, truth
-        self._all_rows = np.vstack(
-            [np.ones((1, space.rows), np.float32)]
-            + [
-                basis.table.T.astype(np.float32).take(codes, axis=1)
-                for basis, codes in zip(bases, space.codes, strict=True)
-            ]
-        )
-        self._kinds = np.concatenate([basis.kinds for basis in bases])
-        self._groups = np.repeat(np.arange(len(bases)), [len(basis.kinds) for basis in bases])
+    def __init__(
+        self, bases: list[Basis], truth: np.ndarray, interactions: Sequence[np.ndarray] = ()
+    ) -> None:
+        self.bases, self.truth, rows = bases, truth, len(truth)
+        terms = [b.table.T.astype(np.float32).take(b.levels.codes[:rows], axis=1) for b in bases]
+        terms += [held[None, :rows] for held in interactions]
+        self._design = np.vstack([np.ones(rows, np.float32), *terms])
+        self._kinds = np.hstack([b.kinds for b in bases] + [INTERACTION] * len(interactions))
+        self._groups = np.repeat(np.arange(len(terms)), [len(each) for each in terms])
         self._weights = np.append(logit(truth.mean()), np.zeros(len(self._kinds)))
-        self.rules = space.no_rules()
+        self.log_odds = np.full(rows, self._weights[0], np.float32)
         self._fit()
-        while len(self.rules) < _MOST_RULES and len(rule := self._missed_rule()):
-            self._add(rule)
+        self.residual, self.curvature = slopes(self.log_odds, truth)
 
-    def log_odds(self) -> np.ndarray:
-        """For every row of the space."""
-        return self._weights.astype(np.float32) @ self._all_rows
+    @property
+    def intercept(self) -> float:
+        return float(self._weights[0])
+
+    @cached_property
+    def effects(self) -> list[np.ndarray]:
+        """For each column, what each level adds to the log-odds."""
+        weights = self._weights[1:]
+        return [basis.table @ weights[self._groups == at] for at, basis in enumerate(self.bases)]
+
+    def explained(self) -> float:
+        """The log-likelihood that the model gains over the base rate."""
+        base = np.full(len(self.truth), logit(self.truth.mean()))
+        return log_loss(base, self.truth) - log_loss(self.log_odds, self.truth)
 
     def evidence(self) -> float:
         """The log Bayes factor against "no column affects the outcome", by Laplace's method."""
-        truth, precision = self._truth, self._precision[1:]
-        null_loss = log_loss(np.full(len(truth), logit(truth.mean())), truth)
-        fit = null_loss - log_loss(self.log_odds()[: len(truth)], truth)
+        precision = self._precision[1:]
         narrowing = np.linalg.slogdet(self._covariance[1:, 1:] * precision)[1]
-        return float(fit + (narrowing - precision @ self._weights[1:] ** 2) / 2)
+        return float(self.explained() + (narrowing - precision @ self._weights[1:] ** 2) / 2)
 
-    def _add(self, rule: np.ndarray) -> None:
-        self.rules = np.vstack([self.rules, rule])
-        self._all_rows = np.vstack([self._all_rows, self._space.dense(self._space.masks(rule))])
-        self._kinds = np.append(self._kinds, RULE)
-        self._groups = np.append(self._groups, self._groups.max() + 1)
-        self._weights = np.append(self._weights, 0)
-        self._fit()
+    def surprise(self, held: np.ndarray) -> np.ndarray:
+        """For each mask of rows, the z-score of adding it to the model, with all else refitted."""
+        weighted = held * self.curvature
+        shared = weighted @ self._design.T
+        variance = shared[:, 0] - ((shared @ self._covariance) * shared).sum(axis=1)
+        return held @ self.residual / np.sqrt(variance.clip(0) + 1)
 
     def _fit(self) -> None:
-        design, truth = self._all_rows[:, : len(self._truth)], self._truth
-        by_kind, by_group = PRIOR_VARIANCES, np.ones(self._groups.max() + 1)
-        scores = self._weights.astype(np.float32) @ design
-        for step in range(_STEPS):
-            precision = 1 / np.append(100, by_kind[self._kinds] * by_group[self._groups])
-            self._precision = precision
-            residual, curvature = slopes(scores, truth)
+        design, truth, kinds, groups = self._design, self.truth, self._kinds, self._groups
+        # A sharp step says nothing of the smooth part of its column, so each is shrunk on its own.
+        smooth, each = kinds != STEP, np.arange(len(kinds))
+        by_kind, by_group, alone = PRIOR_VARIANCES, np.ones(groups[-1] + 1), PRIOR_VARIANCES[kinds]
+        for step in range(_NEWTON_STEPS):
+            variances = np.where(smooth, by_kind[kinds] * by_group[groups], alone)
+            self._precision = precision = 1 / np.append(100, variances)
+            residual, curvature = slopes(self.log_odds, truth)
             scaled = design * np.sqrt(curvature)
             self._covariance = np.linalg.inv(scaled @ scaled.T + np.diag(precision))
             move = self._covariance @ (design @ residual - precision * self._weights)
             shift = move.astype(np.float32) @ design
-            length = step_length(scores, shift, truth)
-            self._weights, scores = self._weights + length * move, scores + length * shift
+            length = step_length(self.log_odds, shift, truth)
+            self._weights += length * move
+            self.log_odds += length * shift
             if step:
                 freedom = (1 - self._covariance.diagonal() * precision)[1:].clip(0, 1)
                 squares = self._weights[1:] ** 2
+                alone = _variances(each, squares, freedom, PRIOR_VARIANCES[kinds], _STEP_PRIOR)
+                squares, freedom = squares * smooth, freedom * smooth
                 by_kind = _variances(
-                    self._kinds,
-                    squares / by_group[self._groups],
-                    freedom,
-                    PRIOR_VARIANCES,
-                    _KIND_PRIOR,
+                    kinds, squares / by_group[groups], freedom, PRIOR_VARIANCES, _KIND_PRIOR
                 )
                 by_group = _variances(
-                    self._groups,
-                    squares / by_kind[self._kinds],
-                    freedom,
-                    np.ones(len(by_group)),
-                    _COLUMN_PRIOR,
+                    groups, squares / by_kind[kinds], freedom, np.ones_like(by_group), _COLUMN_PRIOR
                 )
-
-    def _missed_rule(self) -> np.ndarray:
-        """The rule, if any, for whose patients the model is clearly wrong."""
-        space, known = self._space, len(self._truth)
-        residual, curvature, marginal = np.zeros((3, space.rows), np.float32)
-        scores = self.log_odds()[:known]
-        residual[:known], curvature[:known] = slopes(scores, self._truth)
-        marginal[:known] = self._truth - self._truth.mean()
-        rules = beam.interactions(space, marginal, residual, curvature)
-        held = space.dense(space.masks(rules), known)
-        residual, curvature = residual[:known], curvature[:known]
-        shared = held @ (self._all_rows[:, :known] * curvature).T
-        variance = held @ curvature - ((shared @ self._covariance) * shared).sum(axis=1)
-        chi_square = (held @ residual) ** 2 / (variance.clip(0) + 1)
-        required = _LEAST_CHI_SQUARE + _PER_CONDITION * lengths(rules)
-        excess = chi_square - required
-        if (excess > 0).any():
-            return rules[[excess.argmax()]]
-        # Steep curves can imitate a sharp cut-off, so the rule alone is compared with the model.
-        excess = 2 * (log_loss(scores, self._truth) - _loss_alone(held, self._truth)) - required
-        return rules[[excess.argmax()]] if (excess > 0).any() and not len(self.rules) else rules[:0]
-
-
-def _loss_alone(held: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The log loss of a model that knows only whether one rule holds, for each rule."""
-    inside = held @ np.column_stack([truth, ~truth]).astype(np.float32)
-    cells = np.stack([inside, [truth.sum(), (~truth).sum()] - inside])
-    return (entr(cells).sum(axis=2) - entr(cells.sum(axis=2))).sum(axis=0)
 
 
 def _variances(

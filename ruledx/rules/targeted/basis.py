@@ -8,58 +8,67 @@ from scipy.special import chdtrc
 from ruledx.rules.targeted.levels import Levels
 
 # The kinds of term, and the variance that each one's weight is expected to have.
-TREND, WAVE, SPECIAL, RULE = range(4)
-PRIOR_VARIANCES = np.array([0.2, 0.03, 0.3, 4.0])
-_WAVES = np.arange(2, 7)
+TREND, WAVE, MISSING, STEP, INTERACTION = range(5)
+PRIOR_VARIANCES = np.array([0.2, 0.03, 0.3, 0.1, 4.0])
+_WAVES = np.arange(2, 6)
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
     """Centred functions of one column: `table` is [levels, functions], with a kind for each."""
 
+    levels: Levels
     table: np.ndarray
     kinds: np.ndarray
 
-    def p_value(self, codes: np.ndarray, truth: np.ndarray) -> float:
-        """A score test of "no effect" against the prior, by Satterthwaite's approximation."""
-        rate, levels = truth.mean(), len(self.table)
-        rows = np.bincount(codes, minlength=levels)
-        table = self.table * np.sqrt(PRIOR_VARIANCES[self.kinds])
-        scores = np.bincount(codes, truth - rate, levels) @ table
+    def p_value(self, truth: np.ndarray) -> float:
+        """A score test of "no effect" against the prior, by Pearson's three-moment approximation."""
+        rate, rows = truth.mean(), self.levels.rows
+        # The step was chosen by the outcomes, so it would overstate the evidence.
+        table = self.table * np.sqrt(PRIOR_VARIANCES[self.kinds]) * (self.kinds != STEP)
+        scores = np.bincount(self.levels.codes[: len(truth)], truth - rate, len(rows)) @ table
         covariance = rate * (1 - rate) * (table.T * rows) @ table
-        mean, spread = covariance.trace(), (covariance**2).sum()
+        square = covariance @ covariance
+        mean, second, third = covariance.trace(), square.trace(), (square * covariance).sum()
         if mean < 1e-9:
             return 1.0
-        return float(chdtrc(mean**2 / spread, scores @ scores * mean / spread))
+        freedom = second**3 / third**2
+        return float(chdtrc(freedom, max((scores @ scores - mean) * second / third + freedom, 0)))
 
 
-def basis_of(levels: Levels, patients: int) -> Basis:
-    """Two trends and a few waves for a number; a step for each category, zero and missing value."""
-    rows = np.bincount(levels.codes[:patients], minlength=levels.size)
-    read = rows[: levels.ordered]
-    if levels.ordered < 2:
-        table, kinds = np.empty((levels.ordered, 0)), []
+def basis_of(levels: Levels, *, missing: bool) -> Basis:
+    """Two trends, a few waves and any sharp step for a number; a step for each category.
+
+    They are 0 for a missing value, which gets a function of its own only with `missing`.
+    """
+    size, read = levels.size, levels.rows[:-2]
+    if size < 2:
+        table, kinds = np.empty((size, 0)), []
     elif levels.categories:
         # Two centred steps are one function, so a flag gets one, with the variance of both.
-        table = 1.4 * np.eye(levels.ordered) if levels.ordered > 2 else np.array([[0.0], [2.0]])
+        table = 1.4 * np.eye(size) if size > 2 else np.array([[0.0], [2.0]])
         kinds = [TREND] * table.shape[1]
     else:
         rank = (read.cumsum() - read / 2) / read.sum()
-        waves = _WAVES[: levels.ordered - 1]
+        waves = _WAVES[: size - 1]
         curves = np.cos(np.pi * np.outer(rank, waves)) * (2.8 / waves)
-        table = np.column_stack([2.4 * rank, 0.7 * _z_scores(levels.readings, read), curves])
-        kinds = [TREND, TREND] + [WAVE] * len(waves)
-    padded = np.zeros((levels.size, len(kinds)))
-    padded[: levels.ordered] = table - read @ table / max(read.sum(), 1)
-    used = levels.ordered + np.flatnonzero(rows[levels.ordered :])
-    special = np.eye(levels.size)[:, used] - rows[used] / patients
-    return Basis(np.hstack([padded, special]), np.array(kinds + [SPECIAL] * len(used), int))
+        steps = [np.arange(size) >= levels.sharp] if levels.sharp else []
+        table = np.column_stack([2.4 * rank, 0.7 * _z_scores(levels), curves, *steps])
+        kinds = [TREND, TREND] + [WAVE] * len(waves) + [STEP] * len(steps)
+    padded = np.zeros((size + 2, len(kinds)))
+    padded[:size] = table - read @ table / max(read.sum(), 1)
+    if missing:
+        unread = [size + 1] if levels.column.kind == "category" else [size, size + 1]
+        unread = [at for at in unread if 0 < levels.rows[at] < levels.rows.sum()]
+        shares = levels.rows[unread] / levels.rows.sum()
+        padded = np.hstack([padded, np.eye(size + 2)[:, unread] - shares])
+        kinds += [MISSING] * len(unread)
+    return Basis(levels, padded, np.array(kinds, int))
 
 
-def _z_scores(readings: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Of each level's middle reading, with the outer hundredths pulled in."""
-    middles = rows.cumsum() - rows // 2 - 1
-    values = readings[middles.clip(len(readings) // 100, len(readings) * 99 // 100)]
-    values = values / (abs(values).max() or 1)
-    values -= rows @ values / rows.sum()
-    return values / (np.sqrt(rows @ values**2 / rows.sum()) or 1)
+def _z_scores(levels: Levels) -> np.ndarray:
+    shares = levels.rows[:-2] / levels.rows[:-2].sum()
+    values = np.array(levels.middles)
+    values /= abs(values).max()
+    values -= shares @ values
+    return values / (np.sqrt(shares @ values**2) or 1)

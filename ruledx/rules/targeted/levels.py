@@ -1,77 +1,73 @@
-"""A column as a few ordered levels, cut at round numbers. Every condition is a run of levels."""
+"""A column as a few levels, cut at round numbers. Every condition is a set of levels."""
 
 import math
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from ruledx.data.schema import Column
 from ruledx.rules.rule import Condition
 
 MAX_CATEGORIES = 40  # the commonest ones; the rest have too few patients for a rule
-MAX_LISTED = 6  # categories in one condition
-SPECIAL = 2  # the last levels: suspect zeros or rare categories, then missing values
-# A cut is sought between each two of these quantiles; they are closer together at the extremes.
-_QUANTILES = np.array([0.003, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.997])
-_SHARP_CHI_SQUARE = 30
+# A level with more than this share of the readings is cut again. Risk changes most at the ends.
+_INNER_SHARE, _END_SHARE = 0.2, 0.06
+_MARGIN = 0.15  # the share of a level, at each side, in which it is not cut
+# The log-likelihood that a cut must gain to be clear, and the share of the loss that is no matter.
+_SHARP_GAIN, _SLACK = 15, 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """`codes` has each row's level. The first `ordered` are values, the rest SPECIAL."""
+    """`codes` has each row's level, and `rows` counts the real patients at each.
+
+    The first `size` levels are values. Two more follow: suspect zeros or rare categories, and
+    missing values.
+    """
 
     column: Column
     codes: np.ndarray
-    ordered: int
-    # For a number: its sorted readings, and the cuts between levels. Else the categories.
-    readings: np.ndarray
-    cuts: np.ndarray
+    rows: np.ndarray
+    # For a number: the cuts between levels, each level's middle reading, and the level that
+    # starts at a sharp cut-off, or 0. Else the categories.
+    cuts: tuple[float, ...] = ()
+    middles: tuple[float, ...] = ()
+    sharp: int = 0
     categories: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
-        return self.ordered + SPECIAL
+        return len(self.rows) - 2
 
-    @property
-    def widest(self) -> int:
-        """The most levels in one condition."""
-        return self.ordered if self.column.kind == "number" else MAX_LISTED
-
-    def runs(self) -> list[tuple[int, int]]:
-        """The simplest conditions, as (first level, level after the last)."""
-        end = self.ordered
-        runs = [run for at in range(1, end) for run in ((0, at), (at, end))]
+    def condition(self, chosen: np.ndarray) -> Condition:
+        """The condition for a mask of levels, which for a number must be one run."""
+        at, name = np.flatnonzero(chosen).tolist(), self.column.name
+        if at[0] >= self.size:
+            return Condition(name, missing=True) if at[0] > self.size else Condition(name, 0.0, 0.0)
         if self.categories:
-            runs += [(at, at + 1) for at in range(1, end - 1)]
-        if end == 1:
-            runs.append((0, 1))
-        if self.column.zero == "suspect":
-            runs.append((end, end + 1))
-        runs.append((end + 1, end + 2))
-        return [(start, stop) for start, stop in runs if stop - start <= max(self.widest, 1)]
-
-    def condition(self, start: int, stop: int) -> Condition:
-        name = self.column.name
-        if start == self.ordered + 1:
-            return Condition(name, missing=True)
-        if start == self.ordered:
-            return Condition(name, 0.0, 0.0)
-        if self.categories:
-            return Condition.among(self.column, sorted(self.categories[start:stop]))
+            return Condition.among(self.column, sorted(self.categories[each] for each in at))
+        bounds = (None, *self.cuts, None)
+        low, high = bounds[at[0]], bounds[at[-1] + 1]
         skips_zero = self.column.zero == "suspect"
-        low = float(self.cuts[start - 1]) if start else None
-        high = self._upper_bound(float(self.cuts[stop - 1])) if stop < self.ordered else None
-        if low is None and skips_zero and self.readings[0] > 0:
-            low = 0.0
-        if low is None and high is None:
-            low = float(self.readings[0])
-        return Condition(name, low, high, skips_zero=skips_zero)
+        if low is None and (skips_zero or high is None):
+            low = 0.0 if skips_zero else self.column.low
+        return Condition(name, low, high, skips_zero=skips_zero, excludes_high=high is not None)
 
-    def _upper_bound(self, cut: float) -> float:
-        at = np.searchsorted(self.readings, cut)
-        return upper_bound(cut, float(self.readings[at - 1]), float(self.readings[at]))
+    def awkwardness(self) -> np.ndarray:
+        """For each cut, how much finer its last digit is than the distance to its neighbours."""
+        if len(self.cuts) < 4:
+            return np.zeros(self.size - 1)
+        strides = [_stride(cut) for cut in self.cuts]
+        return (np.log2(np.gradient(self.cuts)) - np.log2(strides) + 2).clip(0, 9)
+
+
+def fewest_patients(patients: int) -> int:
+    """How many training patients a rule must hold for."""
+    return min(max(min(5, patients // 10), patients // 100, 1), 20)
 
 
 def levels_of(column: Column, values: pd.Series, truth: np.ndarray) -> Levels:
@@ -86,15 +82,21 @@ def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Lev
     zero = (values == 0) & (column.zero == "suspect")
     read = np.flatnonzero(~(missing | zero)[: len(truth)])
     order = read[values[read].argsort()]
-    readings = values[order]
-    cuts = _cuts(readings, truth[order])
-    ordered = len(cuts) + 1 if len(readings) else 0
+    readings, fewest = values[order], fewest_patients(len(truth))
+    # A cut can stand before each of these readings.
+    places = np.flatnonzero(readings[1:] != readings[:-1]) + 1
+    sharp = _sharp_cut(readings, truth[order], places, fewest)
+    cuts = _round_cuts(readings, places.tolist(), sharp, fewest)
     codes = np.searchsorted(cuts, values, side="right").astype(np.uint8)
-    codes[zero], codes[missing] = ordered, ordered + 1
-    return Levels(column, codes, ordered, readings, cuts)
+    codes[zero], codes[missing] = len(cuts) + 1, len(cuts) + 2
+    rows = np.bincount(codes[: len(truth)], minlength=len(cuts) + 3)
+    middles = readings[rows[:-2].cumsum() - rows[:-2] // 2 - 1] if cuts else ()
+    at = cuts.index(sharp[0]) + 1 if sharp else 0
+    return Levels(column, codes, rows, tuple(cuts), tuple(middles), at)
 
 
 def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) -> Levels:
+    """Categories are ordered by their share of positive patients."""
     # Factorising numbers categories by first appearance, so their spelling has no effect.
     seen, originals = pd.factorize(values.codes)
     real = seen[: len(truth)]
@@ -106,40 +108,75 @@ def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) 
     by_rate = common[np.argsort(shrunk_rate, kind="stable")]
     level = np.where(originals < 0, len(by_rate) + 1, len(by_rate)).astype(np.uint8)
     level[by_rate] = np.arange(len(by_rate))
-    names = tuple(values.categories[originals[by_rate]])
-    return Levels(column, level[seen], len(names), np.empty(0), np.empty(0), names)
+    names = tuple(values.categories.to_numpy()[originals[by_rate]])
+    codes = level[seen]
+    rows = np.bincount(codes[: len(truth)], minlength=len(names) + 2)
+    return Levels(column, codes, rows, categories=names)
 
 
-def _cuts(readings: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Ascending numbers that each divide the sorted `readings` differently, as `x >= cut`."""
-    steps = np.flatnonzero(readings[1:] != readings[:-1])
-    if len(steps) <= len(_QUANTILES):
-        windows = list(zip(readings[steps], readings[steps + 1], strict=True))
-    else:
-        edges = readings[(_QUANTILES * len(readings)).astype(int)]
-        windows = [(readings[at], readings[at + 1]) for at in _sharpest(steps, truth)]
-        windows += pairwise(edges)
-    found = np.array([roundest(float(low), float(high)) for low, high in windows if low < high])
-    return found[np.unique(np.searchsorted(readings, found), return_index=True)[1]]
+def _round_cuts(
+    readings: np.ndarray, places: list[int], given: list[float], fewest: int
+) -> list[float]:
+    """Cut the sorted readings at the roundest number away from the ends, then each part again.
+
+    The range to choose from is wide, so that another sample of patients gives the same cuts.
+    """
+    total, cuts = len(readings), list(given)
+    edges = [0, *readings.searchsorted(given).tolist(), total]
+    parts = list(pairwise(edges))
+    while parts:
+        start, stop = parts.pop()
+        size = stop - start
+        if size <= total * (_END_SHARE if start == 0 or stop == total else _INNER_SHARE):
+            continue
+        for margin in (max(size * _MARGIN, fewest), fewest):
+            first, last = bisect_left(places, start + margin), bisect_right(places, stop - margin)
+            if first < last:
+                cut = roundest(readings[places[first] - 1], readings[places[last - 1]])
+                middle = int(readings.searchsorted(cut))
+                cuts.append(cut)
+                parts += [(start, middle), (middle, stop)]
+                break
+    return sorted(cuts)
 
 
-def _sharpest(steps: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The one step, if any, where the outcome changes so sharply that its exact place matters."""
-    rate, below = truth.mean(), steps + 1.0
-    excess = np.cumsum(truth - rate)[steps] ** 2 / (below * (1 - below / len(truth)))
-    return steps[[excess.argmax()]][
-        excess.max(keepdims=True) > _SHARP_CHI_SQUARE * rate * (1 - rate)
-    ]
+def _sharp_cut(
+    readings: np.ndarray, truth: np.ndarray, places: np.ndarray, fewest: int
+) -> list[float]:
+    """The roundest of the cuts that divide the outcomes best, if one divides them clearly."""
+    places = places[(places >= fewest) & (places <= len(truth) - fewest)]
+    if not len(places):
+        return []
+    positives, below = truth.sum(), truth.cumsum()[places - 1]
+    loss = _log_loss(below, places) + _log_loss(positives - below, len(truth) - places)
+    least = loss.min()
+    if least > _log_loss(positives, len(truth)) - _SHARP_GAIN:
+        return []
+    best = places[loss <= least * (1 + _SLACK) + 2]
+    return [roundest(readings[best[0] - 1], readings[best[-1]])]
+
+
+def _log_loss(positives: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
+    return entr(positives) + entr(rows - positives) - entr(rows)
+
+
+def _stride(number: float) -> float:
+    """100 for 100, 20 for 140, 5 for 145, and 0.1 for 14.3."""
+    digits = Decimal(repr(number)).normalize()
+    last = digits.as_tuple().digits[-1]
+    stride = 5 if last == 5 else 1 if last % 2 else 2
+    return stride * 10.0 ** int(digits.as_tuple().exponent) if number else math.inf
 
 
 def roundest(above: float, at_most: float) -> float:
-    """The roundest number in (above, at_most]: 140 before 145, and 145 before 143."""
+    """The roundest number in (above, at_most]: 140, or else 145, or else 142, or else 143."""
+    above, at_most = float(above), float(at_most)
     if above < 0 <= at_most:
         return 0.0
     first = math.floor(math.log10(max(abs(above), abs(at_most))))
     middle = above / 2 + at_most / 2
     for exponent in range(first, max(first - 15, -300), -1):
-        for stride in (10, 5):
+        for stride in (10, 5, 2):
             step = stride * 10.0 ** (exponent - 1)
             if middle + step == math.inf:
                 continue
@@ -148,8 +185,3 @@ def roundest(above: float, at_most: float) -> float:
                 if above < number <= at_most:
                     return number
     return at_most
-
-
-def upper_bound(cut: float, before: float, after: float) -> float:
-    """A short `x <= bound` that includes the reading `before` a cut and not the one `after`."""
-    return cut if cut < after else 0.0 - roundest(-cut, -before)

@@ -1,4 +1,6 @@
-"""Grow a list in rounds: search for rules that would improve it, swap them in, refit."""
+"""Model the outcomes, search for what the model lacks, and write the model as a few rules."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -6,56 +8,50 @@ from ruledx.data.cohort import Cohort
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.search import Search
-from ruledx.rules.search.evolution import solve
-from ruledx.rules.targeted import beam
-from ruledx.rules.targeted.finish import finish
-from ruledx.rules.targeted.objective import objective_of
-from ruledx.rules.targeted.pool import CandidatePool
-from ruledx.rules.targeted.problem import TargetedProblem
-from ruledx.rules.targeted.screening import sample_of
-from ruledx.rules.weights import with_weights
+from ruledx.rules.targeted.additive import AdditiveModel
+from ruledx.rules.targeted.interactions import Interaction, InteractionProblem
+from ruledx.rules.targeted.screening import sample_of, screen
+from ruledx.rules.targeted.search import find_interactions
+from ruledx.rules.targeted.selection import Selection
 
-_ISLANDS = 6
-_POOL = 150
-_ADDITIONS, _SWAPS, _CLOSING_ROUNDS = 7, 6, 2
+# A list beats chance by one column's p-value, by the evidence of all, or by an interaction.
+_SIGNIFICANT, _DECISIVE_LOG_BAYES_FACTOR = 0.03, 3
+_CAUTIOUS_SPREAD = 0.15  # the standard deviation of the log-odds of a list that does not
 
 
 def mine_targeted(
     rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
 ) -> tuple[list[Rule], Search]:
-    objective = objective_of(sample_of(rows, real, rng), options.max_conditions, rng)
-    if objective is None:
-        return [], Search(evaluations=len(rows.schema.columns))
-    max_rules = options.size("max_rules")
-    problem = TargetedProblem(objective, max_rules)
-    additions = max(_ADDITIONS, max_rules // 8)
-    best = problem.model
-    for _ in range(-(-max_rules // additions) + _CLOSING_ROUNDS):
-        _search(problem, options, rng)
-        pool = CandidatePool(problem.model, problem.best(_POOL), max_rules)
-        if not pool.improve(additions, additions + _SWAPS):
-            break
-        problem.model = pool.model().pruned()
-        # Gains are estimates, so a round can make the list worse.
-        best = min(best, problem.model, key=lambda model: model.loss)
-    model = finish(best, max_rules) if len(best) else best
-    order = np.argsort(-model.weights, kind="stable")
-    rules = with_weights(problem.as_rules(model.rules[order]), model.weights[order])
-    return rules, Search(problem.evaluations)
+    sample = sample_of(rows, real)
+    bases, modelled, p_value = screen(sample, missing=options.missing_rules)
+    if not bases:
+        return [], Search(beats_chance=False)
+    truth, columns = sample.truth, [basis.levels for basis in bases if basis.levels.size > 1]
+    alone = model = AdditiveModel(bases[:modelled], truth[: sample.real])
+    # Columns that were chosen by the outcomes would overstate the evidence.
+    decisive = modelled == len(bases) and alone.evidence() > _DECISIVE_LOG_BAYES_FACTOR
+    interactions: list[Interaction] = []
+    evaluations = 0
+    if min(options.max_conditions, len(columns)) > 1:
+        problem = InteractionProblem(sample.cohort, columns, model, options.max_conditions)
+        interactions = find_interactions(problem, options, rng)
+        model, evaluations = problem.model, problem.evaluations
+    if sample.real < len(truth):  # SMOTE's rows move the weights, but are no evidence
+        alone = AdditiveModel(model.bases, truth)
+        model = AdditiveModel(model.bases, truth, [each.held for each in interactions])
+    beats_chance = p_value <= _SIGNIFICANT or decisive or bool(interactions)
+    scale = 1 if beats_chance else _CAUTIOUS_SPREAD / max(model.log_odds.std(), _CAUTIOUS_SPREAD)
+    # Points decide a patient for whom no rule holds, too.
+    found = Selection(alone, model, interactions).rules(
+        options.size("max_rules"), cover=not options.points
+    )
+    rules = [
+        replace(rule, outcome=rule.outcome != sample.flipped, weight=_short(rule.weight * scale))
+        for rule in found
+    ]
+    return rules, Search(evaluations, beats_chance=beats_chance)
 
 
-def _search(problem: TargetedProblem, options: MiningOptions, rng: np.random.Generator) -> None:
-    """Score the beam's rules, then evolve the best, each on an island where its bounds move."""
-    model, space = problem.model, problem.objective.space
-    starts = [problem.objective.seed_rules, beam.new_rules(space, model.residual, model.curvature)]
-    if len(model):
-        terms = model.terms * model.weights[:, None].astype(np.float32)
-        starts.append(beam.variants(space, model.rules, terms, model.residual, model.curvature))
-    rules = np.vstack(starts)
-    problem.clear()
-    problem.score(rules[space.unique_positions(rules)])
-    population, generations = options.size("population"), options.size("generations")
-    best = problem.best(_ISLANDS)
-    if len(best):
-        start = problem.around(best, population, rng)
-        solve(problem, options, rng, population, generations, islands=len(best), start=start)
+def _short(weight: float) -> float:
+    """Weights are rounded as they are printed, so that the printed list is the model."""
+    return max(round(float(weight), 2), 0.01)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from ruledx.data.cohort import Cohort
 from ruledx.rules.targeted.basis import Basis, basis_of
-from ruledx.rules.targeted.levels import Levels, levels_of
+from ruledx.rules.targeted.levels import levels_of
 
 MAX_ROWS = 24_000  # more would hardly change a list this short
-_FEW_COLUMNS, _MAX_COLUMNS = 20, 40
+# A table of few columns is modelled whole. Of more, those that pass a test are, within limits.
+_FEW_COLUMNS, _MIN_COLUMNS, _MAX_COLUMNS = 30, 5, 40
 _FALSE_DISCOVERY_RATE = 0.05
 
 
@@ -24,53 +24,43 @@ class SearchSample:
     cohort: Cohort
     real: int
     flipped: bool  # whether the rarer class is the negative one
-    # Real rows among which the classes have their true shares.
-    typical: np.ndarray
-    partial: bool  # whether rows were left out
 
     @property
     def truth(self) -> np.ndarray:
         return self.cohort.outcomes != self.flipped
 
 
-def sample_of(rows: Cohort, real: int, rng: np.random.Generator) -> SearchSample:
+def sample_of(rows: Cohort, real: int) -> SearchSample:
     """All rows, or MAX_ROWS with up to half from the rarer class, which changes no odds ratio."""
     rate = rows.outcomes[:real].mean()
     flipped = bool(rate > 0.5 or (rate == 0.5 and rows.outcomes[0]))
     if len(rows) <= MAX_ROWS:
-        return SearchSample(rows, real, flipped, np.ones(real, bool), partial=False)
+        return SearchSample(rows, real, flipped)
     rare = rows.outcomes != flipped
-    order = np.append(rng.permutation(real), np.arange(real, len(rows)))
+    # The same sample for every seed, so that a seed does not move the cut-offs.
+    order = np.append(np.random.default_rng(0).permutation(real), np.arange(real, len(rows)))
     few = order[rare[order]][: MAX_ROWS // 2]
     many = order[~rare[order]][: MAX_ROWS - len(few)]
     chosen = np.sort(np.append(few, many))
-    patients = chosen[chosen < real]
-    in_proportion = few[: round(len(many) * rare[:real].sum() / (~rare[:real]).sum())]
-    typical = ~rare[patients] | np.isin(patients, in_proportion)
-    return SearchSample(rows.take(chosen), len(patients), flipped, typical, partial=True)
+    return SearchSample(rows.take(chosen), int((chosen < real).sum()), flipped)
 
 
-def informative_columns(sample: SearchSample) -> tuple[list[Levels], list[Basis], float]:
-    """The columns to search, and the p-value of "no column affects the outcome".
+def screen(sample: SearchSample, *, missing: bool) -> tuple[list[Basis], int, float]:
+    """The columns to search, how many of them to model, and the p-value of "none has an effect".
 
     They are ordered by evidence, then content, so their names and order in the file have no effect.
     """
-    rows, real, truth = sample.cohort, sample.real, sample.truth[: sample.real]
-    columns = [levels_of(c, rows.features[c.name], truth) for c in rows.schema.columns]
-    columns = [levels for levels in columns if np.ptp(levels.codes[:real])]
-    if not columns:
-        return [], [], 1.0
-    bases = [basis_of(levels, real) for levels in columns]
-    pairs = zip(columns, bases, strict=True)
-    p_values = np.array([basis.p_value(levels.codes[:real], truth) for levels, basis in pairs])
-    q_values = false_discovery_control(p_values)
-    order = sorted(
-        range(len(columns)),
-        key=lambda at: (p_values[at], columns[at].codes.tobytes(), columns[at].column.name),
-    )
-    if len(order) > _FEW_COLUMNS:
+    rows, truth = sample.cohort, sample.truth[: sample.real]
+    levels = (levels_of(each, rows.features[each.name], truth) for each in rows.schema.columns)
+    bases = (basis_of(each, missing=missing) for each in levels)
+    tested = [(basis.p_value(truth), basis) for basis in bases if basis.table.any()]
+    tested.sort(key=lambda pair: pair[1].levels.column.name)
+    tested.sort(key=lambda pair: (pair[0], pair[1].levels.codes.tobytes()))
+    p_values, count = np.array([p_value for p_value, _ in tested]), len(tested)
+    adjusted = p_values * count / np.arange(1, count + 1)  # as by Benjamini and Hochberg
+    if count > _FEW_COLUMNS:
         # Storey's estimate: where few columns are noise, weak evidence is seldom chance.
         noise_share = np.clip(2 * (p_values > 0.5).mean(), 0.1, 1)
-        discoveries = (q_values * noise_share <= _FALSE_DISCOVERY_RATE).sum()
-        order = order[: np.clip(discoveries, 1, _MAX_COLUMNS)]
-    return [columns[at] for at in order], [bases[at] for at in order], float(q_values.min())
+        passed = np.flatnonzero(adjusted * noise_share <= _FALSE_DISCOVERY_RATE)
+        count = min(passed.max(initial=_MIN_COLUMNS - 1) + 1, _MAX_COLUMNS)
+    return [basis for _, basis in tested[:_MAX_COLUMNS]], count, float(adjusted.min(initial=1))

@@ -1,0 +1,148 @@
+"""The search for combinations that the additive model gets wrong, as a NiaARM problem."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ruledx.data.cohort import Cohort
+from ruledx.rules.coverage import count, pack, unpack
+from ruledx.rules.rule import Condition, Rule
+from ruledx.rules.search.evolution import BatchProblem
+from ruledx.rules.targeted.additive import AdditiveModel
+from ruledx.rules.targeted.levels import Levels, fewest_patients
+
+# The chi-square that a rule must reach, well above what the best one reaches by chance. On a long
+# table that is easy, so each further condition must also add a share to what the model explains.
+_FOR_A_RULE, _PER_CONDITION, _LEAST_SHARE = 16.0, 7.0, 0.03
+# The z-score by which each condition must change the share of positive patients: in a rule, and in
+# the other corners of its columns.
+_MATTERS, _ALTERNATES = 3.0, 2.0
+_COLUMN_GENES = 0.8  # a column gene above this stands for no condition
+
+
+@dataclass(frozen=True, eq=False)
+class Interaction:
+    conditions: tuple[Condition, ...]
+    held: np.ndarray
+    side: int  # 1 if it raises the risk, and -1 if it lowers it
+
+
+class InteractionProblem(BatchProblem):
+    """Fitness is the chi-square by which a rule would improve `model`, less what it must reach.
+
+    A condition has three genes: a column (or none), a way to split it in two, and a side. A rule is
+    an array of condition numbers: 0 is no condition, and c ^ 1 is the other side of c.
+    """
+
+    def __init__(self, cohort: Cohort, columns: list[Levels], model: AdditiveModel, most: int):
+        super().__init__(3 * most, cohort)
+        self.columns, self.most, patients = columns, most, len(model.truth)
+        self._sides = [_sides_of(levels) for levels in columns]
+        self._splits = np.array([len(sides) // 2 for sides in self._sides] + [0])
+        self._first = np.append(2 + 2 * (self._splits.cumsum() - self._splits)[:-1], 0)
+        pairs = zip(self._sides, columns, strict=True)
+        masks = (pack(sides.take(levels.codes[:patients], axis=1)) for sides, levels in pairs)
+        self._masks = np.vstack([pack(np.ones((2, patients), bool)), *masks])
+        self._positive = pack(model.truth)
+        # Each condition left out in turn, then all of them, then none.
+        self._kept = np.vstack([1 - np.eye(most), np.zeros(most), np.ones(most)]).astype(int)
+        self.measure_against(model)
+
+    def measure_against(self, model: AdditiveModel) -> None:
+        self.model = model
+        self._per_condition = max(_PER_CONDITION, _LEAST_SHARE * 2 * model.explained())
+        self.clear()
+
+    def clear(self) -> None:
+        self._fitness: dict[tuple[int, ...], float] = {}
+
+    def fitness(self, vectors: np.ndarray) -> np.ndarray:
+        rules = list(map(tuple, self._decode(vectors).tolist()))
+        if new := [rule for rule in dict.fromkeys(rules) if rule not in self._fitness]:
+            self._fitness.update(zip(new, self._score(np.array(new)).tolist(), strict=True))
+        self.evaluations += len(rules)
+        return np.reshape([self._fitness[rule] for rule in rules], vectors.shape[:-1])
+
+    def found(self) -> list[Rule]:
+        rules = sorted(filter(any, self._fitness), key=self._fitness.__getitem__, reverse=True)
+        interactions = (self._interaction(np.array(rule)) for rule in rules)
+        return [Rule("", each.conditions, each.side > 0) for each in interactions]
+
+    def best(self) -> tuple[np.ndarray, float]:
+        """The fittest rule, and its fitness."""
+        rule = max(self._fitness, key=self._fitness.__getitem__)
+        return np.array(rule), self._fitness[rule]
+
+    def required(self, rules: np.ndarray) -> np.ndarray:
+        return _FOR_A_RULE + self._per_condition * ((rules > 0).sum(axis=-1) - 1).clip(0)
+
+    def interactions(self, rule: np.ndarray) -> list[Interaction]:
+        """The rule if each condition matters; with all its corners if they alternate, as in XOR."""
+        corners = rule ^ np.array(list(product(*([0, 1] if each else [0] for each in rule))))
+        matters = self._leaning(corners)[1]
+        alternate = len(corners) > 2 and matters.min() >= _ALTERNATES
+        wanted = corners if alternate else corners[:1]
+        return [self._interaction(corner) for corner in wanted if matters[0] >= _MATTERS]
+
+    def genes(self, column: np.ndarray, split: np.ndarray, side: np.ndarray) -> np.ndarray:
+        """The three genes of each condition. The position after the last column is none."""
+        none = column == len(self.columns)
+        at = np.where(
+            none, (1 + _COLUMN_GENES) / 2, (column + 0.5) / len(self.columns) * _COLUMN_GENES
+        )
+        genes = at, (split + 0.5) / self._splits[column].clip(1), 0.25 + side / 2
+        return np.stack(np.broadcast_arrays(*genes), axis=-1)
+
+    def genes_of(self, rule: np.ndarray) -> np.ndarray:
+        column = self._column_of(rule)
+        return self.genes(column, *np.divmod(rule - self._first[column], 2))
+
+    def _column_of(self, rule: np.ndarray) -> np.ndarray:
+        return (self._first[:-1].searchsorted(rule, "right") - 1) % len(self._first)
+
+    def _decode(self, vectors: np.ndarray) -> np.ndarray:
+        genes, size = vectors.reshape(-1, self.most, 3).clip(0, 1 - 1e-9), len(self.columns)
+        column = np.minimum(genes[..., 0] * (size / _COLUMN_GENES), size).astype(int)
+        split = (genes[..., 1] * self._splits[column]).astype(int)
+        rules = self._first[column] + 2 * split + (genes[..., 2] >= 0.5)
+        repeated = np.tril(column[:, :, None] == column[:, None], -1).any(axis=2)
+        return np.sort(rules * ((column < size) & ~repeated), axis=1)
+
+    def _score(self, rules: np.ndarray) -> np.ndarray:
+        side, matters, masks = self._leaning(rules)
+        z = side * self.model.surprise(unpack(masks, len(self.model.truth)).astype(np.float32))
+        # Scaling, unlike a ban, leads the search from a poor rule towards a sound one.
+        return z.clip(0) ** 2 * (matters / _MATTERS).clip(0, 1) ** 2 - self.required(rules)
+
+    def _leaning(self, rules: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each rule's side, the z-score of the condition that matters least, and its patients."""
+        masks = np.bitwise_and.reduce(self._masks[rules[:, None] * self._kept], axis=2)
+        rows, positives = count(masks), count(masks & self._positive)
+        held, wider = rows[:, -1:], np.maximum(rows[:, :-1], 1)
+        rate = positives[:, :-1] / wider
+        variance = held * (1 - held / wider) * rate * (1 - rate)
+        z = (positives[:, -1:] - held * rate) / np.sqrt(variance + 1e-9)
+        side = np.sign(z[:, -1])
+        z *= side[:, None]
+        z[:, :-1][rules == 0] = np.inf
+        enough = held[:, 0] >= fewest_patients(len(self.model.truth))
+        return side, z.min(axis=1) * enough, masks[:, -1]
+
+    def _interaction(self, rule: np.ndarray) -> Interaction:
+        conditions, held, numbers = [], np.ones(len(self.cohort), bool), rule[rule > 0]
+        for number, at in zip(numbers, self._column_of(numbers), strict=True):
+            chosen = self._sides[at][number - self._first[at]]
+            conditions.append(self.columns[at].condition(chosen))
+            held &= chosen[self.columns[at].codes]
+        return Interaction(tuple(conditions), held, int(self._leaning(rule[None])[0][0]))
+
+
+def _sides_of(levels: Levels) -> np.ndarray:
+    """[2 * splits, levels]: below and from each cut, then each inner category and the rest."""
+    size = levels.size
+    lower = np.tri(size - 1, size + 2, dtype=bool)
+    if levels.categories:
+        lower = np.vstack([lower, np.eye(size + 2, dtype=bool)[1 : size - 1]])
+    upper = ~lower & (np.arange(size + 2) < size)
+    return np.stack([lower, upper], axis=1).reshape(-1, size + 2)

@@ -1,0 +1,94 @@
+"""Finding interactions: a cheap screen seeds differential evolution, and a refit decides."""
+
+from itertools import product
+
+import numpy as np
+
+from ruledx.rules.options import MiningOptions
+from ruledx.rules.search.evolution import solve
+from ruledx.rules.targeted.additive import AdditiveModel
+from ruledx.rules.targeted.interactions import Interaction, InteractionProblem
+
+_MOST_SEARCHES, _MOST_ROUNDS = 6, 8
+_ISLANDS = 6
+_PROMISING = 0.5  # the share of its required chi-square from which a rule is pursued
+_MOVE, _ANEW = 0.15, 0.15  # how far a seed's genes move, and how often a condition is drawn anew
+
+
+def find_interactions(
+    problem: InteractionProblem, options: MiningOptions, rng: np.random.Generator
+) -> list[Interaction]:
+    """Add one at a time to `problem.model`, while the evidence for the model grows enough."""
+    interactions: list[Interaction] = []
+    for _ in range(_MOST_SEARCHES):
+        rule, model = _evolve(problem, options, rng), problem.model
+        if rule is None or not (found := problem.interactions(rule)):
+            break
+        # The rule may also make its columns' own effects needless, which only a refit shows.
+        larger = AdditiveModel(model.bases, model.truth, [e.held for e in interactions + found])
+        if 2 * (larger.evidence() - model.evidence()) < problem.required(rule):
+            break
+        interactions += found
+        problem.measure_against(larger)
+    return interactions
+
+
+def _evolve(
+    problem: InteractionProblem, options: MiningOptions, rng: np.random.Generator
+) -> np.ndarray | None:
+    """The best rule, if it is promising. It seeds further rounds while they improve on it."""
+    population, generations = options.size("population"), options.size("generations")
+    seeds, fitness = screened_seeds(problem), -np.inf
+    for _ in range(_MOST_ROUNDS):
+        start = _around(seeds, population, rng)
+        solve(problem, options, rng, population, generations, islands=_ISLANDS, start=start)
+        before, (rule, fitness) = fitness, problem.best()
+        if fitness < (_PROMISING - 1) * problem.required(rule):
+            return None
+        if fitness <= before:
+            break
+        seeds = problem.genes_of(rule)[None]
+    return rule
+
+
+def screened_seeds(problem: InteractionProblem) -> np.ndarray:
+    """Genes for the best corner of the pairs and triples whose halves interact most."""
+    model, size, most = problem.model, len(problem.columns), problem.most
+    splits, halves = [], np.zeros((size, len(model.truth)), np.float32)
+    for levels, half in zip(problem.columns, halves, strict=True):
+        below = levels.rows[:-3].cumsum() / levels.rows[:-2].sum()
+        splits.append(split := levels.sharp - 1 if levels.sharp else abs(below - 0.5).argmin())
+        centred = np.append((np.arange(levels.size) <= split) - below[split], [0, 0])
+        half[:] = (centred / np.sqrt(levels.rows @ centred**2 / len(half)))[
+            levels.codes[: len(half)]
+        ]
+    weighted, (first, second) = halves * model.residual, np.triu_indices(size, 1)
+    pairs = (halves @ weighted.T) ** 2
+    seeds = [(first[at], second[at], size) for at in _largest(pairs[first, second], _ISLANDS // 2)]
+    if min(most, size) > 2:
+        triples = ((halves[first] * halves[second]) @ weighted.T) ** 2
+        triples += pairs[first, second, None] + pairs[first] + pairs[second]
+        triples *= np.arange(size) > second[:, None]
+        seeds += [
+            (first[at // size], second[at // size], at % size)
+            for at in _largest(triples, _ISLANDS // 2)
+        ]
+    columns = np.pad(np.array(seeds), ((0, 0), (0, most)), constant_values=size)[:, None, :most]
+    sides = np.pad(list(product((0, 1), repeat=3)), ((0, 0), (0, most)))[:, :most]
+    corners = problem.genes(columns, np.append(splits, 0)[columns], sides)
+    best = problem.fitness(corners.reshape(*corners.shape[:2], -1)).argmax(axis=1)
+    return corners[np.arange(len(best)), best]
+
+
+def _largest(scores: np.ndarray, size: int) -> np.ndarray:
+    return np.argsort(-scores, axis=None)[:size]
+
+
+def _around(seeds: np.ndarray, members: int, rng: np.random.Generator) -> np.ndarray:
+    """On each island a seed, and copies of it whose cut-offs have moved or conditions are new."""
+    genes = np.repeat(seeds[np.arange(_ISLANDS) % len(seeds), None], members, axis=1)
+    copies = genes[:, 1:]
+    copies[..., 1:] += rng.normal(0, _MOVE, copies[..., 1:].shape)
+    anew = rng.random(copies.shape[:-1]) < _ANEW
+    copies[anew] = rng.random((anew.sum(), 3))
+    return genes.clip(0, 1).reshape(_ISLANDS * members, -1)
