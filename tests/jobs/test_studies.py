@@ -61,6 +61,7 @@ def test_rules_gpt_on_pima(ruledx_command, real_table, tmp_path):
     assert balanced["reproduced"] == pytest.approx(0.69, abs=0.04)
     reproduced = figures["reproduced"]
     assert reproduced["Rules in the list"] <= 400
+    assert not ruledx.RuleSet.load(tmp_path).search.assembled
     assert reproduced["Importance rank of Glucose"] == 1
     assert reproduced.filter(like="Winning votes").sum() == 18
     assert 0 <= reproduced["GPT accuracy"] <= 1

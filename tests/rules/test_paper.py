@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import niaarm
@@ -5,8 +6,11 @@ import numpy as np
 import pytest
 from niapy.algorithms.basic import DifferentialEvolution
 from niapy.task import OptimizationType, Task
+from sklearn.metrics import roc_auc_score
 
 from ruledx import RuleClassifier
+from ruledx.data.load import load_cohort
+from ruledx.data.options import TableOptions
 from ruledx.data.split import split
 from ruledx.errors import RuledxError
 from ruledx.rules.counts import UNCOUNTED
@@ -15,7 +19,7 @@ from ruledx.rules.mine import mine
 from ruledx.rules.notation import outcome_condition
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper import problem as paper
-from ruledx.rules.paper.rule import AssociationRule
+from ruledx.rules.paper.rule import AsPublished, AssociationRule, PaperSearch
 from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
 
@@ -64,8 +68,9 @@ def test_range_masks_are_exact(checkpoints):
     np.testing.assert_array_equal(masks, (values >= low[:, None]) & (values <= high[:, None]))
 
 
-def test_an_accepted_list_meets_every_constraint(cohort, tmp_path):
-    rules = mine(cohort, MiningOptions(miner="paper"))
+@pytest.mark.parametrize("options", [MiningOptions, AsPublished])
+def test_an_accepted_list_meets_every_constraint(cohort, tmp_path, options):
+    rules = mine(cohort, options(miner="paper"))
     concluded = [rule.outcome for rule in rules if rule.outcome is not None]
     assert len(rules) <= 400
     assert len(concluded) + sum(rule.given is not None for rule in rules) >= len(rules) / 10
@@ -97,29 +102,106 @@ def test_a_shortened_list_keeps_both_outcomes_of_the_same_search(cohort):
 
 @pytest.mark.parametrize("balance", ["none", "smote"])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_defaults_succeed_on_pima_with_real_counts(pima, balance, seed):
+def test_the_published_procedure_succeeds_on_pima_with_real_counts(pima, balance, seed):
     train, _ = split(pima, seed=seed)
-    rules = mine(train, MiningOptions(miner="paper", balance=balance), seed)
+    rules = mine(train, AsPublished(miner="paper", balance=balance), seed)
     assert {rule.counts.rows for rule in rules} == {len(train)}
+    assert "assembled" not in rules.search.caveat
+
+
+def test_the_published_procedure_never_assembles(cohort):
+    with pytest.raises(RuledxError, match="None of 20 restarts met"):
+        mine(cohort, AsPublished(miner="paper", restarts=20, min_mean=0.999))
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "positive", "auc"),
+    [
+        ("pima.csv", "Outcome", ("1",), 0.7),
+        ("sylhet.csv", "class", ("Positive",), 0.7),
+        ("heart_uci_4sites.csv", "num", ("1", "2", "3", "4"), 0.8),
+        ("breast_cancer_wisconsin.csv", "diagnosis", ("M",), 0.95),
+        ("kidney_disease.csv", "classification", ("ckd",), 0.95),
+    ],
+)
+def test_most_new_patients_of_a_real_table_are_decided(real_table, file, target, positive, auc):
+    table = load_cohort(real_table(file), TableOptions(target=target, positive=positive))
+    train, test = split(table, seed=0)
+    rules = mine(train, MiningOptions(miner="paper"))
+    risk, _, decided = rules.decide(test.features)
+    assert not rules.search.missed
+    assert decided.mean() > 0.75
+    assert roc_auc_score(test.outcomes, risk) > auc
+
+
+def test_with_smote_the_constraints_are_of_the_real_patients(cohort):
+    rules = mine(cohort, MiningOptions(miner="paper", balance="smote"))
+    assert {rule.counts.rows for rule in rules} == {len(cohort)}
+    assert rules.to_frame()["support"].mean() == pytest.approx(rules.search.support)
+    assert rules.search.support > 0.7
+
+
+def test_bounds_are_short_and_voters_say_something():
+    rng = np.random.default_rng(0)
+    table = rng.lognormal(size=(600, 30)) * np.logspace(-4, 5, 30)
+    table[0] *= 1000  # one wild value must not hide a column
+    truth = table[:, 7] > np.median(table[:, 7])
+    model = RuleClassifier(miner="paper").fit(table[:400], truth[:400])
+    terms = [term for rule in model.rules_ for term in (*rule.conditions, *rule.also)]
+    bounds = [bound for term in terms for bound in (term.low, term.high) if bound is not None]
+    assert all(bound == float(f"{bound:.4g}") for bound in bounds)
+    assert all(rule.counts.lift > 1 for rule in model.rules_ if rule.outcome is not None)
+    assert model.score(table[400:], truth[400:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"max_rules": 10}, {"min_mean": 0.85}, {"min_outcome_share": 1, "min_mean": 0}],
+    ids=str,
+)
+def test_a_list_is_assembled_to_meet_other_constraints(cohort, setting):
+    options = MiningOptions(miner="paper", **setting)
+    rules = mine(cohort, options)
+    frame = rules.to_frame()
+    assert len(rules) <= options.size("max_rules")
+    assert frame[["support", "confidence"]].mean().min() > options.min_mean
+    assert frame["outcome"].notna().mean() >= options.min_outcome_share
+    assert "assembled from the rules of 384 restarts to meet" in rules.search.caveat
 
 
 @pytest.mark.parametrize(
     ("setting", "named"),
     [
-        ({"min_mean": 0.999}, "mean support above 0.999"),
-        ({"max_rules": 5, "min_mean": 0}, r"1 to 5 rules \(--max-rules\)"),
-        ({"min_outcome_share": 1, "min_mean": 0}, "--min-outcome-share"),
+        ({"min_mean": 0.999}, r"mean support \(--min-mean\)"),
+        ({"min_outcome_share": 1}, "--min-outcome-share|--min-mean"),
     ],
 )
-def test_failure_names_the_constraint(cohort, setting, named):
-    with pytest.raises(RuledxError, match=f"in 20 restarts.*{named}"):
-        mine(cohort, MiningOptions(miner="paper", restarts=20, **setting))
+def test_the_nearest_list_names_the_constraint_that_it_misses(cohort, tmp_path, setting, named):
+    rules = mine(cohort, MiningOptions(miner="paper", restarts=20, **setting))
+    rules.save(tmp_path / "rules.json")
+    assert re.search(f"nearest.*20 restarts.*({named})", RuleSet.load(tmp_path).search.caveat)
+    assert rules.decide(cohort.features)[2].mean() > 0.75
 
 
-def test_a_wide_table_fails_early():
+def test_one_restart_gives_a_list_and_says_that_it_has_one_outcome(cohort):
+    rules = mine(cohort, MiningOptions(miner="paper", restarts=1))
+    assert len(rules)
+    assert "--min-class-share" in rules.search.caveat
+
+
+def test_the_caveat_says_why_many_patients_are_undecided():
+    values = np.r_[np.arange(40.0), np.full(60, np.nan)]
+    truth = np.r_[np.arange(40) >= 20, np.arange(60) % 2 == 0]
+    rules = RuleClassifier(miner="paper").fit(values[:, None], truth).rules_
+    assert "60% meet no rule that concludes an outcome" in rules.search.caveat
+    assert not PaperSearch(restarts=3).caveat
+
+
+def test_a_wide_table_gets_a_list():
     rng = np.random.default_rng(0)
-    with pytest.raises(RuledxError, match=r"no rule at all in \d\d? restarts"):
-        RuleClassifier(miner="paper").fit(rng.normal(size=(100, 150)), rng.random(100) < 0.5)
+    table = rng.normal(size=(100, 150))
+    rules = RuleClassifier(miner="paper", restarts=60).fit(table, rng.random(100) < 0.5).rules_
+    assert {True, False} <= {rule.outcome for rule in rules}
 
 
 def test_a_rule_that_presumes_an_outcome_never_holds_and_can_be_altered(cohort, rules):

@@ -24,7 +24,7 @@ from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.paper.rule import PaperSearch
+from ruledx.rules.paper.rule import AsPublished, PaperSearch
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES
 from ruledx.store.records import Spending
@@ -120,6 +120,7 @@ def reproduce(job: Reproduction) -> Reproduced:
         "Each of the paper's AUCs is the mean of its sensitivity and specificity, which is a "
         "balanced accuracy.",
         f"The published GPT rows are gpt-3.5-turbo-16k-0613's. The reproduced ones {source}.",
+        *filter(None, [rules.search.caveat]),
     ]
     return Reproduced(_PROTOCOLS, sections, details, notes)
 
@@ -145,7 +146,7 @@ def split(cohort: Cohort) -> tuple[Cohort, Cohort]:
 
 
 def _rules(job: Reproduction, train: Cohort) -> RuleSet:
-    mining = MiningOptions(miner="paper", balance="smote", shorten=job.options.shorten)
+    mining = AsPublished(miner="paper", balance="smote", shorten=job.options.shorten)
     return job.rules_for(train, mining, job.options.seed)
 
 

@@ -48,9 +48,34 @@ class RuleEncoding:
         cut[cut > count - 1] = count - 2
         return DecodedRules(low, high, place * used, used & (position >= cut[:, None]))
 
+    def fixed_genes(self, left_out: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+        """For each search, the genes that confine it, and NaN for those that it may change.
+
+        Its rules use no feature that is `left_out`. Where `outcomes` is 0 or 1, they conclude that
+        class of the last feature and nothing else.
+        """
+        genes = np.full((len(left_out), self.dimension), np.nan)
+        genes[:, self._threshold] = np.where(left_out, 1, np.nan)
+        for outcome, value in enumerate((0.25, 0.75)):
+            places = [self._first[-1], self._threshold[-1], -2, -1]
+            genes[np.ix_(outcomes == outcome, places)] = value, 0, 1, 1 - 0.5 / len(self._first)
+        return genes
+
     def _value(self, genes: np.ndarray) -> np.ndarray:
         values = genes * self._span + self._least
         return np.where(self._whole, values.round(), values)
+
+
+class ListedEncoding(RuleEncoding):
+    """The same genes, but a value is a place in the feature's list of `bounds`."""
+
+    def __init__(self, features: list[Feature], bounds: list[np.ndarray]) -> None:
+        super().__init__(features)
+        self._bounds, self._sizes = np.concatenate(bounds), np.array(list(map(len, bounds)))
+
+    def _value(self, genes: np.ndarray) -> np.ndarray:
+        places = (genes * (self._sizes - 1) + 0.5).astype(int)
+        return self._bounds.take(places + (self._sizes.cumsum() - self._sizes))
 
 
 def _limits(feature: Feature) -> tuple[float, float]:

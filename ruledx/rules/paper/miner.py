@@ -1,6 +1,7 @@
-"""Restart the search until its list meets the paper's constraints."""
+"""Restart the search until a list meets the paper's constraints."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -8,121 +9,99 @@ import numpy as np
 from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.paper.assembly import assemble
+from ruledx.rules.paper.constraints import shortfalls, terms, with_means
+from ruledx.rules.paper.narrow import NarrowProblem
 from ruledx.rules.paper.problem import PaperProblem
-from ruledx.rules.paper.rule import PaperSearch
+from ruledx.rules.paper.rule import AsPublished, PaperSearch
 from ruledx.rules.rule import Rule
 from ruledx.rules.search.evolution import solve
+from ruledx.rules.weights import keep_weights
 
 _MAX_ISLANDS = 128
-_GIVE_UP_AFTER = 5_000  # evaluations without a single rule
 _GENES_AT_A_TIME = 4_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Constraint:
-    wording: str
-    values: np.ndarray  # one for each restart
-    met: np.ndarray
+_ROUND = 384  # restarts between two attempts to assemble a list
+_SLOW_ROUND = 48  # for the algorithms that evaluate one rule at a time
 
 
 def mine_paper(
     rows: Cohort, real: int, options: MiningOptions, rng: np.random.Generator
 ) -> tuple[list[Rule], PaperSearch]:
-    problem = PaperProblem(rows)
-    population, generations = options.size("population"), options.size("generations")
-    side_by_side = _side_by_side(problem, options, population * (generations + 1))
-    rejected: list[list[Constraint]] = []
-    any_rule = False
-    for done in range(0, options.restarts, side_by_side):
-        islands = min(side_by_side, options.restarts - done)
+    train = rows.take(np.arange(real))
+    if isinstance(options, AsPublished):
+        found, search = _first_accepted(PaperProblem(rows), options, rng)
+    else:
+        found, search = _assembled(NarrowProblem(rows), train, options, rng)
+    rules = _shortened(found, options.shorten)
+    voters = keep_weights([rule for rule in rules if rule.weight], train, options)
+    no_vote = ~voters.holds(train.features).any(axis=1)
+    tied = ~voters.decide(train.features)[2] & ~no_vote
+    return rules, replace(search, no_vote=float(no_vote.mean()), tied=float(tied.mean()))
+
+
+def _first_accepted(
+    problem: PaperProblem, options: MiningOptions, rng: np.random.Generator
+) -> tuple[list[Rule], PaperSearch]:
+    """Every rule of the first restart that meets the constraints."""
+    for restarts in _batches(range(options.restarts), problem, options):
         problem.clear()
-        solve(problem, options, rng, population, generations, islands=islands)
-        constraints = _constraints(problem.archive()[0], islands, options)
-        accepted = np.flatnonzero(np.all([constraint.met for constraint in constraints], axis=0))
-        if len(accepted):
-            island = int(accepted[0])
-            fitness, support, confidence = (float(c.values[island]) for c in constraints[-3:])
-            search = PaperSearch(
-                problem.evaluations,
-                restarts=done + island + 1,
-                fitness=fitness,
-                support=support,
-                confidence=confidence,
-            )
-            return _shortened(problem.found(island), options.shorten), search
-        rejected.append(constraints)
-        any_rule = any_rule or bool(constraints[0].values.any())
-        if not any_rule and problem.evaluations >= _GIVE_UP_AFTER:
-            raise RuledxError(
-                f"The paper's miner found no rule at all in {done + islands:,} restarts. It uses "
-                f"about half of the {problem.num_features} columns for each rule, and no "
-                "patient meets so many conditions. Use fewer columns, or --miner targeted."
-            )
-    raise RuledxError(_failure(rejected))
-
-
-def _side_by_side(problem: PaperProblem, options: MiningOptions, evaluations: int) -> int:
-    if not options.uses_differential_evolution:
-        return 1
-    # On a long table a few restarts already keep the processor busy, and more may not be needed.
-    useful = 500_000 // len(problem.cohort)
-    return int(
-        np.clip(min(useful, _GENES_AT_A_TIME // (evaluations * problem.dimension)), 1, _MAX_ISLANDS)
+        _solve(problem, options, rng, len(restarts))
+        archive, _ = problem.archive()
+        added = terms(
+            *(archive[name] for name in ("outcome", "concluded", "support", "confidence"))
+        )
+        totals = np.array([np.bincount(archive["island"], each, len(restarts)) for each in added])
+        for island in np.flatnonzero(sum(shortfalls(totals, options).values()) == 0).tolist():
+            search = PaperSearch(problem.evaluations, restarts=restarts[island] + 1)
+            return problem.found(island), with_means(search, totals[:, island])
+    raise RuledxError(
+        f"None of {options.restarts:,} restarts met the paper's constraints. Try another --seed, "
+        "or `ruledx run --miner paper`, which assembles a list from all restarts."
     )
 
 
-def _constraints(archive: np.ndarray, islands: int, options: MiningOptions) -> list[Constraint]:
-    def total(values: np.ndarray | None) -> np.ndarray:
-        return np.bincount(archive["island"], values, islands)
-
-    def mean(name: str, values: np.ndarray) -> Constraint:
-        means = total(values) / np.maximum(sizes, 1)
-        wording = f"mean {name} above {options.min_mean} (--min-mean)"
-        return Constraint(wording, means, means > options.min_mean)
-
-    sizes, most = total(None), options.size("max_rules")
-    with_outcome = total(archive["outcome"] >= 0) / np.maximum(sizes, 1)
-    by_class = [total(archive["concluded"] & (archive["outcome"] == side)) for side in (0, 1)]
-    rarer = np.minimum(*by_class) / np.maximum(sum(by_class), 1)
-    return [
-        Constraint(f"1 to {most} rules (--max-rules)", sizes, (sizes > 0) & (sizes <= most)),
-        Constraint(
-            f"the outcome in at least {options.min_outcome_share} of the rules "
-            "(--min-outcome-share)",
-            with_outcome,
-            with_outcome >= options.min_outcome_share,
-        ),
-        Constraint(
-            f"each class in at least {options.min_class_share} of the outcome consequents "
-            "(--min-class-share)",
-            rarer,
-            rarer >= options.min_class_share,
-        ),
-        mean("fitness", (archive["support"] + archive["confidence"]) / 2),
-        mean("support", archive["support"]),
-        mean("confidence", archive["confidence"]),
-    ]
+def _assembled(
+    problem: NarrowProblem, train: Cohort, options: MiningOptions, rng: np.random.Generator
+) -> tuple[list[Rule], PaperSearch]:
+    """Rounds of restarts, until the list meets the constraints or a round brings it no nearer."""
+    found: list[Rule] = []
+    nearest = np.inf
+    size = _ROUND if options.uses_differential_evolution else _SLOW_ROUND
+    for done in range(0, options.restarts, size):
+        last = min(done + size, options.restarts)
+        for restarts in _batches(range(done, last), problem, options):
+            problem.prepare(restarts, rng)
+            _solve(problem, options, rng, len(restarts))
+            found += problem.best()
+        rules, totals = assemble(found, train, options, rng)
+        missing = shortfalls(totals, options)
+        distance = float(sum(missing.values()))
+        if not 0 < distance < nearest - 0.01:
+            break
+        nearest = distance
+    missed = tuple(name for name, shortfall in missing.items() if shortfall)
+    search = PaperSearch(problem.evaluations, restarts=last, assembled=True, missed=missed)
+    return rules, with_means(search, totals)
 
 
-def _failure(batches: list[list[Constraint]]) -> str:
-    met = np.hstack([[constraint.met for constraint in batch] for batch in batches])
-    values = np.hstack([[constraint.values for constraint in batch] for batch in batches])
-    closest = np.lexsort((values[-3], met.sum(axis=0)))[-1]
-    missed = "; ".join(
-        f"{constraint.wording}: it had {values[at, closest]:.3g}, "
-        f"and {met[at].sum():,} restarts met this"
-        for at, constraint in enumerate(batches[0])
-        if not met[at, closest]
-    )
-    return (
-        f"The paper's miner found no acceptable list in {met.shape[1]:,} restarts. "
-        f"The closest list missed {missed}. "
-        "Relax that setting, raise --restarts, or use --miner targeted."
-    )
+def _solve(
+    problem: PaperProblem, options: MiningOptions, rng: np.random.Generator, islands: int
+) -> None:
+    population, generations = options.size("population"), options.size("generations")
+    solve(problem, options, rng, population, generations, islands=islands)
+
+
+def _batches(restarts: range, problem: PaperProblem, options: MiningOptions) -> Iterator[range]:
+    """The restarts that run side by side."""
+    genes = options.size("population") * (options.size("generations") + 1) * problem.dimension
+    # On a long table fewer restarts keep the processor busy, and more may not be needed.
+    useful = min(max(500_000 // len(problem.cohort), 32), _GENES_AT_A_TIME // genes, _MAX_ISLANDS)
+    size = max(useful, 1) if options.uses_differential_evolution else 1
+    return (restarts[start : start + size] for start in range(0, len(restarts), size))
 
 
 def _shortened(rules: list[Rule], size: int | None) -> list[Rule]:
-    """The fittest rules of each outcome in turn, and others only when those run out."""
+    """The first rules of each outcome in turn, and others only when those run out."""
     if size is None:
         return rules
     sides = [

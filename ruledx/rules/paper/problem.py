@@ -86,7 +86,9 @@ class PaperProblem(BatchProblem):
     def found(self, island: int = 0) -> list[Rule]:
         archive, met = self.archive()
         order = np.argsort(-(archive["support"] + archive["confidence"]), kind="stable")
-        chosen = met[order[archive["island"][order] == island]]
+        return self._decoded(met[order[archive["island"][order] == island]])
+
+    def _decoded(self, chosen: np.ndarray) -> list[Rule]:
         rules = self._encoding.decode(np.concatenate(self._vectors)[chosen])
         return [self._rule(rules, at) for at in range(len(chosen))]
 
@@ -112,8 +114,9 @@ class PaperProblem(BatchProblem):
         return (terms * by_place * (1 + rules.concluded)).sum(axis=1)
 
     def _rule(self, rules: DecodedRules, at: int) -> Rule:
-        place, concluded, last = rules.place[at], rules.concluded[at], self.num_features - 1
-        used = [int(feature) for feature in place.argsort() if place[feature]]
+        place, concluded = rules.place[at].tolist(), rules.concluded[at].tolist()
+        last = self.num_features - 1
+        used = sorted(rules.place[at].nonzero()[0].tolist(), key=place.__getitem__)
         left, right = ([f for f in used if concluded[f] == side] for side in (False, True))
 
         def conditions(side: list[int]) -> tuple[Condition, ...]:

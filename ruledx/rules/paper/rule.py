@@ -1,13 +1,24 @@
-"""What the paper's miner adds to a rule, and to the record of a search."""
+"""What the paper's miner adds to a rule, to the options, and to the record of a search."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from ruledx.data.schema import Outcome
 from ruledx.rules.notation import outcome_condition
+from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.search import Search
+
+Constraint = Literal["size", "outcome share", "class share", "support", "confidence"]
+_WORDING: dict[Constraint, str] = {
+    "size": "the number of rules",
+    "outcome share": "the share of rules with the outcome (--min-outcome-share)",
+    "class share": "each class's share (--min-class-share)",
+    "support": "mean support (--min-mean)",
+    "confidence": "mean confidence (--min-mean)",
+}
+MANY_UNDECIDED = 0.25  # of the training patients
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +60,46 @@ class AssociationRule(Rule):
         return (*side[:at], outcome, *side[at:])
 
 
+class AsPublished(MiningOptions):
+    """The same options, for the procedure exactly as published: one restart's whole list."""
+
+
 @dataclass(frozen=True)
 class PaperSearch(Search):
-    """With the restarts used, and the accepted list's means on the rows that were searched."""
+    """With the restarts used, and the list's means before it was shortened.
+
+    An `assembled` list has rules of all restarts, and may have `missed` constraints. `no_vote` and
+    `tied` are the shares of training patients who are undecided for each reason.
+    """
 
     restarts: int = 0
     fitness: float | None = None
     support: float | None = None
     confidence: float | None = None
+    assembled: bool | None = None
+    missed: tuple[Constraint, ...] | None = None
+    no_vote: float | None = None
+    tied: float | None = None
+
+    @property
+    def caveat(self) -> str:
+        said = []
+        source = f"assembled from the rules of {self.restarts:,} restart{'s' * (self.restarts > 1)}"
+        if self.missed:
+            missed = " and ".join(_WORDING[name] for name in self.missed)
+            said.append(
+                "No list both met the paper's constraints and decided most patients, so the "
+                f"nearest was {source}; it falls short in {missed}."
+            )
+        elif self.assembled:
+            said.append(
+                f"This list was {source} to meet the paper's constraints; only the rules that "
+                "conclude an outcome vote."
+            )
+        no_vote, tied = self.no_vote or 0, self.tied or 0
+        if no_vote + tied > MANY_UNDECIDED:
+            said.append(
+                f"The vote leaves {no_vote + tied:.0%} of the training patients undecided: "
+                f"{no_vote:.0%} meet no rule that concludes an outcome, and {tied:.0%} have a tie."
+            )
+        return " ".join(said)
