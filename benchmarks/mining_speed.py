@@ -24,7 +24,7 @@ from ruledx import RuleClassifier
 from ruledx.data.options import TableOptions
 from ruledx.errors import RuledxError
 from ruledx.rules.mine import mine
-from ruledx.rules.options import MiningOptions
+from ruledx.rules.paper.rule import AsPublished
 
 EVALUATIONS_A_RESTART = 10 * 51
 
@@ -47,7 +47,7 @@ def stock_search(cohort, restarts):
 def our_search(cohort, restarts):
     # No list can meet this mean, so that every restart is run.
     try:
-        mine(cohort, MiningOptions(miner="paper", restarts=restarts, min_mean=0.9999))
+        mine(cohort, AsPublished(miner="paper", restarts=restarts, min_mean=0.9999))
     except RuledxError:
         return
     raise AssertionError("a list was accepted before the last restart")

@@ -19,9 +19,10 @@ from ruledx.data.split import split
 from ruledx.prompts.template import load_template
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.paper.rule import AsPublished
 
 SEEDS = range(3)
-WAYS = {"evidence": MiningOptions(), "paper": MiningOptions(miner="paper", balance="smote")}
+WAYS = {"evidence": MiningOptions(), "paper": AsPublished(miner="paper", balance="smote")}
 
 
 def measure(cohort, name):
