@@ -28,7 +28,7 @@ from ruledx.store import folder, upgrade
 from ruledx.store.identity import Values, digest
 from ruledx.store.records import JobRecord
 
-_READING = "how the table is read"
+_WORDING = {"patients": "how the table is read", "miner_version": "how rules are mined"}
 
 
 @dataclass(frozen=True)
@@ -158,8 +158,11 @@ class FolderJob(Job[Chosen, Result]):
             return f"it was written by `ruledx {record and record.command}`", {}
         stored = upgrade.identity_of(record, path, self._identity, self._schema)
         conflicts, earlier = self._identity.conflicts(stored), self._identity.earlier_values(stored)
+        # An earlier reading or miner lives on only in the rules that it gave.
         if not conflicts and "patients" in earlier and not (path / folder.RULES).exists():
-            conflicts = [_READING]
+            conflicts = [_WORDING["patients"]]
+        if not conflicts and "miner_version" in earlier and not any(path.rglob(f"*{folder.RULES}")):
+            conflicts = [_WORDING["miner_version"]]
         return (f"it differs in: {', '.join(conflicts)}", {}) if conflicts else ("", earlier)
 
     def _carry_on_with(self, earlier: Values) -> list[Finding]:
@@ -172,7 +175,7 @@ class FolderJob(Job[Chosen, Result]):
             template = by_digest.get(str(earlier.get("template")), self.agent.template)
             self.agent = self.agent.replace(template=template, **kept)
         inputs = self.read(self.stored_rules() if "patients" in earlier else None)
-        names = [_READING if name == "patients" else name for name in earlier]
+        names = [_WORDING.get(name, name) for name in earlier]
         note = f"{self.path} was begun with other defaults, and keeps them: {', '.join(names)}."
         return [*inputs.findings, Finding("earlier_defaults", note)]
 

@@ -39,8 +39,9 @@ def templates_of(record: JobRecord) -> dict[str, Template]:
 
 def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) -> Identity:
     """`now` and `schema` are of the job at hand, and fill in what 0.1.0 did not store."""
+    first_miner: Values = {"miner_version": 1} if record.settings.mining else {}
     if record.asked is not None:
-        return Identity(values_of(record.settings), record.asked)
+        return Identity(first_miner | values_of(record.settings), record.asked)
     rules = RuleSet.load(path) if (path / RULES).exists() else None
     values: Values = {
         name: value for name, value in values_of(record.settings).items() if value is not None
@@ -61,7 +62,7 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
         asked["patients"] = _asked_reading(record.settings, columns, reading, schema)
         unchanged = asked["patients"] == reading and set(columns) <= set(schema.columns)
         values["patients"] = now.values["patients"] if unchanged else None
-    return Identity(values, asked)
+    return Identity(first_miner | values, asked)
 
 
 def _asked_reading(

@@ -22,7 +22,7 @@ class Basis:
     kinds: np.ndarray
 
     def p_value(self, truth: np.ndarray) -> float:
-        """A score test of "no effect" against the prior, by Pearson's three-moment approximation."""
+        """A score test of "no effect" against the prior, by matching three moments."""
         rate, rows = truth.mean(), self.levels.rows
         # The step was chosen by the outcomes, so it would overstate the evidence.
         table = self.table * np.sqrt(PRIOR_VARIANCES[self.kinds]) * (self.kinds != STEP)

@@ -61,8 +61,8 @@ class Selection:
         held = count(np.bitwise_or.reduce(self._holds[self._subset.chosen]))
         if cover and held < (1 - _UNDECIDED_SHARE) * len(self._columns[0].levels.codes):
             pairs = zip(self._columns, self._parts, strict=True)
-            whole = {(c.levels.column.name,): part.start + c.covering() for c, part in pairs}
-            steps = (whole.get(rule.columns, []) for rule in rules)
+            whole = {c.levels.column.name: part.start + c.covering() for c, part in pairs}
+            steps = (whole[rule.columns[0]] for rule in rules if len(rule.columns) == 1)
             self._subset.prefer(next((each for each in steps if 0 < len(each) <= max_rules), []))
             return self._strongest_first(max_rules)
         return rules
