@@ -1,4 +1,5 @@
-"""Test AUC, calibration and coverage of the default rule list, beside five peers.
+"""Test AUC, calibration and coverage of the default rule list, beside five peers; and the test AUC
+of ten rules with points, beside imodels' FastRiskScoreClassifier(k=10).
 
     RULEDX_DATA_DIR=... python benchmarks/accuracy.py [--splits 20] [--peers-only]
 
@@ -46,6 +47,11 @@ TABLES = {
         "vanderbilt_diabetes.csv",
         TableOptions(target="diabetes", positive=("Diabetes",)),
     ),
+    "Kidney": ("kidney_disease.csv", TableOptions(target="classification", positive=("ckd",))),
+    "Maternal": (
+        "maternal_health_risk.csv",
+        TableOptions(target="RiskLevel", positive=("high risk",)),
+    ),
 }
 CARDIO = ("cardio_train.csv", TableOptions(target="cardio"))
 
@@ -84,7 +90,7 @@ def peer_auc(peer, features, truth, seed):
 
 def our_figures(features, truth, seeds):
     """Mean AUC, and figures pooled over the test patients of all splits."""
-    aucs, sizes, lengths, pooled = [], [], [], []
+    aucs, sizes, pooled = [], [], []
     for seed in seeds:
         train, test, train_truth, test_truth = parts(features, truth, seed)
         rules = ruledx.RuleClassifier(random_state=seed).fit(train, train_truth).rules_
@@ -93,19 +99,23 @@ def our_figures(features, truth, seeds):
         supported = decided & (rules.holds(test) & agrees).any(axis=1)
         aucs.append(roc_auc_score(test_truth, risk))
         sizes.append(len(rules))
-        lengths += [len(rule.conditions) for rule in rules]
         pooled.append([test_truth, risk, supported])
     outcomes, risk, supported = np.hstack(pooled)
     recalibration = LogisticRegression(C=1e9).fit(logit(risk)[:, None], outcomes)
     return np.mean(aucs), {
         "Rules": f"{np.mean(sizes):.1f}",
-        "Conditions a rule": f"{np.mean(lengths):.1f}",
         "Mean risk": f"{risk.mean():.3f}",
         "Share positive": f"{outcomes.mean():.3f}",
         "Calibration slope": f"{recalibration.coef_.item():.2f}",
         "Brier score": f"{np.mean((risk - outcomes) ** 2):.3f}",
         "Supported verdicts": f"{supported.mean():.1%}",
     }
+
+
+def points_auc(features, truth, seed):
+    train, test, train_truth, test_truth = parts(features, truth, seed)
+    model = ruledx.RuleClassifier(max_rules=10, points=True, random_state=seed)
+    return roc_auc_score(test_truth, model.fit(train, train_truth).predict_proba(test)[:, 1])
 
 
 def print_table(rows, corner="Table"):
@@ -128,6 +138,7 @@ def main():
         aucs[name] = {p: np.mean([peer_auc(p, *table, seed) for seed in seeds]) for p in PEERS}
         if not arguments.peers_only:
             aucs[name]["ruledx"], figures[name] = our_figures(*table, seeds)
+            aucs[name]["ruledx, 10 with points"] = np.mean([points_auc(*table, s) for s in seeds])
     aucs["Mean"] = pd.DataFrame(aucs).mean(axis=1).to_dict()
     print_table({name: {k: f"{v:.4f}" for k, v in row.items()} for name, row in aucs.items()})
     if figures:

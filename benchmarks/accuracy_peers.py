@@ -4,7 +4,7 @@ EBM and LightGBM take categories and missing values as they are. The others get 
 categories, and the training median in place of a missing value.
 """
 
-from imodels import FIGSClassifier, RuleFitClassifier
+from imodels import FastRiskScoreClassifier, FIGSClassifier, RuleFitClassifier
 from interpret.glassbox import ExplainableBoostingClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -40,4 +40,5 @@ PEERS = {
         dense(), RuleFitClassifier(max_rules=30, random_state=seed)
     ),
     "EBM": lambda seed: ExplainableBoostingClassifier(outer_bags=2, n_jobs=1, random_state=seed),
+    "FastRiskScore, 10": lambda seed: make_pipeline(dense(), FastRiskScoreClassifier(k=10)),
 }

@@ -4,9 +4,10 @@
 
 Search: rules evaluated per second by the paper's miner and by stock NiaARM with niapy's
 differential evolution (population 10, 50 generations, F 0.5, CR 0.9), set-up included.
-Fit: seconds for `RuleClassifier().fit` and for RuleFit and EBM, on 80% of each table. Ours is
-the median of three fits; a peer is fitted once. The peers take minutes on 70,000 rows, so that
-table is fitted only with --full. All times are processor times, and leave out imports.
+Fit: seconds for `RuleClassifier().fit` and for three peers, on 80% of each table. Ours includes
+reading the DataFrame's columns. FastRiskScoreClassifier(k=20) is given ready numbers, and is compiled
+beforehand. Both are medians of five fits; RuleFit and EBM are fitted once. They take minutes on
+70,000 rows, so that table is fitted only with --full. All times are processor times, without imports.
 """
 
 import argparse
@@ -16,7 +17,8 @@ import warnings
 
 import niaarm
 from accuracy import CARDIO, TABLES, cohort_of, distinct_rows, parts, print_table
-from accuracy_peers import PEERS
+from accuracy_peers import PEERS, dense
+from imodels import FastRiskScoreClassifier
 from niapy.algorithms.basic import DifferentialEvolution
 from threadpoolctl import threadpool_limits
 
@@ -61,8 +63,12 @@ def search_row(cohort, stock_restarts, our_restarts):
 
 def fit_row(features, truth):
     train, _, train_truth, _ = parts(features, truth, 0)
-    ours = statistics.median(seconds(RuleClassifier().fit, train, train_truth) for _ in range(3))
-    row = {"ruledx": f"{ours:.3f}"}
+    numbers = dense().fit_transform(train)
+    ours, score = (
+        statistics.median(seconds(model.fit, table, train_truth) for _ in range(5))
+        for model, table in [(RuleClassifier(), train), (FastRiskScoreClassifier(k=20), numbers)]
+    )
+    row = {"ruledx": f"{ours:.3f}", "FastRiskScore": f"{score:.3f} ({score / ours:.1f}x)"}
     for peer in ("RuleFit", "EBM"):
         theirs = seconds(PEERS[peer](0).fit, train, train_truth)
         row[peer] = f"{theirs:.1f} ({theirs / ours:.0f}x)"

@@ -1,12 +1,16 @@
 import itertools
 from dataclasses import replace
 
+import niaarm
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ruledx import RuleClassifier
 from ruledx.data.load import load_cohort, load_patients
@@ -15,9 +19,13 @@ from ruledx.data.split import split
 from ruledx.errors import RuledxError
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.rule_set import NO_RULES
-from ruledx.rules.targeted import levels, objective, screening
-from ruledx.rules.targeted.problem import TargetedProblem
+from ruledx.rules.points import as_points
+from ruledx.rules.rule import Condition, Rule
+from ruledx.rules.rule_set import RuleSet, expit
+from ruledx.rules.search import LIKE_CHANCE
+from ruledx.rules.targeted import levels, screening
+from ruledx.rules.targeted.additive import AdditiveModel
+from ruledx.rules.targeted.interactions import InteractionProblem
 
 
 def fitted(table, truth, **options):
@@ -26,6 +34,12 @@ def fitted(table, truth, **options):
 
 def columns_of(rules):
     return [condition.column for rule in rules for condition in rule.conditions]
+
+
+def effects(rules, features):
+    """What each column, or each combination of columns, adds for each patient."""
+    added = rules.holds(features) * [rule.signed_weight for rule in rules]
+    return pd.DataFrame(added.T).groupby([" ".join(rule.columns) for rule in rules]).sum().T
 
 
 def assert_promises(rules, features, truth, max_rules=20, max_conditions=3):
@@ -39,10 +53,12 @@ def assert_promises(rules, features, truth, max_rules=20, max_conditions=3):
         assert rule.counts.correct == (truth[held] == rule.outcome).sum()
         assert rule.counts.lift > 1
         assert not held.all()
-    for one, other in itertools.combinations(holds.T, 2):
-        assert (one & other).sum() <= 0.82 * (one | other).sum()
-    if len(rules):
-        assert 0.3 <= np.mean([rule.outcome for rule in rules]) <= 0.7
+        assert not any(each.missing for each in rule.conditions)
+    groups = [columns for columns, _ in itertools.groupby(rule.columns for rule in rules)]
+    assert len(groups) == len(set(groups))
+    for columns in groups:
+        if len(columns) == 1:
+            assert holds[:, [rule.columns == columns for rule in rules]].sum(axis=1).max() == 1
 
 
 @pytest.mark.parametrize(
@@ -57,10 +73,12 @@ def test_a_list_keeps_its_promises(cohort, max_rules, max_conditions):
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.integers(0, 10**6), st.sampled_from([4, 12, 40, 300]), st.integers(2, 20))
-@example(seed=4691, rows=12, max_rules=2)  # a signal, but no rule that is allowed
 def test_odd_tables_keep_them_too(seed, rows, max_rules):
     table, truth = odd_table(np.random.default_rng(seed), rows)
-    assert_promises(fitted(table, truth, max_rules=max_rules), table, truth, max_rules)
+    for points in (False, True):
+        rules = fitted(table, truth, max_rules=max_rules, points=points)
+        assert_promises(rules, table, truth, max_rules)
+    assert len(fitted(table, truth, max_rules=max_rules, missing_rules=True)) <= max_rules
 
 
 def odd_table(rng, rows):
@@ -109,40 +127,210 @@ def test_the_order_and_names_of_columns_and_labels_change_nothing(clinic, rules)
     ]
 
 
-def test_a_suspect_zero_meets_no_range(cohort, rules):
-    assert cohort.schema["Insulin"].zero == "suspect"
-    ranges = [c for rule in rules for c in rule.conditions if c.column == "Insulin" and c.high != 0]
-    assert any(condition.high for condition in ranges)
-    assert all(condition.judge(0.0) is None for condition in ranges)
+def test_the_list_goes_by_column_with_the_strongest_first(cohort, rules):
+    strength = effects(rules, cohort.features).abs().mean().sort_values(ascending=False)
+    assert list(dict.fromkeys(columns_of(rules))) == list(strength.index)
+    assert strength.index[0] == "Glucose"
 
 
-def test_a_zero_that_matters_is_a_condition_of_its_own(clinic):
-    table = clinic().drop(columns="Outcome")
-    truth = (table.Insulin == 0) ^ (np.arange(len(table)) % 10 == 0)
-    assert "Insulin = 0" in [rule.when for rule in fitted(table, truth) if rule.outcome]
+def test_weights_rise_steadily_between_round_cut_offs(rules):
+    for name, stride in [("Glucose", 5), ("Insulin", 10), ("BMI", 1)]:
+        bands = [rule for rule in rules if rule.columns == (name,)]
+        weights = [rule.signed_weight for rule in bands]
+        assert weights == sorted(weights)
+        assert weights[0] < 0 < weights[-1]
+        bounds = [
+            each for rule in bands for each in (rule.conditions[0].low, rule.conditions[0].high)
+        ]
+        assert all(bound % stride == 0 for bound in bounds if bound is not None)
+
+
+def test_no_reading_falls_between_two_bands(rules):
+    bands = [rule.conditions[0] for rule in rules if rule.columns == ("Glucose",)]
+    cut = bands[0].high
+    assert (str(bands[0]), bands[1].low) == (f"Glucose < {cut:g}", cut)
+    for value, met in [(cut - 1e-9, 0), (cut, 1)]:
+        assert [at for at, band in enumerate(bands) if band.judge(value)] == [met]
+
+
+def test_an_effect_that_plainly_turns_is_kept():
+    rng = np.random.default_rng(0)
+    sodium = rng.normal(140, 5, 3000).round()
+    rules = fitted({"sodium": sodium}, rng.logistic(size=3000) < ((sodium - 140) / 5) ** 2 - 2)
+    low, middle, high = rules.risk(pd.DataFrame({"sodium": [128, 140, 152]}))
+    assert middle < 0.2 < 0.7 < min(low, high)
+    assert len(fitted({"sodium": sodium}, abs(sodium - 140) > 5, max_rules=3)) == 3
+
+
+def test_categories_with_the_same_risk_share_a_rule():
+    rng = np.random.default_rng(0)
+    group = rng.choice(list("abcdef"), 600)
+    rules = fitted(
+        {"group": group}, rng.random(600) < np.where(np.isin(group, ["b", "e"]), 0.8, 0.2)
+    )
+    assert {(rule.when, rule.outcome) for rule in rules} == {
+        ("group in {b, e}", True),
+        ("group in {a, c, d, f}", False),
+    }
+
+
+def test_the_seed_does_not_move_the_list_and_other_patients_hardly_do(cohort, rules, clinic):
+    assert all(mine(cohort, seed=seed).rules == rules.rules for seed in (1, 2))
+    one, other = (
+        {(c.column, c.low) for rule in each for c in rule.conditions}
+        | {(c.column, c.high) for rule in each for c in rule.conditions}
+        for each in (mine(split(cohort, seed=seed)[0]) for seed in (1, 2))
+    )
+    assert 2 * len(one & other) / (len(one) + len(other)) > 0.65
+
+
+@pytest.mark.parametrize("unmeasured", [0.0, np.nan])
+def test_whether_a_value_was_measured_is_neutral_unless_allowed(clinic, unmeasured):
+    table = clinic(2000)
+    truth, rng = (table.pop("Outcome") == "yes").to_numpy(), np.random.default_rng(0)
+    tested = rng.random(len(table)) < np.where(truth, 0.9, 0.3)
+    table["Insulin"] = np.where(tested & (table.Insulin > 0), table.Insulin, unmeasured)
+    rules = fitted(table, truth)
+    assert rules.schema["Insulin"].zero == ("suspect" if unmeasured == 0 else "real")
+    insulin, measured = effects(rules, table)["Insulin"], table.Insulin > 0
+    assert (insulin[~measured] == 0).all()
+    assert insulin[measured].min() < 0 < insulin[measured].max()
+    assert abs(insulin[measured].mean()) < 0.25
+    risk, _, decided = rules.decide(table[:1].assign(**dict.fromkeys(table, np.nan)))
+    assert (risk.item(), decided.item()) == (rules.base_rate, False)
+
+    allowed = fitted(table, truth, missing_rules=True)
+    wording = "Insulin = 0" if unmeasured == 0 else "Insulin is missing"
+    assert (wording, False) in [(rule.when, rule.outcome) for rule in allowed]
+
+
+@pytest.mark.parametrize("tick", ["x", "yes", 1])
+def test_a_box_that_is_ticked_or_blank_is_an_answer(tick):
+    ticked = np.arange(400) % 3 == 0
+    table = pd.DataFrame({"smoker": [tick if each else None for each in ticked]})
+    risk = fitted(table, ticked ^ (np.arange(400) % 10 == 0)).risk(table)
+    assert risk[~ticked].max() < 0.2 < 0.8 < risk[ticked].min()
 
 
 def test_a_sharp_cut_off_is_found_exactly():
     rng = np.random.default_rng(0)
     table = {"HbA1c": rng.normal(5.8, 0.8, 1000).round(1), "Age": rng.normal(50, 10, 1000)}
     rules = fitted(table, table["HbA1c"] >= 6.5)
-    assert {rule.when for rule in rules.rules[:2]} == {"HbA1c >= 6.5", "HbA1c <= 6.4"}
-    assert len(rules) <= 4
+    assert [rule.when for rule in rules] == ["HbA1c < 6.5", "HbA1c >= 6.5"]
 
 
-def test_an_interaction_without_main_effects_is_found():
-    numbers = np.random.default_rng(0).normal(size=(3000, 6))
-    truth = (numbers[:, 0] > 0) ^ (numbers[:, 1] > 0)
-    model = RuleClassifier().fit(numbers[:1000], truth[:1000])
-    assert model.score(numbers[1000:], truth[1000:]) > 0.95
+COMBINATIONS = {
+    "xor": (lambda a, b, _: a ^ b, 2),
+    "three-way xor": (lambda a, b, c: a ^ b ^ c, 3),
+    "all three": (lambda a, b, c: a & b & ~c, 3),
+}
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(400, 3), (2000, 8), (400, 200)])
-def test_noise_yields_few_rules_or_none(rows, columns):
-    rng = np.random.default_rng(columns)
-    lists = [fitted(rng.normal(size=(rows, columns)), rng.random(rows) < 0.3) for _ in range(10)]
-    assert max(map(len, lists)) <= 5
-    assert [str(rules) for rules in lists].count(NO_RULES) >= 7
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("flags", [False, True])
+@pytest.mark.parametrize("name", COMBINATIONS)
+def test_a_combination_among_a_dozen_columns_is_found(name, flags, seed):
+    (combine, size), rng = COMBINATIONS[name], np.random.default_rng(seed)
+    numbers = rng.normal(100, 15, (4000, 12)).round(1)
+    holds = combine(*(numbers[:, [3, 7, 10]] >= 100).T)
+    truth = rng.random(4000) < np.where(holds, 0.85, 0.15)
+    table = pd.DataFrame(numbers >= 100 if flags else numbers).add_prefix("x")
+    rules = fitted(table[:2000], truth[:2000], random_state=seed)
+    assert {frozenset(rule.columns) for rule in rules if len(rule.columns) > 1} == {
+        frozenset(["x3", "x7", "x10"][:size])
+    }
+    assert len(rules[0].columns) == size
+    ideal = roc_auc_score(truth[2000:], holds[2000:])
+    assert roc_auc_score(truth[2000:], rules.risk(table[2000:])) > ideal - 0.02
+    assert max(len(r.columns) for r in fitted(table, truth, max_conditions=size - 1)) < size
+
+
+def test_effects_that_only_add_up_get_no_combination(clinic):
+    table = clinic(20_000)
+    rules = fitted(table.drop(columns="Outcome"), table["Outcome"])
+    assert {len(rule.conditions) for rule in rules} == {1}
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(30, 5), (400, 3), (2000, 8), (400, 100)])
+def test_noise_gives_a_cautious_list_that_says_so(rows, columns, tmp_path):
+    rng, flagged = np.random.default_rng(columns), []
+    for _ in range(20):
+        table, truth = rng.normal(size=(rows, columns)), np.arange(rows) < 0.3 * rows
+        model = RuleClassifier().fit(table, truth)
+        if not model.rules_.search.beats_chance:
+            flagged.append(rules := model.rules_)
+            assert len(rules)
+            assert str(rules).endswith(LIKE_CHANCE)
+            assert abs(model.predict_proba(table)[:, 1] - 0.3).max() < 0.15
+    assert len(flagged) >= 18
+    rules.save(tmp_path / "rules.json")
+    assert RuleSet.load(tmp_path).search.caveat == LIKE_CHANCE
+
+
+def test_a_clear_signal_has_no_caveat(rules):
+    assert (rules.search.beats_chance, rules.search.caveat) == (True, "")
+
+
+def test_fifty_patients_rank_others_nearly_as_well_as_ridge_regression(clinic):
+    table = clinic(3000).drop(columns=["Smoking", "Insulin"]).dropna()
+    truth, gains = (table.pop("Outcome") == "yes").to_numpy(), []
+    for start in range(0, 1500, 50):
+        rows = slice(start, start + 50)
+        models = RuleClassifier(), make_pipeline(StandardScaler(), LogisticRegression())
+        risks = (m.fit(table[rows], truth[rows]).predict_proba(table[1500:])[:, 1] for m in models)
+        gains.append(np.subtract(*(roc_auc_score(truth[1500:], risk) for risk in risks)))
+    assert np.mean(gains) > -0.02
+
+
+@pytest.mark.parametrize("max_rules", [3, 10, 20])
+def test_points_are_the_model(cohort, max_rules, tmp_path):
+    rules = mine(cohort, MiningOptions(points=True, max_rules=max_rules))
+    assert_promises(rules, cohort.features, cohort.truth, max_rules)
+    assert all(type(rule.points) is int and 1 <= rule.points <= 10 for rule in rules)
+    totals = rules.holds(cohort.features) @ [rule.signed_points for rule in rules]
+    risk, verdict, decided = rules.decide(cohort.features)
+    np.testing.assert_allclose(risk, expit(rules.intercept + rules.point_weight * totals))
+    np.testing.assert_array_equal(verdict, risk >= rules.threshold)
+    assert decided.all()
+    assert (totals == 0).any()
+    assert risk.mean() == pytest.approx(rules.base_rate, abs=0.005)
+    exact = mine(cohort, MiningOptions(max_rules=max_rules)).risk(cohort.features)
+    assert roc_auc_score(cohort.truth, risk) > roc_auc_score(cohort.truth, exact) - 0.005
+    assert rules.to_frame()["points"].tolist() == [rule.points for rule in rules]
+    rules.save(tmp_path / "rules.json")
+    assert RuleSet.load(tmp_path) == rules
+
+
+def test_points_that_disagree_with_the_weights_are_refused(cohort, tmp_path):
+    rules = mine(cohort, MiningOptions(points=True))
+    edited = replace(rules[1], points=rules[1].points + 1)
+    replace(rules, rules=(rules[0], edited, *rules.rules[2:])).save(tmp_path / "rules.json")
+    with pytest.raises(RuledxError, match=r'"weight" of R2 must be [\d.]+ times its "points"'):
+        RuleSet.load(tmp_path)
+
+
+def test_bands_that_get_the_same_points_become_one(cohort):
+    bands = [(None, 100, -2.0), (100, 120, 1.0), (120, 140, 1.01), (160, None, 1.0)]
+    rules = [
+        Rule(
+            "",
+            (Condition("Glucose", low, high, excludes_high=bool(high)),),
+            weight > 0,
+            abs(weight),
+        )
+        for low, high, weight in bands
+    ]
+    assert [(r.id, r.when, r.signed_points) for r in as_points(rules, cohort, MiningOptions())] == [
+        ("R1", "Glucose < 100", -2),
+        ("R2", "100 <= Glucose < 140", 1),
+        ("R3", "Glucose >= 160", 1),
+    ]
+
+
+@pytest.mark.parametrize("option", ["points", "missing_rules"])
+def test_the_papers_miner_refuses_the_default_miners_options(option):
+    with pytest.raises(RuledxError, match="for the default miner"):
+        MiningOptions(miner="paper", **{option: True})
 
 
 def test_columns_that_speak_only_together_are_not_taken_for_noise():
@@ -186,13 +374,13 @@ def test_smote_leaves_counts_and_base_rate_real(cohort, rules):
     assert_promises(balanced, cohort.features, cohort.truth)
 
 
+@pytest.mark.parametrize("points", [False, True])
 @pytest.mark.parametrize("sensitivity", [0.5, 0.9, 0.99])
-def test_min_sensitivity_is_met_and_no_more(cohort, sensitivity):
-    rules = mine(cohort, MiningOptions(min_sensitivity=sensitivity))
+def test_min_sensitivity_is_met_and_no_more(cohort, sensitivity, points):
+    rules = mine(cohort, MiningOptions(min_sensitivity=sensitivity, points=points))
     risk, verdict, _ = rules.decide(cohort.features)
-    assert (
-        verdict[cohort.truth].mean() >= sensitivity > (risk > rules.threshold)[cohort.truth].mean()
-    )
+    stricter = verdict & (risk > risk[verdict].min())
+    assert verdict[cohort.truth].mean() >= sensitivity > stricter[cohort.truth].mean()
 
 
 def test_threshold_moves_the_verdict_and_not_the_rules(cohort, rules):
@@ -207,16 +395,18 @@ def test_one_class_is_refused(cohort):
         mine(replace(cohort, truth=np.ones(len(cohort), bool)))
 
 
-def test_the_search_counts_the_patients_that_the_printed_rule_holds_for(cohort, rules):
-    rng = np.random.default_rng(0)
-    problem = TargetedProblem(
-        objective.objective_of(screening.sample_of(cohort, len(cohort), rng), 3, rng), 20
-    )
-    problem.fitness(rng.random((1, 3000, problem.dimension)))
-    space, found = problem.objective.space, replace(rules, rules=tuple(problem.found()))
-    assert len(found) > 300
-    searched = space.dense(space.masks(problem.best()), len(cohort))
-    np.testing.assert_array_equal(found.holds(cohort.features), searched.T)
+def test_the_search_and_niaarm_count_the_patients_that_a_printed_rule_holds_for(cohort, rules):
+    bases = screening.screen(screening.sample_of(cohort, len(cohort)), missing=False)[0]
+    model = AdditiveModel(bases, cohort.truth)
+    problem = InteractionProblem(cohort, [basis.levels for basis in bases], model, 3)
+    problem.fitness(np.random.default_rng(0).random((1, 300, problem.dimension)))
+    assert isinstance(problem, niaarm.NiaARM)
+    found = replace(rules, rules=tuple(problem.found()))
+    assert len(found) > 150
+    held = found.holds(cohort.features)
+    assert problem.rules.get("antecedent_count").tolist() == held.sum(axis=0).tolist()
+    (best, *_) = problem.interactions(problem.best()[0])
+    np.testing.assert_array_equal(held[:, 0], best.held)
 
 
 @pytest.mark.parametrize(
@@ -242,4 +432,3 @@ def test_a_bound_always_lies_between_its_readings(pair):
     low, high = sorted(pair)
     cut = levels.roundest(low, high)
     assert low < cut <= high
-    assert low <= levels.upper_bound(cut, low, high) < high

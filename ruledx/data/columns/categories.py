@@ -41,7 +41,8 @@ def read_categories(cells: Cells, missing_codes: Collection[str] = ()) -> pd.Cat
     names = [
         name.lower() if name.lower() in _ALWAYS_LOWER_CASE else name for name in labels.categories
     ]
-    return labels.rename_categories(pd.Index(names, dtype=object))
+    renamed = names != list(labels.categories)
+    return labels.rename_categories(pd.Index(names, dtype=object)) if renamed else labels
 
 
 def match_categories(
@@ -97,6 +98,5 @@ def _categorical(
     ]
     positions = {name: at for at, name in enumerate(categories)}
     recoded = np.array([-1 if name is None else positions[name] for name in names], dtype=np.int32)
-    return pd.Categorical.from_codes(
-        recoded[codes], pd.Index(categories, dtype=object), validate=False
-    )
+    dtype = pd.CategoricalDtype(pd.Index(categories, dtype=object))
+    return pd.Categorical.from_codes(recoded[codes], dtype=dtype, validate=False)

@@ -89,7 +89,7 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
         return "empty"
     low, high = numbers.min(), numbers.max()
     if low == high:
-        return None if low == 1 and _is_tick_box(len(numbers), len(values)) else "constant"
+        return None if is_tick_box(f"{low:g}", len(numbers), len(values)) else "constant"
     words = name_words(name)
     if _DATE_WORDS.intersection(words) and _SPANS.isdisjoint(words) and high > 3000:
         return "date"
@@ -115,8 +115,7 @@ def of_text(cells: Cells) -> str | None:
     if sum(len(text) < 60 and bool(_DATE.fullmatch(text)) for text in sample) > 0.7 * len(sample):
         return "date"
     if distinct == 1:
-        ticked = all(FLAGS.get(key, key in ("x", "✓")) for key in keys)
-        return None if ticked and _is_tick_box(rows, len(cells)) else "constant"
+        return None if is_tick_box(sample[0], rows, len(cells)) else "constant"
     if keys <= FLAGS.keys():
         return None
     if _NAME.fullmatch("".join(words)):
@@ -144,9 +143,10 @@ def _names_an_id(name: str) -> bool:
     return not _ID_WORDS.isdisjoint(words[-1:])
 
 
-def _is_tick_box(ticked: int, rows: int) -> bool:
-    """Whether there are so many blanks that a blank must mean no."""
-    return ticked < 0.8 * rows
+def is_tick_box(only_value: str, ticked: int, rows: int) -> bool:
+    """Whether a column's one value is a tick, with so many blanks that a blank must mean no."""
+    key = label_key(only_value)
+    return FLAGS.get(key, key in ("x", "✓")) and ticked < 0.8 * rows
 
 
 def _are_days(numbers: np.ndarray) -> bool:

@@ -34,8 +34,9 @@ class PaperProblem(BatchProblem):
 
     def __init__(self, cohort: Cohort) -> None:
         transactions = transactions_of(cohort.features, cohort.outcomes, cohort.schema)
-        self._encoding = RuleEncoding(features_of(transactions))
-        super().__init__(self._encoding.dimension, cohort)
+        features = features_of(transactions)
+        self._encoding = RuleEncoding(features)
+        super().__init__(self._encoding.dimension, cohort, features)
         self._everyone = pack(np.ones(len(cohort), bool))
         affordable = _INDEX_BYTES // (self._everyone.nbytes * self.num_features)
         checkpoints = int(np.clip(affordable, 8, 1024))

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from niaarm import NiaARM, RuleList
+from niaarm import Feature, NiaARM, RuleList
 from niapy.algorithms import Algorithm
 from niapy.algorithms.basic import DifferentialEvolution
 from niapy.task import OptimizationType, Task
@@ -14,18 +14,16 @@ from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
-from ruledx.rules.search.to_niaarm import features_of, rule_list, transactions_of
+from ruledx.rules.search.to_niaarm import rule_list
 
 
 class BatchProblem(NiaARM):
     """A NiaARM problem that scores many vectors in one call, or one at a time for niapy."""
 
-    def __init__(self, dimension: int, cohort: Cohort) -> None:
+    def __init__(self, dimension: int, cohort: Cohort, features: list[Feature]) -> None:
         self.cohort = cohort
         self.evaluations = 0
-        transactions = transactions_of(cohort.features, cohort.outcomes, cohort.schema)
-        features = features_of(transactions)
-        super().__init__(dimension, features, transactions, ["support", "confidence"])
+        super().__init__(dimension, features, cohort.features, ["support", "confidence"])
 
     @abstractmethod
     def fitness(self, vectors: np.ndarray) -> np.ndarray:

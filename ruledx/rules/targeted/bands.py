@@ -20,7 +20,7 @@ _TURNS, _DIFFERS, _HIDDEN = 4, 6, 30
 @dataclass(frozen=True, eq=False)
 class ColumnEffect:
     """By level: log-odds against the average patient, their precision, and the `excess` of real
-    positive patients over those that the base rate would give.
+    positive patients over those that an even risk would give.
     """
 
     levels: Levels
@@ -34,7 +34,7 @@ class ColumnEffect:
         """[steps, levels]: 1 or -1, by the side of the effect, at a step's levels; elsewhere 0."""
         levels, effect, size = self.levels, self.effect, self.levels.size
         simplest = _grouped if levels.categories else _steady
-        shape = simplest(effect[:size], self.information[:size])
+        shape = simplest(effect[:size], self.information[:size]) if size > 2 else effect[:size]
         steps = np.diag(np.sign(effect))
         steps[:size, :size] = np.sign(shape)[:, None] * _as_far(shape, runs=not levels.categories)
         # A rule for every measured patient would only say that the value is not missing.

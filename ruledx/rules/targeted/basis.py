@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from ruledx.data.columns.left_out import is_tick_box
 from ruledx.rules.targeted.levels import Levels
 
 # The kinds of term, and the variance that each one's weight is expected to have.
 TREND, WAVE, MISSING, STEP, INTERACTION = range(5)
-PRIOR_VARIANCES = np.array([0.2, 0.03, 0.3, 0.1, 4.0])
+PRIOR_VARIANCES = np.array([0.2, 0.02, 0.3, 1.0, 4.0])
 _WAVES = np.arange(2, 6)
 
 
@@ -20,6 +21,11 @@ class Basis:
     levels: Levels
     table: np.ndarray
     kinds: np.ndarray
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The levels that have an effect: the values, and a missing value if it has a function."""
+        return self.table.any(axis=1) | (np.arange(len(self.table)) < self.levels.size)
 
     def p_value(self, truth: np.ndarray) -> float:
         """A score test of "no effect" against the prior, by matching three moments."""
@@ -39,7 +45,8 @@ class Basis:
 def basis_of(levels: Levels, *, missing: bool) -> Basis:
     """Two trends, a few waves and any sharp step for a number; a step for each category.
 
-    They are 0 for a missing value, which gets a function of its own only with `missing`.
+    They are 0 for a missing value, which gets a function of its own only with `missing`, or where
+    it is a box that was not ticked.
     """
     size, read = levels.size, levels.rows[:-2]
     if size < 2:
@@ -57,7 +64,9 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
         kinds = [TREND, TREND] + [WAVE] * len(waves) + [STEP] * len(steps)
     padded = np.zeros((size + 2, len(kinds)))
     padded[:size] = table - read @ table / max(read.sum(), 1)
-    if missing:
+    if missing or (
+        size == 1 and is_tick_box("".join(levels.categories), read[0], levels.rows.sum())
+    ):
         unread = [size + 1] if levels.column.kind == "category" else [size, size + 1]
         unread = [at for at in unread if 0 < levels.rows[at] < levels.rows.sum()]
         shares = levels.rows[unread] / levels.rows.sum()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from niaarm import Feature
 
 from ruledx.data.cohort import Cohort
 from ruledx.rules.coverage import count, pack, unpack
@@ -36,7 +37,8 @@ class InteractionProblem(BatchProblem):
     """
 
     def __init__(self, cohort: Cohort, columns: list[Levels], model: AdditiveModel, most: int):
-        super().__init__(3 * most, cohort)
+        features = [Feature(each.column.name, "int", 0, each.size - 1) for each in columns]
+        super().__init__(3 * most, cohort, features)
         self.columns, self.most, patients = columns, most, len(model.truth)
         self._sides = [_sides_of(levels) for levels in columns]
         self._splits = np.array([len(sides) // 2 for sides in self._sides] + [0])

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -67,7 +68,7 @@ class Levels:
 
 def fewest_patients(patients: int) -> int:
     """How many training patients a rule must hold for."""
-    return min(max(min(5, patients // 10), patients // 100, 1), 20)
+    return min(max(min(5, patients // 16), patients // 100, 1), 20)
 
 
 def levels_of(column: Column, values: pd.Series, truth: np.ndarray) -> Levels:
@@ -108,7 +109,7 @@ def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) 
     by_rate = common[np.argsort(shrunk_rate, kind="stable")]
     level = np.where(originals < 0, len(by_rate) + 1, len(by_rate)).astype(np.uint8)
     level[by_rate] = np.arange(len(by_rate))
-    names = tuple(values.categories.to_numpy()[originals[by_rate]])
+    names = tuple(values.categories.values[originals[by_rate]])
     codes = level[seen]
     rows = np.bincount(codes[: len(truth)], minlength=len(names) + 2)
     return Levels(column, codes, rows, categories=names)
@@ -160,6 +161,7 @@ def _log_loss(positives: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
     return entr(positives) + entr(rows - positives) - entr(rows)
 
 
+@lru_cache(maxsize=4096)
 def _stride(number: float) -> float:
     """100 for 100, 20 for 140, 5 for 145, and 0.1 for 14.3."""
     digits = Decimal(repr(number)).normalize()

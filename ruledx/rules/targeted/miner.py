@@ -16,7 +16,7 @@ from ruledx.rules.targeted.selection import Selection
 
 # A list beats chance by one column's p-value, by the evidence of all, or by an interaction.
 _SIGNIFICANT, _DECISIVE_LOG_BAYES_FACTOR = 0.03, 3
-_CAUTIOUS_SPREAD = 0.15  # the standard deviation of the log-odds of a list that does not
+_CAUTIOUS = 0.4  # how far the log-odds of any other list may stray from their mean
 
 
 def mine_targeted(
@@ -40,7 +40,8 @@ def mine_targeted(
         alone = AdditiveModel(model.bases, truth)
         model = AdditiveModel(model.bases, truth, [each.held for each in interactions])
     beats_chance = p_value <= _SIGNIFICANT or decisive or bool(interactions)
-    scale = 1 if beats_chance else _CAUTIOUS_SPREAD / max(model.log_odds.std(), _CAUTIOUS_SPREAD)
+    reach = abs(model.log_odds - model.log_odds.mean()).max()
+    scale = 1 if beats_chance else _CAUTIOUS / max(reach, _CAUTIOUS)
     # Points decide a patient for whom no rule holds, too.
     found = Selection(alone, model, interactions).rules(
         options.size("max_rules"), cover=not options.points

@@ -112,9 +112,11 @@ def _column_effects(alone: AdditiveModel, model: AdditiveModel, least: float) ->
     truth = model.truth[: alone.bases[0].levels.rows.sum()]
     columns = []
     for basis, effect in zip(alone.bases, _effects(alone, alone), strict=True):
-        codes = basis.levels.codes
-        information = np.bincount(codes, model.curvature, len(effect)) + 1e-9
-        excess = np.bincount(codes[: len(truth)], truth - truth.mean(), len(effect))
+        codes, rows = basis.levels.codes, basis.levels.rows
+        information = np.bincount(codes, model.curvature, len(rows)) + 1e-9
+        # Against the patients whom the column can judge, since those who are tested may be sicker.
+        positives, judged = np.bincount(codes[: len(truth)], truth, len(rows)), basis.judged
+        excess = positives - rows * positives[judged].sum() / rows[judged].sum()
         columns.append(ColumnEffect(basis.levels, effect, information, excess, least))
     return columns
 
@@ -129,7 +131,7 @@ def _effects(alone: AdditiveModel, model: AdditiveModel) -> list[np.ndarray]:
     shares = np.array([basis.levels.rows @ effect**2 for basis, effect in pairs]) + 1e-12
     shifts = shares / shares.sum() * (model.intercept - logit(model.truth.mean()))
     triples = zip(model.bases, model.effects, shifts, strict=True)
-    return [effect + shift * basis.table.any(axis=1) for basis, effect, shift in triples]
+    return [effect + shift * basis.judged for basis, effect, shift in triples]
 
 
 def _own_distance(information: np.ndarray) -> np.ndarray:
