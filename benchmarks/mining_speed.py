@@ -5,9 +5,10 @@
 Search: rules evaluated per second by the paper's miner and by stock NiaARM with niapy's
 differential evolution (population 10, 50 generations, F 0.5, CR 0.9), set-up included.
 Fit: seconds for `RuleClassifier().fit` and for three peers, on 80% of each table. Ours includes
-reading the DataFrame's columns. FastRiskScoreClassifier(k=20) is given ready numbers, and is compiled
-beforehand. Both are medians of five fits; RuleFit and EBM are fitted once. They take minutes on
-70,000 rows, so that table is fitted only with --full. All times are processor times, without imports.
+reading the DataFrame's columns. FastRiskScoreClassifier(k=20) is given ready numbers. Both are
+medians of five fits, which leaves out its compiling. RuleFit and EBM are fitted once. They take
+minutes on 70,000 rows, so that table is fitted only with --full.
+All times are processor times, and leave out imports.
 """
 
 import argparse

@@ -4,7 +4,7 @@
 
 Shared cut-offs are Dice's coefficient on the sets of (column, number), over all pairs of ten lists:
 ten seeds on one 80% split, or ten splits. Pairs in which neither list has a cut-off are left out.
-"Twice" is the share of test patients who have one column in two of their rules, over the ten splits.
+"Twice" is the share of test patients who have one column in two rules, over the ten splits.
 The noise tables have normal columns, a category of four and a rare flag, and a random outcome.
 """
 

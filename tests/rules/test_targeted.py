@@ -45,13 +45,18 @@ def effects(rules, features):
 def assert_promises(rules, features, truth, max_rules=20, max_conditions=3):
     assert len(rules) <= max_rules
     holds = rules.holds(features)
+    measured = features.notna()
+    for column in rules.schema.columns:
+        if column.zero == "suspect":
+            measured[column.name] &= features[column.name] != 0
     for rule, held in zip(rules, holds.T, strict=True):
         assert 1 <= len(rule.conditions) <= max_conditions
         assert rule.weight > 0
         assert rule.weight == round(rule.weight, 2)
         assert (rule.counts.held, rule.counts.rows) == (held.sum(), len(truth))
         assert rule.counts.correct == (truth[held] == rule.outcome).sum()
-        assert rule.counts.lift > 1
+        judged = measured[list(rule.columns)].all(axis=1).to_numpy()
+        assert rule.counts.confidence > (truth[judged] == rule.outcome).mean()
         assert not held.all()
         assert not any(each.missing for each in rule.conditions)
     groups = [columns for columns, _ in itertools.groupby(rule.columns for rule in rules)]

@@ -19,14 +19,14 @@ _KIND_PRIOR, _COLUMN_PRIOR, _STEP_PRIOR = 1.0, 2.0, 0.2
 
 
 class AdditiveModel:
-    """Fitted to `truth`, which belongs to the first rows. An interaction is a mask of rows."""
+    """Fitted to `truth`, which belongs to the first rows. An interaction has a value for each."""
 
     def __init__(
         self, bases: list[Basis], truth: np.ndarray, interactions: Sequence[np.ndarray] = ()
     ) -> None:
         self.bases, self.truth, rows = bases, truth, len(truth)
         terms = [b.table.T.astype(np.float32).take(b.levels.codes[:rows], axis=1) for b in bases]
-        terms += [held[None, :rows] for held in interactions]
+        terms += [term[None, :rows] for term in interactions]
         self._design = np.vstack([np.ones(rows, np.float32), *terms])
         self._kinds = np.hstack([b.kinds for b in bases] + [INTERACTION] * len(interactions))
         self._groups = np.repeat(np.arange(len(terms)), [len(each) for each in terms])
@@ -56,12 +56,12 @@ class AdditiveModel:
         narrowing = np.linalg.slogdet(self._covariance[1:, 1:] * precision)[1]
         return float(self.explained() + (narrowing - precision @ self._weights[1:] ** 2) / 2)
 
-    def surprise(self, held: np.ndarray) -> np.ndarray:
-        """For each mask of rows, the z-score of adding it to the model, with all else refitted."""
-        weighted = held * self.curvature
+    def surprise(self, terms: np.ndarray) -> np.ndarray:
+        """For [terms, rows]: the z-score of adding each to the model, with all else refitted."""
+        weighted = terms * self.curvature
         shared = weighted @ self._design.T
-        variance = shared[:, 0] - ((shared @ self._covariance) * shared).sum(axis=1)
-        return held @ self.residual / np.sqrt(variance.clip(0) + 1)
+        variance = np.vecdot(weighted, terms) - np.vecdot(shared @ self._covariance, shared)
+        return terms @ self.residual / np.sqrt(variance.clip(0) + 1)
 
     def _fit(self) -> None:
         design, truth, kinds, groups = self._design, self.truth, self._kinds, self._groups

@@ -26,6 +26,7 @@ _COLUMN_GENES = 0.8  # a column gene above this stands for no condition
 class Interaction:
     conditions: tuple[Condition, ...]
     held: np.ndarray
+    term: np.ndarray  # as the additive model takes it
     side: int  # 1 if it raises the risk, and -1 if it lowers it
 
 
@@ -113,13 +114,19 @@ class InteractionProblem(BatchProblem):
 
     def _score(self, rules: np.ndarray) -> np.ndarray:
         side, matters, masks = self._leaning(rules)
-        z = side * self.model.surprise(unpack(masks, len(self.model.truth)).astype(np.float32))
+        held, judged = unpack(masks, len(self.model.truth)).swapaxes(0, 1)
+        z = side * self.model.surprise(_term(held, judged))
         # Scaling, unlike a ban, leads the search from a poor rule towards a sound one.
         return z.clip(0) ** 2 * (matters / _MATTERS).clip(0, 1) ** 2 - self.required(rules)
 
     def _leaning(self, rules: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each rule's side, the z-score of the condition that matters least, and its patients."""
+        """Each rule's side, and the z-score of the condition that matters least.
+
+        Only patients who have all the rule's values count. Last come the masks of those for whom
+        it holds, and of all of them.
+        """
         masks = np.bitwise_and.reduce(self._masks[rules[:, None] * self._kept], axis=2)
+        masks &= np.bitwise_and.reduce(self._masks[rules] | self._masks[rules ^ 1], axis=1)[:, None]
         rows, positives = count(masks), count(masks & self._positive)
         held, wider = rows[:, -1:], np.maximum(rows[:, :-1], 1)
         rate = positives[:, :-1] / wider
@@ -129,15 +136,27 @@ class InteractionProblem(BatchProblem):
         z *= side[:, None]
         z[:, :-1][rules == 0] = np.inf
         enough = held[:, 0] >= fewest_patients(len(self.model.truth))
-        return side, z.min(axis=1) * enough, masks[:, -1]
+        return side, z.min(axis=1) * enough, masks[:, :-3:-1]
 
     def _interaction(self, rule: np.ndarray) -> Interaction:
-        conditions, held, numbers = [], np.ones(len(self.cohort), bool), rule[rule > 0]
+        conditions, numbers = [], rule[rule > 0]
+        held, judged = np.ones((2, len(self.cohort)), bool)
         for number, at in zip(numbers, self._column_of(numbers), strict=True):
-            chosen = self._sides[at][number - self._first[at]]
-            conditions.append(self.columns[at].condition(chosen))
-            held &= chosen[self.columns[at].codes]
-        return Interaction(tuple(conditions), held, int(self._leaning(rule[None])[0][0]))
+            levels, chosen = self.columns[at], self._sides[at][number - self._first[at]]
+            conditions.append(levels.condition(chosen))
+            held &= chosen[levels.codes]
+            judged &= levels.codes < levels.size
+        side = int(self._leaning(rule[None])[0][0])
+        return Interaction(tuple(conditions), held, _term(held, judged), side)
+
+
+def _term(held: np.ndarray, judged: np.ndarray) -> np.ndarray:
+    """1 where a rule holds. A patient with a missing value gets the mean, and so is neutral."""
+    term = held.astype(np.float32)
+    if not judged.all():
+        mean = term.sum(axis=-1, keepdims=True) / judged.sum(axis=-1, keepdims=True).clip(1)
+        term += ~judged * mean.astype(np.float32)
+    return term
 
 
 def _sides_of(levels: Levels) -> np.ndarray:

@@ -16,7 +16,7 @@ from ruledx.rules.rule import Condition
 
 MAX_CATEGORIES = 40  # the commonest ones; the rest have too few patients for a rule
 # A level with more than this share of the readings is cut again. Risk changes most at the ends.
-_INNER_SHARE, _END_SHARE = 0.2, 0.06
+_INNER_SHARE, _END_SHARE = 0.2, 0.08
 _MARGIN = 0.15  # the share of a level, at each side, in which it is not cut
 # The log-likelihood that a cut must gain to be clear, and the share of the loss that is no matter.
 _SHARP_GAIN, _SLACK = 15, 0.03

@@ -38,7 +38,7 @@ def mine_targeted(
         model, evaluations = problem.model, problem.evaluations
     if sample.real < len(truth):  # SMOTE's rows move the weights, but are no evidence
         alone = AdditiveModel(model.bases, truth)
-        model = AdditiveModel(model.bases, truth, [each.held for each in interactions])
+        model = AdditiveModel(model.bases, truth, [each.term for each in interactions])
     beats_chance = p_value <= _SIGNIFICANT or decisive or bool(interactions)
     reach = abs(model.log_odds - model.log_odds.mean()).max()
     scale = 1 if beats_chance else _CAUTIOUS / max(reach, _CAUTIOUS)

@@ -25,7 +25,7 @@ def find_interactions(
         if rule is None or not (found := problem.interactions(rule)):
             break
         # The rule may also make its columns' own effects needless, which only a refit shows.
-        larger = AdditiveModel(model.bases, model.truth, [e.held for e in interactions + found])
+        larger = AdditiveModel(model.bases, model.truth, [e.term for e in interactions + found])
         if 2 * (larger.evidence() - model.evidence()) < problem.required(rule):
             break
         interactions += found

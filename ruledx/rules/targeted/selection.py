@@ -19,7 +19,7 @@ _OWN_EFFECT, _OWN_MEAN = 0.3, 0.1
 # Shares of the chi-square that the model explains. A step must add one to the list. It must hold
 # another on its own, unless it is significant. Each degree of an awkward cut-off costs a third.
 _ADDED_SHARE, _OWN_SHARE, _AWKWARD_SHARE = 0.0005, 0.003, 0.002
-_SIGNIFICANT, _AWKWARD = 4.0, 0.25  # as chi-square
+_SIGNIFICANT, _AWKWARD = 4.0, 0.3  # as chi-square
 _UNDECIDED_SHARE = 0.005
 
 
