@@ -14,6 +14,7 @@ import pandas as pd
 
 from ruledx.data.schema import Column, Schema
 from ruledx.rules import storage
+from ruledx.rules.card import card_text
 from ruledx.rules.counts import Counts
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import plain_text
@@ -133,6 +134,13 @@ class RuleSet:
     def text(self, rule: Rule) -> str:
         """A rule of this list as "if ... then ...", without its weight."""
         return plain_text(rule, self.schema)
+
+    def card(self) -> str:
+        """The points card as text: each rule's points, and the risk at each total.
+
+        A list that was mined without `points` raises RuledxError.
+        """
+        return card_text(self)
 
     def holds(self, features: pd.DataFrame) -> np.ndarray:
         """Which rules hold for each patient.
