@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from ruledx.agent.parsing.conditions import Bound, CitedCondition
 from ruledx.data.schema import Column, Schema
@@ -21,6 +22,9 @@ def overlap(pairs: Iterable[Pair], schema: Schema) -> float:
     """
     rounded = altered = 1.0
     for cited, real in pairs:
+        # "25 to 30" and [25, 30] are usual ways to write the band that ends below 30.
+        if real.excludes_high and cited.low.value < cited.high.value == real.high:
+            cited = replace(cited, high=replace(cited.high, strict=True))
         if real.categories or real.missing or cited.categories is not None or cited.missing:
             if not says_exactly(cited, real):
                 return 0.0
@@ -55,7 +59,10 @@ def _leaves_out_more(cited: CitedCondition, real: Condition) -> bool:
 
 
 def _bounds(condition: Condition) -> tuple[float, float]:
+    """The least and the greatest number in the range."""
     low, high = condition.low, condition.high
+    if high is not None and condition.excludes_high:
+        high = math.nextafter(high, -math.inf)
     return -math.inf if low is None else low, math.inf if high is None else high
 
 

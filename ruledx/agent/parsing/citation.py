@@ -11,8 +11,8 @@ MAX_CITATION_LENGTH = 4000
 _ARROW, _ID = compiled(ARROW), compiled(RULE_ID)
 _NUMBERED = compiled(r"\W{0,4}(?:rule\s?#?(\d{1,6})\b|(\d{1,6})\W{0,4}$)")
 _MEASURE = compiled(
-    r"\b(?:weight|support|confidence|lift|fitness|rule)\b\W{0,4}[\d.]{1,20}%?"
-    r"|\brule\d{1,6}|\b[\d,]{1,12} of [\d,]{1,12}"
+    r"\b(?:weight|support|confidence|lift|fitness|rule|points)\b\W{0,4}[\d.]{1,20}%?"
+    r"|\brule\d{1,6}|\b[\d,]{1,12} of [\d,]{1,12}|\b\d{1,3} points?\b"
 )
 # Left between the conditions, these change what the rule says: a negation, or an unknown condition.
 _CHANGES_MEANING = compiled(
