@@ -7,6 +7,7 @@ import re
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from math import inf, nextafter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -197,7 +198,9 @@ def _trial_patients(rules: RuleSet) -> Iterator[dict[str, Value]]:
     def meeting(condition: Condition) -> Value:
         if condition.categories:
             return condition.categories[0]
-        return condition.low if condition.high is None else condition.high
+        if condition.high is None:
+            return condition.low
+        return nextafter(condition.high, -inf) if condition.excludes_high else condition.high
 
     columns = rules.schema.columns
     low, middle, high = ({c.name: value_at(c, place) for c in columns} for place in (0, 0.5, 1))

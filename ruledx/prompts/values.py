@@ -6,7 +6,7 @@ import json
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from jinja2 import Undefined
 
@@ -54,25 +54,29 @@ class Number(float):
         return show_value(float(self))
 
 
-class NoReading(float):
-    """A missing value or a suspect zero. Being NaN, it is neither below nor above any bound."""
+class Worded(float):
+    """A number that prints as a given text."""
 
     _text: str
 
-    def __new__(cls, text: str) -> NoReading:
-        self = super().__new__(cls, math.nan)
+    def __new__(cls, number: float, text: str) -> Self:
+        self = super().__new__(cls, number)
         self._text = text
         return self
 
     def __repr__(self) -> str:
         return self._text
 
+
+class NoReading(Worded):
+    """A missing value or a suspect zero. Being NaN, it is neither below nor above any bound."""
+
     def __bool__(self) -> bool:
         return False
 
 
-MISSING = NoReading("missing")
-SUSPECT_ZERO = NoReading("recorded as 0, which may mean not measured")
+MISSING = NoReading(math.nan, "missing")
+SUSPECT_ZERO = NoReading(math.nan, "recorded as 0, which may mean not measured")
 ShownValue = Label | Number | NoReading
 
 

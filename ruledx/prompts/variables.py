@@ -13,11 +13,17 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+import numpy as np
+from jinja2 import StrictUndefined
+
 from ruledx.data.schema import Column, Outcome, Value
+from ruledx.data.words import counted
 from ruledx.prompts.tags import TemplateSettings
-from ruledx.prompts.values import Label, Lines, NoReading, ShownValue, one_line, shown_value
+from ruledx.prompts.values import Label, Lines, NoReading, ShownValue, Worded, one_line, shown_value
+from ruledx.rules.card import screened_for
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.rule import Rule, quoted
+from ruledx.rules.search import LIKE_CHANCE
 
 if TYPE_CHECKING:
     from ruledx.rules.rule_set import RuleSet
@@ -25,7 +31,9 @@ if TYPE_CHECKING:
 VARIABLES = (
     *("patient", "rules", "unjudged", "outcomes", "columns", "target", "condition"),
     *("base_rate", "threshold", "margin", "decision", "reply_format"),
+    *("risk", "screening", "caveat"),
 )
+_NO_RISK = StrictUndefined('`risk` is from the rules, so it cannot be used with rules="none"')
 
 
 @dataclass(frozen=True, repr=False)
@@ -137,8 +145,9 @@ class _RuleFacts:
     def line(self) -> str:
         rule = self.rule
         weight = "" if rule.outcome is None else f"weight {rule.weight:.2f}; "
+        points = "" if rule.points is None else f"{counted(rule.points, 'point')}; "
         counts = f"right for {rule.counts.correct} of {rule.counts.held}"
-        return f"{rule.id}: {self.text} ({weight}{counts})"
+        return f"{rule.id}: {self.text} ({weight}{points}{counts})"
 
 
 def _fact(path: str) -> property:
@@ -150,7 +159,7 @@ class RuleView:
     text, niaarm = _fact("text"), _fact("niaarm")
     held, correct = _fact("rule.counts.held"), _fact("rule.counts.correct")
     confidence, support = _fact("rule.counts.confidence"), _fact("rule.counts.support")
-    lift = _fact("rule.counts.lift")
+    lift, points = _fact("rule.counts.lift"), _fact("rule.points")
 
     def __init__(self, facts: _RuleFacts, values: Mapping[str, Value]) -> None:
         self._facts, self._values = facts, values
@@ -195,6 +204,8 @@ class Variables:
         self._facts = [_RuleFacts(rule, rules) for rule in shown]
         self._columns = [(column, _column_view(column)) for column in rules.schema.columns]
         outcomes, margin = OutcomesView(rules.schema.outcome), _margin(rules)
+        from_even = rules.threshold == rules.base_rate and rules.intercept is None
+        like_chance = settings.rules != "none" and rules.search.beats_chance is False
         self._shared: dict[str, object] = {
             "outcomes": outcomes,
             "columns": Lines(view for _, view in self._columns),
@@ -203,7 +214,9 @@ class Variables:
             "base_rate": rules.base_rate,
             "threshold": rules.threshold,
             "margin": margin,
-            "decision": _decision(outcomes, None if rules.threshold == rules.base_rate else margin),
+            "decision": _decision(outcomes, None if from_even else margin),
+            "screening": _screening(outcomes, rules),
+            "caveat": LIKE_CHANCE if like_chance else "",
             "reply_format": _reply_format(outcomes, settings),
         }
 
@@ -214,7 +227,7 @@ class Variables:
             c.name: FieldView(view.name, view.meaning, view.unit, shown_value(c, values[c.name]))
             for c, view in self._columns
         }
-        shown, unjudged = [], []
+        shown, unjudged, balance, informed = [], [], 0.0, False
         for facts in self._facts:
             needed = self._settings.rules == "holding" or facts.rule.outcome is not None
             met = facts.rule.judge(values) if needed else False
@@ -222,12 +235,23 @@ class Variables:
                 shown.append(RuleView(facts, values))
             if met is None and facts.rule.outcome is not None:
                 unjudged.append(RuleView(facts, values))
+            elif facts.rule.signed_weight:
+                balance, informed = balance + bool(met) * facts.rule.signed_weight, True
         own = {
             "patient": PatientView(fields),
             "rules": Lines(shown),
             "unjudged": UnjudgedRules(unjudged),
+            "risk": _NO_RISK if self._settings.rules == "none" else self._risk(balance, informed),
         }
         return self._shared | own
+
+    def _risk(self, balance: float, informed: bool) -> Worded:
+        rules = self.rules
+        risk = float(rules.weigh(np.array(balance), np.array(informed))[0])
+        text = f"{risk:.1%}"
+        if risk < rules.threshold and text == f"{rules.threshold:.1%}":
+            text = f"just under {text}"
+        return Worded(risk, f"{text} (only a ranking)" if rules.miner == "paper" else text)
 
 
 def _column_view(column: Column) -> ColumnView:
@@ -236,9 +260,16 @@ def _column_view(column: Column) -> ColumnView:
 
 def _margin(rules: RuleSet) -> float:
     """The smallest lead in weight, to two decimals, at which the risk reaches the threshold."""
-    risks = (min(risk, 1 - 1e-12) for risk in (rules.threshold, rules.base_rate))
-    threshold, base = (math.log(risk / (1 - risk)) for risk in risks)
-    return math.ceil(round((threshold - base) * 100, 6)) / 100
+    risk = min(rules.threshold, 1 - 1e-12)
+    return math.ceil(round((math.log(risk / (1 - risk)) - rules.start) * 100, 6)) / 100
+
+
+def _screening(outcomes: OutcomesView, rules: RuleSet) -> str:
+    return (
+        f"{outcomes.positive} means that the patient screens positive for "
+        f"{screened_for(rules.schema.outcome)}, with a risk of {rules.threshold:.1%} or more; "
+        f"{outcomes.negative} means a lower risk."
+    )
 
 
 def _decision(outcomes: OutcomesView, margin: float | None) -> str:

@@ -33,7 +33,7 @@ def test_only_rules_that_hold_are_shown_with_weights_and_counts(name):
     prompt = text(load_template(name))
     assert re.findall(r"^R\d+", prompt, re.M) == ["R1", "R3"]
     assert "weight 1.25; right for 111 of 163" in prompt
-    assert "has sepsis" in prompt
+    assert '"septic" means that the patient screens positive for sepsis' in prompt
     assert "lactate: serum lactate (mmol/L)" in prompt
     assert "could not be judged" not in prompt
 
@@ -46,12 +46,14 @@ def test_rules_that_could_not_be_judged_are_named(name):
     )
 
 
-def test_the_default_prompt_does_not_give_the_verdict_away():
-    """Apart from the values and the rule lines, it is the same whichever side weighs more."""
+def test_the_default_prompt_does_not_state_the_verdict():
+    """Apart from the values, the rule lines and the risk, it is the same whichever side weighs more."""
     template = load_template("evidence")
     positive, negative = (
         re.sub(
-            r"(?m)^(R\d+: .*|lactate: \d.*)\n?", "", text(template, lactate=x, platelets=50.0)
+            r"(?m)^(R\d+: .*|lactate: \d.*|Risk by the rules: [\d.]+%)\n?",
+            "",
+            text(template, lactate=x, platelets=50.0),
         ).strip()
         for x in (5.0, 1.0)
     )
@@ -109,4 +111,4 @@ def test_the_default_prompt_on_pima_is_short(real_table):
     train, test = split(load_cohort(real_table("pima.csv"), TableOptions(target="Outcome")), seed=0)
     rules, template = mine(train), load_template("evidence")
     prompts = [template.render(rules, values) for _, values in patient_values(test.features)]
-    assert sum(len(m.content) for prompt in prompts for m in prompt) / len(prompts) <= 2400
+    assert sum(len(m.content) for prompt in prompts for m in prompt) / len(prompts) < 1500
