@@ -18,6 +18,8 @@ class RuledxError(ValueError):
 class DataWarning(UserWarning):
     """A finding of the data checks, such as a leak. The commands print these as "Data checks".
 
+    A rule list's caveat, such as that it cannot be told from chance, is one too.
+
     Examples
     --------
     >>> import warnings

@@ -29,6 +29,9 @@ class _Terminal(Listener):
             show(spending.plan_blocks(plan()))
             click.get_current_context().exit()
 
+    def finished(self, caveats: Iterable[str]) -> None:
+        """Each command prints them with its result."""
+
     def stage(self, name: str, total: int | None = None) -> AbstractContextManager[Advance]:
         from ruledx.report import terminal
 

@@ -42,10 +42,9 @@ def run(model_flags: Flags, **flags: Any) -> None:
 
     With no DATA, uses the demo cohort. With no --model, the rules decide and nothing is sent.
     """
-    from ruledx.report.summary import next_steps, result_blocks
+    from ruledx.report.summary import run_blocks
 
-    finished = api.run(agent=build_agent(model_flags), **flags)
-    show([*result_blocks(finished), next_steps(finished)])
+    show(run_blocks(api.run(agent=build_agent(model_flags), **flags)))
 
 
 @click.command()

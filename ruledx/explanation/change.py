@@ -6,7 +6,7 @@ the rules' bounds and their neighbours. All are tried for all patients at once.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pandas as pd
 from ruledx.data.schema import Column, Value
 from ruledx.explanation.evidence import is_measured
 from ruledx.rules.coverage import Coverage
-from ruledx.rules.rule import Condition
+from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet
 
 # The size of a change is a share of its column's spread. A change of category has size 1.
@@ -56,8 +56,8 @@ class _Search:
         self._rules, self._holds, self._coverage = rules, holds, Coverage(features)
         self._weights = np.array([rule.signed_weight for rule in rules])
         self._weighted = np.flatnonzero(self._weights).tolist()
-        self._balance, self._held = self._totals(self._weighted)
-        _, self._verdict, self._decided = rules.weigh(self._balance, self._held > 0)
+        self._balance, self._informing = self._totals(self._weighted)
+        _, self._verdict, self._decided = rules.weigh(self._balance, self._informing > 0)
 
     def trials(
         self, column: Column, values: list[Value]
@@ -69,30 +69,39 @@ class _Search:
         tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
         # A rule holds if the value is one that it allows and the patient meets the rest of it.
         allows = np.array([tried.meets_all(conditions) for conditions in on], dtype=float)
-        meets_rest = np.array([self._coverage.meets_all(conditions) for conditions in off]).T
-        balance, held = np.subtract((self._balance, self._held), self._totals(touched))
+        meets_rest = np.array([self._coverage.holds(rest) for rest in off]).T
+        rest_informs = np.array([self._informs(rest) for rest in off]).T
+        # A rule that the value does not allow is judged, whatever the rest of it says.
+        ruled_out = (1 - allows).sum(axis=0) * (self._rules.intercept is not None)
+        balance, informing = np.subtract((self._balance, self._informing), self._totals(touched))
         step = max(1, _CELLS_AT_A_TIME // len(values))
         for rows in (slice(start, start + step) for start in range(0, len(balance), step)):
             _, verdict, decided = self._rules.weigh(
                 balance[rows, None] + (meets_rest[rows] * self._weights[touched]) @ allows,
-                held[rows, None] + meets_rest[rows] @ allows > 0,
+                informing[rows, None] + rest_informs[rows] @ allows + ruled_out > 0,
             )
             differs = (verdict != self._verdict[rows, None]) | ~self._decided[rows, None]
             yield rows, verdict, decided & differs
 
-    def _split(self, place: int, column: Column) -> tuple[list[Condition], list[Condition]]:
-        """A rule's conditions on the column, and its others."""
-        conditions = self._rules[place].conditions
-        on = [each for each in conditions if each.column == column.name]
-        return on, [each for each in conditions if each.column != column.name]
+    def _split(self, place: int, column: Column) -> tuple[list[Condition], Rule]:
+        """A rule's conditions on the column, and the rule without them."""
+        rule = self._rules[place]
+        on = [each for each in rule.conditions if each.column == column.name]
+        return on, replace(rule, conditions=tuple(c for c in rule.conditions if c not in on))
+
+    def _informs(self, rule: Rule) -> np.ndarray:
+        """The patients whom the rule gives something to go on, as in `RuleSet.decide`."""
+        if self._rules.intercept is None:
+            return self._coverage.holds(rule)
+        return ~self._coverage.undecidable(rule)
 
     def _totals(self, places: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """For each patient, the signed weight and the number of the rules that hold."""
-        balance, held = np.zeros((2, len(self._holds)))
+        """For each patient, the signed weight of the rules that hold, and how many inform."""
+        balance, informing = np.zeros((2, len(self._holds)))
         for place in places:
             balance += self._holds[:, place] * self._weights[place]
-            held += self._holds[:, place]
-        return balance, held
+            informing += self._informs(self._rules[place])
+        return balance, informing
 
 
 def _candidates(column: Column, rules: RuleSet) -> list[Value]:

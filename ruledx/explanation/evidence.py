@@ -10,11 +10,13 @@ from ruledx.data.checks.check import outside_range
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.data.words import counted
 from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
+from ruledx.rules.card import positive_from
 from ruledx.rules.notation import consequent
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet, logit
 
 _NOTES = ("", "outside the training range", "not seen in training", "may mean not measured")
+SIDES = {True: "positive", False: "negative"}
 
 
 class Evidence:
@@ -27,9 +29,12 @@ class Evidence:
         results: pd.DataFrame,
         diagnoses: Sequence[Diagnosis],
     ) -> None:
-        self._rules, self._features = rules, features
+        self._rules = rules
         self.values = _patient_values(features, rules.schema)
         self.holds = rules.holds(features)
+        self._unjudged = rules.unjudged(features)
+        weighted = np.flatnonzero([rule.signed_weight for rule in rules])
+        self._can_judge = ~self._unjudged[:, weighted].all(axis=1)
         for_positive = np.array([rule.outcome is True for rule in rules], bool)
         for_negative = np.array([rule.outcome is False for rule in rules], bool)
         self._about_outcome = for_positive | for_negative
@@ -46,7 +51,7 @@ class Evidence:
             "reasons": self.reasons,
             "uncited": self.holds & self._agreeing & ~self.reasons,
             "against": self.holds & self._about_outcome & ~self._agreeing,
-            "unjudged": self._rules.unjudged(self._features) & self._about_outcome,
+            "unjudged": self._unjudged & self._about_outcome,
         }
         heaviest_first = np.argsort([-rule.weight for rule in self._rules], kind="stable")
         lists = {}
@@ -59,8 +64,7 @@ class Evidence:
         return lists
 
     def titles(self) -> Shape:
-        outcome = self._rules.schema.outcome
-        no, yes = (outcome_text(outcome, side) for side in (False, True))
+        no, yes = "screening negative", "screening positive"
         codes = np.where(self._decided, self._side, 2)
         title = "Reasons" if self.votes is None else "Verified reasons"
         uncited = [f"Also for {side}, but not cited" for side in (no, yes)]
@@ -79,14 +83,24 @@ class Evidence:
         for held, rule in zip(self.holds.T, self._rules, strict=True):
             if rule.signed_weight:
                 totals[int(rule.signed_weight > 0)] += held * rule.signed_weight
-        base, threshold = logit(self._rules.base_rate), self._rules.threshold
+        base = np.where(self._can_judge, self._rules.start, logit(self._rules.base_rate))
+        threshold = self._rules.threshold
         return {
-            "base": base,
+            "base": ValuePerPatient.of(base),
             "for_positive": ValuePerPatient.of(totals[1].round(6)),
             "for_negative": ValuePerPatient.of(totals[0].round(6)),
             "total": ValuePerPatient.of((base + totals.sum(axis=0)).round(6)),
             "threshold": logit(min(max(threshold, 1e-9), 1 - 1e-9)),
         }
+
+    def points(self) -> ValuePerPatient | None:
+        """None without points, and for a patient for whom no rule can be judged."""
+        if not self._rules.point_weight:
+            return None
+        totals = self.holds @ np.array([rule.signed_points for rule in self._rules])
+        least = positive_from(self._rules)
+        known = ValuePerPatient.of(np.where(self._can_judge, totals, np.nan))
+        return known.map(lambda total: {"total": int(total), "positive_from": least})
 
     def _rule(self, place: int, *, cited: bool) -> Shape:
         rule, schema, votes = self._rules[place], self._rules.schema, self.votes
@@ -96,6 +110,7 @@ class Evidence:
             "then": " and ".join(map(str, consequent(rule, schema.outcome))),
             "outcome": schema.outcome.label(bool(rule.outcome)),
             "weight": rule.weight,
+            "points": rule.points,
             "held": rule.counts.held,
             "correct": rule.counts.correct,
             "training": _training_text(rule, schema),
@@ -149,6 +164,7 @@ def _condition(condition: Condition, column: Column, value: Shape) -> Shape:
         "text": str(condition),
         "low": condition.low,
         "high": condition.high,
+        "excludes_high": condition.excludes_high,
         "range": [column.low, column.high] if ranged else None,
         **value,
     }

@@ -14,13 +14,15 @@ from ruledx.agent.diagnosis import Diagnosis
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Value, show_value
 from ruledx.errors import RuledxError
+from ruledx.evaluation.scorecard import BaselineRecord
 from ruledx.explanation.batch import Shape, ValuePerPatient, row
 from ruledx.explanation.change import Change, smallest_changes
-from ruledx.explanation.evidence import Evidence, outcome_text
+from ruledx.explanation.evidence import SIDES, Evidence
 from ruledx.explanation.record import Explanation, ModelPart, PatientValue
 from ruledx.explanation.votes import Prompt, model_part, sent_prompts
 from ruledx.files import FORMAT
 from ruledx.jobs.results import predict, results_table
+from ruledx.rules.card import risk_note, screened_for
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.run_folder import DIAGNOSES, RunFolder
 
@@ -89,17 +91,16 @@ class Explanations:
     results: pd.DataFrame
     model: AskedModel | None = None
     shap: pd.DataFrame | None = None
-    shap_base: float = 0.0
+    baseline: BaselineRecord | None = None
 
     @classmethod
     def of_run(cls, run: RunFolder, position: int | None = None) -> Explanations:
         """Of every patient of the run, or of the one at `position`."""
         rows = slice(None) if position is None else slice(position, position + 1)
         model = AskedModel.in_run(run, position)
-        shap, base = None, 0.0
-        if run.shap is not None and run.scorecard and run.scorecard.baseline:
-            shap, base = run.shap.iloc[rows], run.scorecard.baseline.shap_base
-        return cls(run.rules, run.patients.iloc[rows], run.results.iloc[rows], model, shap, base)
+        shap = None if run.shap is None else run.shap.iloc[rows]
+        parts = model, shap, run.scorecard.baseline if run.scorecard else None
+        return cls(run.rules, run.patients.iloc[rows], run.results.iloc[rows], *parts)
 
     def first(self) -> Explanation:
         return Explanation(**row(self.batch(), 0), model=next(self.model_parts(), None))
@@ -118,7 +119,9 @@ class Explanations:
             "patient": ValuePerPatient.of(self.features.index.astype(str)),
             "outcome": {key: getattr(outcome, key) for key in ("name", "positive", "negative")},
             "decided_by": self._decided_by(),
+            "caveat": self.rules.search.caveat,
             "verdict": self._labels("verdict"),
+            "verdict_text": self._verdict_text(),
             "truth": self._labels("truth") if "truth" in results else None,
             "review": flags.map(lambda text: text.split("; ") if text else []),
             "vote_share": ValuePerPatient.of(results["vote_share"]),
@@ -126,7 +129,9 @@ class Explanations:
             "risk": ValuePerPatient.of(results["risk"]),
             "base_rate": self.rules.base_rate,
             "threshold": self.rules.threshold,
+            "risk_note": risk_note(self.rules),
             "sum": self.evidence.sum(),
+            "points": self.evidence.points(),
             "values": [{**values[each.name], "meaning": each.meaning} for each in schema.columns],
             "titles": self.evidence.titles(),
             **self.evidence.lists(),
@@ -143,8 +148,16 @@ class Explanations:
     def _labels(self, column: str) -> ValuePerPatient:
         return ValuePerPatient.of(self.results[column]).map(self.rules.schema.outcome.label)
 
+    def _verdict_text(self) -> ValuePerPatient:
+        condition = screened_for(self.rules.schema.outcome)
+        texts = [f"screens {SIDES[side]} for {condition}" for side in (False, True)]
+        codes = self.results["verdict"].astype("Int8").fillna(2).to_numpy(np.uint8)
+        return ValuePerPatient([*texts, "undecided"], codes)
+
     def _decided_by(self) -> ValuePerPatient:
         who, why_not = _NO_MODEL, "No rule holds, or the two sides weigh the same."
+        if self.rules.intercept is not None:
+            why_not = "No rule can be judged from this patient's values."
         if self.model is not None:
             who = f"By the votes of {self.model.name}, with the template {self.model.template}."
             why_not = "Neither outcome won more than half of the votes."
@@ -172,19 +185,19 @@ class Explanations:
             return _NO_CHANGE
         now = PatientValue(**row(self.evidence.values[change.column], patient))
         then = f"{show_value(change.value)} {now.unit}".strip()
-        verdict = outcome_text(self.rules.schema.outcome, change.verdict)
         return (
-            f"Smallest change that would turn the rules to {verdict}: "
+            f"Smallest change to screen {SIDES[change.verdict]} by the rules: "
             f"{change.column} = {then} instead of {now.shown}."
         )
 
     def _lightgbm(self) -> Shape | None:
-        if self.shap is None:
+        if self.shap is None or self.baseline is None:
             return None
         return {
             "verdict": self._labels("lightgbm_verdict"),
             "risk": ValuePerPatient.of(self.results["lightgbm_risk"].round(5)),
-            "base": self.shap_base,
+            "threshold": self.baseline.threshold,
+            "base": self.baseline.shap_base,
             "shap": [
                 {"column": name, "log_odds": ValuePerPatient.of(part.round(4) + 0.0)}
                 for name, part in self.shap.items()

@@ -28,6 +28,7 @@ class ConditionBounds(Record):
     text: str
     low: float | None
     high: float | None
+    excludes_high: bool
     range: tuple[float, float] | None
 
 
@@ -41,6 +42,7 @@ class RuleEvidence(Record):
     then: str
     outcome: str
     weight: float
+    points: int | None
     held: int
     correct: int
     training: str
@@ -54,6 +56,11 @@ class LogOdds(Record):
     for_negative: float
     total: float
     threshold: float
+
+
+class Points(Record):
+    total: int
+    positive_from: int | None
 
 
 class OutcomeNames(Record):
@@ -76,6 +83,7 @@ class ShapValue(Record):
 class LightgbmPart(Record):
     verdict: str
     risk: float
+    threshold: float
     base: float
     shap: list[ShapValue]
 
@@ -114,7 +122,9 @@ class Explanation(Record):
     patient: str
     outcome: OutcomeNames
     decided_by: str
+    caveat: str
     verdict: str | None
+    verdict_text: str
     truth: str | None
     review: list[str]
     vote_share: float | None
@@ -122,7 +132,9 @@ class Explanation(Record):
     risk: float
     base_rate: float
     threshold: float
+    risk_note: str
     sum: LogOdds
+    points: Points | None
     values: list[PatientValue]
     titles: dict[str, str]
     reasons: list[RuleEvidence]

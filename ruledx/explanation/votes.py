@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, Vote
 from ruledx.data.schema import Outcome
-from ruledx.explanation.evidence import outcome_text
+from ruledx.explanation.evidence import SIDES
 from ruledx.explanation.record import CastVote, CitedRule, ModelPart
 from ruledx.rules.rule_set import RuleSet
 
@@ -18,7 +18,7 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
     outcome = rules.schema.outcome
     cited = [_citation(each) for each in diagnosis.citations]
     return ModelPart(
-        tally=_tally(diagnosis.votes, outcome),
+        tally=_tally(diagnosis.votes),
         verified=[each for each in cited if each["verified"]],
         rejected=[
             {**each, "rule_text": each["rule"] and rules.text(rules[each["rule"]])}
@@ -30,9 +30,9 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
     )
 
 
-def _tally(votes: Sequence[Vote], outcome: Outcome) -> str:
-    """`4 for diabetes = yes, 1 unusable`"""
-    names = {side: f"for {outcome_text(outcome, side)}" for side in (False, True)}
+def _tally(votes: Sequence[Vote]) -> str:
+    """`4 for screening positive, 1 unusable`"""
+    names = {side: f"for screening {name}" for side, name in SIDES.items()}
     counts = Counter("unusable" if vote.outcome is None else names[vote.outcome] for vote in votes)
     return ", ".join(f"{count} {name}" for name, count in counts.most_common())
 

@@ -42,6 +42,7 @@ class RunFolderJob(FolderJob[Chosen, Path]):
 
     def work(self) -> Path:
         rules, patients = self.rules_and_patients()
+        self.caveats.append(rules.search.caveat)
         rules.save(self.path / RULES)
         diagnoses = self.ask(*self.batches())[0] if self.agent else None
         lightgbm, baseline = self.baseline(patients)

@@ -39,6 +39,11 @@ class Listener:
         for finding in findings:
             warnings.warn(finding.message, DataWarning, stacklevel=4)  # at the user's call
 
+    def finished(self, caveats: Iterable[str]) -> None:
+        """Called with what must be said of the rule lists that the result rests on."""
+        for caveat in caveats:
+            warnings.warn(caveat, DataWarning, stacklevel=4)
+
     def stage(self, name: str, total: int | None = None) -> AbstractContextManager[Advance]:
         """Used as `with stage("Asking", total=154) as advance:`, with one `advance()` a step."""
         return nullcontext(lambda: None)
@@ -56,6 +61,7 @@ class Job(ABC, Generic[Chosen, Result]):
 
     def __post_init__(self) -> None:
         self.seconds: dict[str, float] = {}
+        self.caveats: list[str] = []
         self.findings = list(self.check())
 
     @abstractmethod
@@ -81,6 +87,7 @@ class Job(ABC, Generic[Chosen, Result]):
         with self.claim():
             result = self.work()
             self.finish(result)
+        listener.get().finished(filter(None, self.caveats))
         return result
 
     @contextmanager

@@ -26,7 +26,9 @@ class Mine(Job[MineOptions, RuleSet]):
 
     def work(self) -> RuleSet:
         with self.stage("Mining rules"):
-            return mine(self._cohort, self.options, self.options.seed)
+            rules = mine(self._cohort, self.options, self.options.seed)
+        self.caveats.append(rules.search.caveat)
+        return rules
 
     def finish(self, result: RuleSet) -> None:
         if self.out is not None:

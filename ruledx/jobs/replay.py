@@ -32,6 +32,7 @@ class Replay(Job[Options, RunFolder]):
 
     def work(self) -> RunFolder:
         run, patients, diagnoses = self.run, self.run.cohort, None
+        self.caveats.append(run.rules.search.caveat)
         if run.agent_identity and run.template:
             agent = Agent.replaying(run.agent_identity, run.template)
             with self.stage("Reading the saved replies", total=len(patients)) as advance:

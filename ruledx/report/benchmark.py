@@ -12,7 +12,8 @@ from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Ta
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus
 from ruledx.report.spending import usage_blocks
-from ruledx.report.summary import finding_blocks, with_interval
+from ruledx.report.summary import NO_CLAIM, finding_blocks, with_interval
+from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
 
 _MODELS = {**MODELS, "agent": "Agent"}
@@ -33,7 +34,7 @@ def terminal_blocks(result: BenchmarkResult) -> list[Block]:
     return [
         *map(Paragraph, result.notes),
         *_means(result, (*_MAIN, "f1", "accuracy", "kappa")),
-        *_differences(differences[differences["versus_selector"] == first], _MAIN[:1]),
+        *_differences(result, differences[differences["versus_selector"] == first], _MAIN[:1]),
         *_features(result, 10),
         *_rules(rules[rules["selector"] == first], 5),
         *usage_blocks(result.spending),
@@ -50,7 +51,7 @@ def write_benchmark(result: BenchmarkResult) -> None:
         *_means(result, tuple(MEASURES)),
         *([Heading("Paired differences")] if len(result.differences) else []),
         *_difference_pictures(result.differences),
-        *_differences(result.differences, _MAIN),
+        *_differences(result, result.differences, _MAIN),
         Heading("Stability"),
         *_feature_pictures(result),
         *_features(result, _MOST_FEATURES),
@@ -95,12 +96,22 @@ def _comparisons(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield f"{title} − {versus}", rows.assign(name=rows["model"].map(_MODELS))
 
 
-def _differences(differences: pd.DataFrame, measures: tuple[str, ...]) -> Iterator[Block]:
+def _differences(
+    result: BenchmarkResult, differences: pd.DataFrame, measures: tuple[str, ...]
+) -> Iterator[Block]:
+    like_chance = any(LIKE_CHANCE in note for note in result.notes)
     columns = ["", *(text for name in measures for text in (MEASURES[name], "p", ""))]
     for title, table in _comparisons(differences):
         cells = table.set_index(["name", "metric"]).sort_index()
         rows = [
-            [name, *(text for metric in measures for text in _difference(cells.loc[name, metric]))]
+            [
+                name,
+                *(
+                    text
+                    for metric in measures
+                    for text in _difference(cells.loc[name, metric], like_chance)
+                ),
+            ]
             for name in table["name"].unique()
         ]
         yield Table(columns, rows, title)
@@ -108,11 +119,13 @@ def _differences(differences: pd.DataFrame, measures: tuple[str, ...]) -> Iterat
         yield Paragraph(_TEST_NOTE)
 
 
-def _difference(row: pd.Series) -> tuple[str, str, str]:
+def _difference(row: pd.Series, like_chance: bool) -> tuple[str, str, str]:
     value, p = row["difference"], row["p_holm"]
     if math.isnan(p):
         return "n/a" if math.isnan(value) else f"{value:+.3f}", "n/a", ""
     finding = "within noise" if p > 0.05 else "better" if value > 0 else "worse"
+    if like_chance and p <= 0.05 and row["model" if value > 0 else "versus_model"] == "rules":
+        finding = NO_CLAIM
     text = with_interval(value, (row["low"], row["high"]), "+")
     return text, "<0.001" if p < 0.001 else f"{p:.3f}", finding
 

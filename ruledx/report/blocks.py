@@ -77,6 +77,11 @@ def facts(named: Mapping[str, object], title: str = "", note: str = "") -> Table
     return Table(("", ""), rows, title, note)
 
 
+def paragraphs(*texts: str) -> list[Paragraph]:
+    """An empty text is left out."""
+    return [Paragraph(text) for text in texts if text]
+
+
 def cut_note(shown: int, total: int, file: str) -> str:
     """The note under a table that shows only its first rows."""
     return f"The first {shown} of {total:,}; {file} has all." if total > shown else ""

@@ -3,8 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from ruledx.data.words import counted
-from ruledx.explanation.record import CastVote, CitedRule, Explanation, ModelPart, RuleEvidence
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from ruledx.explanation.evidence import SIDES
+from ruledx.explanation.record import (
+    CastVote,
+    CitedRule,
+    Explanation,
+    ModelPart,
+    Points,
+    RuleEvidence,
+)
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, paragraphs
 
 _SHAP_SHOWN = 8
 _CHARACTERS_SHOWN = 600
@@ -13,7 +21,8 @@ _CHARACTERS_SHOWN = 600
 def explanation_blocks(record: Explanation) -> Iterator[Block]:
     yield from _verdict(record)
     yield from _rules(record)
-    yield from _sum(record)
+    yield from _points(record.points, record) if record.points else _sum(record)
+    yield Paragraph(record.change_text)
     if record.model:
         yield from _model(record, record.model)
     yield Heading("The patient's values")
@@ -25,21 +34,25 @@ def _headless(rows: Sequence[Sequence[str]]) -> Table:
     return Table([""] * len(rows[0]) if rows else [], rows)
 
 
-def _outcome(label: str | None, record: Explanation) -> str:
-    return "undecided" if label is None else f"{record.outcome.name} = {label}"
+def _screens(label: str | None, record: Explanation) -> str:
+    return "undecided" if label is None else f"screens {SIDES[label == record.outcome.positive]}"
+
+
+def _against(risk: float, threshold: float) -> str:
+    place = "below" if risk < threshold else "at" if risk == threshold else "above"
+    return f"a risk of {risk:.1%}, {place} the threshold of {threshold:.1%}"
 
 
 def _verdict(record: Explanation) -> Iterator[Block]:
-    yield Heading(f"Patient {record.patient}: {_outcome(record.verdict, record)}")
-    yield Paragraph(record.decided_by)
+    yield Heading(f"Patient {record.patient}: {record.verdict_text}")
+    risk = _against(record.risk, record.threshold)
+    said = [record.caveat, f"The rules give {risk}.", record.decided_by]
     if record.model:
-        yield Paragraph(f"Votes: {record.model['tally']}.")
-    yield Paragraph(
-        f"The rules give a risk of {record.risk:.1%} against a threshold of {record.threshold:.1%}"
-        + (f": {_outcome(record.rules_verdict, record)}." if record.model else ".")
-    )
+        alone = f"By the rules alone: {_screens(record.rules_verdict, record)}, with {risk}."
+        said = [record.caveat, record.decided_by, f"Votes: {record.model['tally']}.", alone]
+    yield from paragraphs(*said, record.risk_note)
     if record.truth is not None:
-        yield Paragraph(f"True outcome: {_outcome(record.truth, record)}.")
+        yield Paragraph(f"True outcome: {record.outcome.name} = {record.truth}.")
     if record.review:
         yield Paragraph(f"Review: {'; '.join(record.review)}.")
 
@@ -68,20 +81,30 @@ def _rule(rule: RuleEvidence, record: Explanation, remark: str) -> list[str]:
         rule.training,
         "; ".join(filter(None, [cited, _one_line(remark)])),
     ]
-    return [rule.id, f"{sign}{rule.weight:.2f}", "\n".join(filter(None, lines))]
+    size = f"{rule.weight:.2f}" if rule.points is None else counted(rule.points, "point")
+    return [rule.id, sign + size, "\n".join(filter(None, lines))]
+
+
+def _points(points: Points, record: Explanation) -> Iterator[Block]:
+    least = points.positive_from
+    who = "No total" if least is None else f"A total of {least} or more"
+    yield Heading("How the points add up")
+    yield Paragraph(
+        f"The rules that hold give a total of {points.total}, which is a risk of "
+        f"{record.risk:.1%}. {who} screens positive."
+    )
 
 
 def _sum(record: Explanation) -> Iterator[Block]:
-    terms, outcome = record.sum, record.outcome
+    terms = record.sum
     rows = [
         (terms.base, f"the base rate, {record.base_rate:.1%}"),
-        (terms.for_positive, f"the rules that hold for {_outcome(outcome.positive, record)}"),
-        (terms.for_negative, f"the rules that hold for {_outcome(outcome.negative, record)}"),
+        (terms.for_positive, "the rules that hold and raise the risk"),
+        (terms.for_negative, "the rules that hold and lower it"),
         (terms.total, f"in all, a risk of {record.risk:.1%}"),
     ]
     yield Heading("How the risk adds up, in log-odds")
     yield _headless([[f"{number:+.2f}", text] for number, text in rows])
-    yield Paragraph(record.change_text)
 
 
 def _model(record: Explanation, model: ModelPart) -> Iterator[Block]:
@@ -91,7 +114,7 @@ def _model(record: Explanation, model: ModelPart) -> Iterator[Block]:
     yield Heading("The model's words, which are not checked")
     numbers: dict[tuple[str, str], list[str]] = {}
     for number, vote in enumerate(model["votes"], start=1):
-        cast = "no vote" if vote["outcome"] is None else _outcome(vote["outcome"], record)
+        cast = "no vote" if vote["outcome"] is None else _screens(vote["outcome"], record)
         numbers.setdefault((cast, _words(vote)), []).append(str(number))
     yield _headless([[f"Vote {', '.join(same)}", *said] for said, same in numbers.items()])
 
@@ -128,6 +151,6 @@ def _lightgbm(record: Explanation) -> Iterator[Block]:
     if rest := parts[_SHAP_SHOWN:]:
         rows.append((sum(part.log_odds for part in rest), f"the other {len(rest)} together"))
     yield Heading("LightGBM's view")
-    verdict = _outcome(model.verdict, record)
-    yield Paragraph(f"{verdict}, at a risk of {model.risk:.1%}. SHAP values in log-odds:")
+    verdict, risk = _screens(model.verdict, record), _against(model.risk, model.threshold)
+    yield Paragraph(f"The patient {verdict}, with {risk}. SHAP values in log-odds:")
     yield _headless([[f"{number:+.2f}", text] for number, text in rows])

@@ -16,8 +16,9 @@ from ruledx.report.sections.baseline import baseline_blocks
 from ruledx.report.sections.citations import citation_blocks
 from ruledx.report.sections.methods import method_blocks
 from ruledx.report.sections.overview import filters, overview_blocks, tiles
-from ruledx.report.sections.rules import rule_table
+from ruledx.report.sections.rules import card_blocks, rule_table
 from ruledx.report.summary import sentences
+from ruledx.rules.card import screened_for
 from ruledx.store.folder import PLOTS, REPORT
 from ruledx.store.run_folder import RunFolder
 
@@ -28,6 +29,7 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     evidence, offered = explanations.evidence, filters(run)
     summary = overview_blocks(run)
     sections = {
+        "Card": card_blocks(run.rules),
         "Citations": citation_blocks(run, evidence.reasons),
         "Baseline": list(baseline_blocks(run, evidence.reasons)),
         "Methods": method_blocks(run),
@@ -39,12 +41,12 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
         "filters": ListPerPatient([each.name for each in offered], marks),
         "holding": ListPerPatient([rule.id for rule in run.rules], evidence.holds),
     }
-    outcome = run.rules.schema.outcome
     page = render(
         "report.html",
         styles=["explanation", "report"],
         scripts=[*EXPLANATION_SCRIPTS, "store", "patients", "report"],
-        title=f"Diagnosing {outcome.condition or outcome.name} in {run.info.data.name}",
+        title=f"Screening for {screened_for(run.rules.schema.outcome)} in {run.info.data.name}",
+        caveat=run.rules.search.caveat,
         sentences=sentences(run),
         tiles=tiles(run, offered),
         summary=summary,

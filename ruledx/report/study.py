@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ruledx.data.schema import show_value
-from ruledx.explanation.evidence import outcome_text
+from ruledx.explanation.evidence import SIDES
 from ruledx.jobs.studies.figures import Figure, GainRatioDetails, RulesGptDetails, SvmMlpDetails
 from ruledx.jobs.studies.job import StudyResult
 from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table, Verbatim, facts
@@ -15,6 +15,7 @@ from ruledx.report.plots.picture import SERIES
 from ruledx.report.plots.rows import bars, beeswarm, estimates, plus_minus
 from ruledx.report.spending import usage_blocks
 from ruledx.report.summary import finding_blocks
+from ruledx.rules.card import screened_for
 from ruledx.store.folder import REPORT, RESULTS
 
 _COLUMNS = ("Published", "Reproduced", "Held out")
@@ -148,6 +149,7 @@ def _new_patient(details: SvmMlpDetails) -> Iterator[Block]:
     outcome, given = details.outcome, details.patient
     rows = {"Values": ", ".join(f"{name} = {show_value(value)}" for name, value in given.items())}
     for (model, said), measure in zip(details.predictions.items(), ("margin", "risk"), strict=True):
-        rows[model] = f"{outcome_text(outcome, said.verdict[0])} ({measure} {said.score[0]:.2f})"
+        verdict = f"screens {SIDES[said.verdict[0]]} for {screened_for(outcome)}"
+        rows[model] = f"{verdict} ({measure} {said.score[0]:.2f})"
     note = "Made up of upper quartiles and the commonest categories. Give yours with --patient."
     yield facts(rows, "The new patient", note if details.made_up else "")

@@ -1,21 +1,34 @@
 """What a run found, in a few sentences and one table, for the terminal and the report alike."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ruledx.data.schema import Finding
 from ruledx.data.words import counted, shell_word
 from ruledx.evaluation.metrics import METRICS, Difference, Score
 from ruledx.evaluation.scorecard import Scorecard
-from ruledx.explanation.evidence import outcome_text
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, facts
+from ruledx.report.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    Paragraph,
+    Table,
+    Verbatim,
+    facts,
+    paragraphs,
+)
 from ruledx.report.spending import usage_blocks
+from ruledx.rules import card
 from ruledx.rules.rule_set import NO_RULES, RuleSet
+from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
 from ruledx.store.run_folder import PREDICTIONS, RunFolder
 
 MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
 _RULES_SHOWN = 40
+# In place of a finding in favour of a list that failed its test against chance.
+NO_CLAIM = "may be luck"
 # The pairs of models that the summary compares: their names in a sentence, and the metric.
 _COMPARED = {
     "agent_minus_rules": ("agent", "rules", "balanced_accuracy"),
@@ -56,38 +69,48 @@ def metrics_table(scores: Scorecard) -> Table:
     return Table(["", *columns], rows, title, note)
 
 
-def _rules_table(rules: RuleSet) -> Table:
-    outcome = rules.schema.outcome
-    rows = [
-        [
-            rule.id,
-            rule.when,
-            "" if rule.outcome is None else outcome.label(rule.outcome),
-            f"{rule.weight:.2f}",
-            f"{rule.counts.held:,}",
-            f"{rule.counts.confidence:.0%}",
-        ]
-        for rule in rules.rules[:_RULES_SHOWN]
-    ]
-    note = f"The first {len(rows)} of {len(rules)} rules." if len(rules) > len(rows) else ""
-    return Table(["Rule", "If", outcome.name, "Weight", "Held for", "Right"], rows, note=note)
+def rule_blocks(rules: RuleSet) -> list[Block]:
+    """The list by column, or its points card."""
+    if not rules:
+        return [Paragraph(NO_RULES)]
+    if rules.point_weight:
+        return [Verbatim(rules.card())]
+    shown = replace(rules, rules=rules.rules[:_RULES_SHOWN])
+    cut = f"The first {len(shown)} of {len(rules)} rules." if len(rules) > len(shown) else ""
+    return [Verbatim(card.score_text(shown)), *paragraphs(cut, how_rules_add_up(rules))]
+
+
+def how_rules_add_up(rules: RuleSet) -> str:
+    if rules.point_weight:
+        return "Each rule that holds adds its points to the total, and the card gives the risk."
+    return (
+        f"Risk starts at the base rate, {rules.base_rate:.1%}, and each rule that holds adds its "
+        "weight to the log-odds."
+    )
 
 
 def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
     where = f"Saved to {saved}." if saved else "Not saved: give --out FILE to keep this list."
-    if not rules:
-        return [Paragraph(NO_RULES), Paragraph(where)]
-    outcome = rules.schema.outcome
-    how = (
-        f"Risk starts at the base rate, {rules.base_rate:.1%}, and each rule that holds moves its "
-        f"log-odds by the weight. The verdict is {outcome_text(outcome, True)} from "
-        f"{rules.threshold:.1%}."
+    # A card has both sentences already.
+    said = [] if rules.point_weight else [card.screening_text(rules), rules.search.caveat]
+    return [Heading("Rules"), *rule_blocks(rules), *paragraphs(*said, where)]
+
+
+def run_blocks(run: RunFolder) -> list[Block]:
+    """The paper's hundreds of rules are left to the report."""
+    listed = (
+        [Heading("Rules"), *rule_blocks(run.rules)]
+        if run.rules.miner != "paper" or run.rules.point_weight
+        else []
     )
-    return [_rules_table(rules), Paragraph(how), Paragraph(where)]
+    return [*listed, *result_blocks(run), next_steps(run)]
 
 
 def result_blocks(run: RunFolder) -> list[Block]:
-    blocks: list[Block] = [Heading("Results"), *map(Paragraph, sentences(run))]
+    blocks: list[Block] = [
+        Heading("Results"),
+        *paragraphs(run.rules.search.caveat, *sentences(run)),
+    ]
     if run.scorecard is not None:
         blocks.append(metrics_table(run.scorecard))
     if run.agent_identity is not None:
@@ -117,15 +140,14 @@ def sentences(run: RunFolder) -> list[str]:
     differences = run.scorecard.differences if run.scorecard else {}
     for name, (first, second, metric) in _COMPARED.items():
         if name in differences and (paired := differences[name][metric]):
-            said.append(_comparison(paired, metric, first, second))
-    outcome, verdicts = run.rules.schema.outcome, run.results["verdict"]
-    said.append(
-        f"Verdicts: {outcome_text(outcome, True)} for {verdicts.sum():,}, "
-        f"{outcome_text(outcome, False)} for {(~verdicts).sum():,}, "
-        f"undecided for {verdicts.isna().sum():,}. "
+            said.append(_comparison(paired, metric, first, second, run.rules.search.caveat))
+    verdicts = run.results["verdict"]
+    counts = (
+        f"Screened positive: {verdicts.sum():,}. Screened negative: {(~verdicts).sum():,}. "
+        f"Undecided: {verdicts.isna().sum():,}. "
         f"Flagged for review: {(run.results['review'] != '').sum():,}."
     )
-    return said
+    return [*said, counts, card.screening_text(run.rules)]
 
 
 def _what_was_run(run: RunFolder) -> str:
@@ -136,7 +158,7 @@ def _what_was_run(run: RunFolder) -> str:
     source = f"{train.rows:,} training patients of {data.name} ({train.positives:,} positive)"
     if not run.rules:
         return f"No reliable rule was found in {source}."
-    return f"Mined {rules} from {source}, and diagnosed {counted(patients, 'test patient')}."
+    return f"Mined {rules} from {source}, and screened {counted(patients, 'test patient')}."
 
 
 def _who_decided(run: RunFolder) -> str:
@@ -149,9 +171,11 @@ def _who_decided(run: RunFolder) -> str:
     )
 
 
-def _comparison(paired: Difference, metric: str, first: str, second: str) -> str:
+def _comparison(paired: Difference, metric: str, first: str, second: str, caveat: str) -> str:
     if paired.within_noise:
         finding = "which is within noise"
+    elif LIKE_CHANCE in caveat and (first if paired.difference > 0 else second) == "rules":
+        finding = f"which {NO_CLAIM}"
     else:
         finding = f"so the {first} did {'better' if paired.difference > 0 else 'worse'}"
     return f"{METRICS[metric]}, {first} minus {second}: {difference_text(paired)}, {finding}."

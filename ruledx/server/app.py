@@ -55,6 +55,7 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
             styles=["explanation", "serve"],
             scripts=[*EXPLANATION_SCRIPTS, "form"],
             title=f"Try a patient: {outcome.condition or outcome.name}",
+            caveat=rules.search.caveat,
             source=source,
             rule_count=len(rules),
             columns=columns,
@@ -64,7 +65,7 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
 
     @app.get("/api/columns")
     def list_columns() -> dict[str, object]:
-        return {"columns": columns, "model": model}
+        return {"columns": columns, "model": model, "caveat": rules.search.caveat}
 
     @app.post("/api/explain")
     def by_rules() -> dict[str, object]:

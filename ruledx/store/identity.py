@@ -81,7 +81,10 @@ def rules_digest(rules: RuleSet) -> str:
     """Of what the rules say, and not of how long it took to find them."""
     said = [(rule.id, rules.text(rule), rule.weight, astuple(rule.counts)) for rule in rules]
     ranges = [column.percentiles for column in rules.schema.columns]
-    return digest(said, _described(rules.schema), ranges, rules.base_rate, rules.threshold)
+    # Version 0.1.0 had none of these, and its lists must keep their digests.
+    later = rules.intercept, rules.point_weight, bool(rules.search.caveat)
+    added = () if later == (None, None, False) else later
+    return digest(said, _described(rules.schema), ranges, rules.base_rate, rules.threshold, *added)
 
 
 def _described(schema: Schema) -> object:

@@ -123,6 +123,7 @@ class RulesRow(Record):
 
     metrics: Score
     rule_count: int
+    caveat: str = ""
 
 
 class AgentRow(Record):
@@ -170,6 +171,7 @@ class AuditRecord(Flips):
     question: str
     run: str
     data: str
+    caveat: str = ""
     agent: AgentIdentity
     template: StoredTemplate
     same_agent_as_run: bool

@@ -22,12 +22,12 @@ OUTCOME = Outcome("ill", "yes", "no")
 POSSIBLE = {"a": range(1, 12), "b": range(1, 12), "c": C.categories}
 
 
-def rule_set(specs, columns=(A, B, C), threshold=0.3):
+def rule_set(specs, columns=(A, B, C), threshold=0.3, intercept=None):
     rules = (
         Rule(f"R{place}", tuple(conditions), outcome, weight, Counts(2, 1, 4, 2))
         for place, (conditions, outcome, weight) in enumerate(specs)
     )
-    return RuleSet(tuple(rules), Schema(columns, OUTCOME), 0.3, threshold)
+    return RuleSet(tuple(rules), Schema(columns, OUTCOME), 0.3, threshold, intercept=intercept)
 
 
 def frame(rows):
@@ -41,6 +41,7 @@ conditions = st.one_of(
     bounds.map(lambda ends: Condition("a", *map(float, ends))),
     bounds.map(lambda ends: Condition("a", ends[0] + 0.5)),
     bounds.map(lambda ends: Condition("b", 0.0, float(ends[1]), skips_zero=True)),
+    bounds.map(lambda ends: Condition("a", ends[0], ends[1] + 1.0, excludes_high=True)),
     st.just(Condition("b", 0.0, 0.0)),
     st.just(Condition("a", missing=True)),
     st.sampled_from("xyz").map(lambda name: Condition.among(C, [name])),
@@ -59,10 +60,12 @@ def size(column, old, new):
     return 1 if column == "c" else abs(new - old) / 9
 
 
+@pytest.mark.parametrize("intercept", [None, -0.9, -0.5])
 @settings(derandomize=True, deadline=None, max_examples=80)
 @given(st.lists(specs, max_size=6), st.lists(patients, min_size=1, max_size=4), st.booleans())
-def test_no_smaller_change_turns_the_verdict(specs, rows, default_threshold):
-    rules, features = rule_set(specs, threshold=0.3 if default_threshold else 0.4), frame(rows)
+def test_no_smaller_change_turns_the_verdict(intercept, specs, rows, default_threshold):
+    threshold = 0.3 if default_threshold else 0.4
+    rules, features = rule_set(specs, threshold=threshold, intercept=intercept), frame(rows)
     changes, places = smallest_changes(rules, features, rules.holds(features))
     _, verdicts, decisions = rules.decide(features)
     tries = [(column, value) for column, values in POSSIBLE.items() for value in values]
@@ -85,8 +88,8 @@ def test_no_smaller_change_turns_the_verdict(specs, rows, default_threshold):
 @pytest.mark.parametrize(
     ("bmi", "text"),
     [
-        (33.3, "to ill = no: bmi = 29.9 kg/m2 instead of 33.3 kg/m2."),
-        (21.0, "to ill = yes: bmi = 30 kg/m2 instead of 21 kg/m2."),
+        (33.3, "to screen negative by the rules: bmi = 29.9 kg/m2 instead of 33.3 kg/m2."),
+        (21.0, "to screen positive by the rules: bmi = 30 kg/m2 instead of 21 kg/m2."),
     ],
 )
 def test_a_measurement_moves_to_the_bound_or_one_step_past_it(bmi, text):

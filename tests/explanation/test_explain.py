@@ -86,7 +86,8 @@ def test_shap_values_add_up_to_the_risk_of_lightgbm(plain_run):
 def test_votes_replies_and_rejected_citations_are_shown(agent_run, ruledx_command):
     patient = first(agent_run, lambda it: "split vote" in it["review"] and it["reasons"])
     it, text = explain(agent_run, patient), ruledx_command("explain", agent_run.path, patient)
-    assert it["model"]["tally"].startswith(f"4 for ill = {it['verdict']}, 1 for")
+    side = {"yes": "positive", "no": "negative"}[it["verdict"]]
+    assert it["model"]["tally"].startswith(f"4 for screening {side}, 1 for screening")
     assert it["reasons"][0]["votes"] == 4
     assert it["model"]["votes"][1]["replies"][0]["text"] == clinic.UNUSABLE
     assert "- R999 (1 vote): not in the list" in text

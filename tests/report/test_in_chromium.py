@@ -100,7 +100,7 @@ def test_a_patients_link_shows_reasons_votes_and_prompt(page, agent_run):
     open_patient(page, agent_run, diagnosis.patient)
     page.get_by_text("Link to this patient").click()
     page.reload()
-    expect(page.locator(".verdict")).to_have_text(f"ill = {it['verdict']}")
+    expect(page.locator(".verdict")).to_have_text(it["verdict_text"])
     expect(page.locator(".reasons .rule > .tag")).to_have_text([r["id"] for r in it["reasons"]])
     expect(page.locator(".change")).to_have_text(it["change_text"])
     expect(page.locator(".shap")).to_have_count(4)

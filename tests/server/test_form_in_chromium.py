@@ -67,7 +67,7 @@ def test_the_button_asks_the_model(page, plain_run):
         page.goto(address)
         page.get_by_label(clinic.SUGAR).fill("170")
         page.get_by_role("button", name="Ask the language model").click()
-        expect(page.locator(".verdict-card")).to_contain_text("5 for ill = yes")
+        expect(page.locator(".verdict-card")).to_contain_text("5 for screening positive")
         expect(page.locator(".citation:visible")).to_contain_text("not in the list")
         page.get_by_label(clinic.SUGAR).fill("171")
         expect(page.locator(".verdict-card")).to_contain_text("No language model was used")

@@ -1,5 +1,6 @@
 """`ruledx benchmark`: every model with every selector, on the same splits."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -90,7 +91,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         by_agent, spending = self._ask() if self.agent else ({}, None)
         trials = self._fit("Fitting models", self._models, self._rule_lists if self.agent else [])
         scores = self._scores(trials, by_agent)
-        notes = list(self._notes(trials))
+        self.caveats += _caveats(trials)
+        notes = [*self._notes(trials), *self.caveats]
         result = BenchmarkResult(
             self.path,
             statistics.summarise(scores),
@@ -203,6 +205,13 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                     f"{SELECTORS[selector]} kept no feature in {empty} of {len(trials)} splits; "
                     "there every model names the commoner outcome."
                 )
+
+
+def _caveats(trials: Trials) -> Iterator[str]:
+    lists = [trial.rules for split in trials for trial in split.values() if trial.rules is not None]
+    for caveat, count in Counter(rules.search.caveat for rules in lists).items():
+        if caveat:
+            yield f"For {count} of the {len(lists)} rule lists: {caveat}"
 
 
 def _rules_file(split: int, selector: str) -> str:

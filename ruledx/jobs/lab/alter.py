@@ -19,14 +19,17 @@ def without(rules: RuleSet, ids: Collection[str]) -> RuleSet:
 def reverse(rules: RuleSet) -> RuleSet:
     """The list as it would be if every training patient had the other outcome.
 
-    Each rule has the same counts and weight, the base rate and threshold are mirrored, and
+    Each rule has the same counts and weight, the starting risk and threshold are mirrored, and
     the rules' verdict on every patient is the opposite one.
     """
     mirrored = tuple(rule.reversed(rules.schema.outcome) for rule in rules)
     base_rate = threshold = 1 - rules.base_rate
-    if rules.threshold != rules.base_rate:
+    intercept = rules.intercept and -rules.intercept
+    if rules.threshold != rules.base_rate or intercept is not None:
         threshold = min(1 - rules.threshold + _JUST_ABOVE, 1.0)
-    return replace(rules, rules=mirrored, base_rate=base_rate, threshold=threshold)
+    return replace(
+        rules, rules=mirrored, base_rate=base_rate, threshold=threshold, intercept=intercept
+    )
 
 
 class Mask:

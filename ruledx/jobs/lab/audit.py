@@ -109,10 +109,13 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         }
         masks = {name: np.isin(rows, list(each)) for name, each in by_row.items()}
         notes = {name: probe.note for name, probe in probes.items()}
+        rules = self.run.rules
+        self.caveats.append(rules.search.caveat)
         record = AuditRecord(
             question=digest(len(patients)),
             run=str(self.run.path),
             data=self.run.info.data.name,
+            caveat=rules.search.caveat,
             agent=self.agent.identity(),
             template=StoredTemplate.of(self.agent.template),
             same_agent_as_run=self.run.agent_identity == self.agent.identity(),
@@ -127,7 +130,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         for name, mask in masks.items():
             verdicts.loc[~mask, name] = "(not asked)"
         sent = first.sent + sum(each.sent for each in asked.values())
-        return LabResult(self.path, record, table, verdicts, sent).save()
+        return LabResult(self.path, record, table, verdicts, rules, sent).save()
 
 
 def _batch(probe: Probe) -> Batch:

@@ -116,13 +116,14 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
         models |= {name: Predictions.from_diagnoses(each) for name, each in asked.items()}
         scores = {name: score(truth, each, patients.groups) for name, each in models.items()}
         rows: dict[str, RulesRow | AgentRow] = {
-            name: RulesRow(metrics=scores[name], rule_count=len(rules))
+            name: RulesRow(metrics=scores[name], rule_count=len(rules), caveat=rules.search.caveat)
             for name, rules in lists.items()
         }
         for each in self._candidates:
             by_agent, by_rules = models[each.name], models[each.rules]
             follows = by_agent.decided & (by_agent.calls == by_rules.calls)
             rows[each.name] = _agent_row(each, asked[each.name], scores[each.name], follows.mean())
+        self.caveats += [rules.search.caveat for rules in lists.values()]
         pairs = [(each.name, each.rules) for each in self._candidates]
         pairs += [(later, earlier) for earlier, later in combinations(asked, 2)]
         verdicts = verdict_table(patients, models)
@@ -150,7 +151,7 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
         )
         table = pd.DataFrame([_table_row(name, row) for name, row in rows.items()]).convert_dtypes()
         sent = sum(each.sent for each in asked.values())
-        return LabResult(self.path, record, table, verdicts, sent).save()
+        return LabResult(self.path, record, table, verdicts, lists[RULES_ALONE], sent).save()
 
 
 def _name_candidates(agents: Sequence[Agent], paper: Template | None) -> list[_Candidate]:

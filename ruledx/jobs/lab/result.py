@@ -12,6 +12,7 @@ from ruledx.data.cohort import Cohort
 from ruledx.evaluation.metrics import METRICS, Score
 from ruledx.evaluation.predictions import Predictions
 from ruledx.files import read_json, write_csv
+from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import REPORT, RESULTS
 from ruledx.store.records import AuditRecord, ComparisonRecord
 
@@ -27,6 +28,7 @@ class LabResult(Generic[LabRecord]):
     record: LabRecord = field(repr=False)
     table: pd.DataFrame = field(repr=False)
     patients: pd.DataFrame = field(repr=False)
+    rules: RuleSet = field(repr=False)
     # Requests sent this time; the rest were in the transcript.
     sent: int = 0
 

@@ -8,14 +8,21 @@ import pandas as pd
 from ruledx.evaluation.metrics import Interval
 from ruledx.jobs.lab.result import PATIENTS, TABLE, LabResult
 from ruledx.report.blocks import Block, Paragraph, Table, cut_note, facts
+from ruledx.rules.card import screening_text
 from ruledx.store.folder import REPORT
 
 PATIENTS_IN_TERMINAL, PATIENTS_ON_PAGE = 12, 500
 
 
-def patients_table(title: str, rows: pd.DataFrame, names: Sequence[str], most: int) -> Table:
-    cells = [[cell or "undecided" for cell in row] for row in rows.head(most).to_numpy().tolist()]
-    return Table(names, cells, title, cut_note(most, len(rows), PATIENTS))
+def patients_table(
+    result: LabResult, title: str, rows: pd.DataFrame, names: Sequence[str], most: int
+) -> Table:
+    outcome, shown = result.rules.schema.outcome, rows.head(most)
+    words = {outcome.positive: "positive", outcome.negative: "negative", "": "undecided"}
+    shown = shown.replace(dict.fromkeys(shown.columns.drop(["patient", "truth"], "ignore"), words))
+    note = f"Each verdict is how the patient screens. {screening_text(result.rules)}"
+    cut = cut_note(most, len(rows), PATIENTS)
+    return Table(names, shown.to_numpy().tolist(), title, f"{note} {cut}".strip())
 
 
 def estimate(value: float | None, interval: Interval | None) -> list[float]:

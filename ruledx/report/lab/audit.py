@@ -52,7 +52,7 @@ def write_audit(result: LabResult[AuditRecord]) -> None:
             f"{usage.unusable:,} replies were unusable."
         ),
         Heading("Patients"),
-        patients_table("", verdicts, names, PATIENTS_ON_PAGE),
+        patients_table(result, "", verdicts, names, PATIENTS_ON_PAGE),
     ]
     write_page(result.path / REPORT, f"Audit of {record.agent.model} on {record.data}", blocks)
 
@@ -71,6 +71,8 @@ def _setting(record: AuditRecord) -> Paragraph:
         f"Asked {agent.model}, with the template {record.template.name} and "
         f"{counted(agent.votes, 'vote')}, about {total:,} patients of {record.run}."
     ]
+    if record.caveat:
+        said.append(record.caveat)
     if not record.same_agent_as_run:
         said.append("The run was not made with these settings, so its verdicts are not used.")
     if undecided := record.undecided_at_first:

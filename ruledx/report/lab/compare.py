@@ -2,7 +2,7 @@
 
 from ruledx.evaluation.metrics import METRICS, Difference
 from ruledx.jobs.lab.result import LabResult
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim, paragraphs
 from ruledx.report.lab import (
     PATIENTS_IN_TERMINAL,
     PATIENTS_ON_PAGE,
@@ -12,9 +12,10 @@ from ruledx.report.lab import (
 )
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates
-from ruledx.report.summary import difference_text, metric_text
+from ruledx.report.summary import NO_CLAIM, difference_text, metric_text
+from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
-from ruledx.store.records import ComparisonRecord, PairedRows
+from ruledx.store.records import ComparisonRecord, PairedRows, RulesRow
 
 _HEADLINE = ("balanced_accuracy", "auc", "accuracy")
 _MANY_UNDECIDED = 0.1
@@ -77,9 +78,9 @@ def _summary(record: ComparisonRecord) -> list[Block]:
         f"{record.mined_on:,} other patients. {caveat}"
     )
     key = _deciding_metric(record)
+    caveats = {name: row.caveat for name, row in record.rows.items() if isinstance(row, RulesRow)}
     said = [
-        f"{pair.first} did {'better' if paired.difference > 0 else 'worse'} than {pair.second}: "
-        f"{METRICS[key].lower()} {difference_text(paired)}."
+        _finding(pair, paired, key, caveats.get(pair.second, ""))
         for pair in record.differences
         if (paired := _beyond_noise(pair, key))
     ]
@@ -91,7 +92,16 @@ def _summary(record: ComparisonRecord) -> list[Block]:
     for name, row in record.rows.items():
         if (undecided := row.metrics.undecided) > _MANY_UNDECIDED * record.patients:
             said.append(f"{name} left {undecided:,} undecided, which count as not right.")
-    return [Paragraph(setting), Bullets(said)]
+    warned = (f"{name.capitalize()}: {text}" for name, text in caveats.items() if text)
+    return [*paragraphs(setting, *warned), Bullets(said)]
+
+
+def _finding(pair: PairedRows, paired: Difference, key: str, caveat: str) -> str:
+    """`caveat` is that of the second row, if it is a rule list."""
+    figures, better = f"{METRICS[key].lower()} {difference_text(paired)}", paired.difference > 0
+    if LIKE_CHANCE in caveat and not better:
+        return f"{pair.first} minus {pair.second}: {figures}, which {NO_CLAIM}."
+    return f"{pair.first} did {'better' if better else 'worse'} than {pair.second}: {figures}."
 
 
 def _beyond_noise(pair: PairedRows, key: str) -> Difference | None:
@@ -167,4 +177,4 @@ def _changed(result: LabResult[ComparisonRecord], most: int) -> Block:
     if changed.empty:
         return Paragraph("No patient's verdict changed.")
     names = ["Patient", "Truth", *changed.columns[2:]]
-    return patients_table("Patients whose verdict changed", changed, names, most)
+    return patients_table(result, "Patients whose verdict changed", changed, names, most)

@@ -124,13 +124,13 @@ def confusion_picture(
     labels = [outcome.positive, outcome.negative]
     if max(map(len, labels)) > _LONGEST_LABEL:
         labels = ["positive", "negative"]
-    verdicts = [*labels, "undecided"] if undecided else labels
+    verdicts = ["positive", "negative", "undecided"][: 3 if undecided else 2]
 
     def draw(axes: Axes) -> None:
         axes.set(xlim=(0, len(verdicts)), ylim=(2, 0), xticks=(), yticks=())
         axes.set_axis_off()
         centred = partial(axes.text, ha="center", va="center")
-        centred(len(verdicts) / 2, -0.5, f"Verdict: {title}", weight="bold")
+        centred(len(verdicts) / 2, -0.5, f"Screening: {title}", weight="bold")
         left = -(0.13 + 0.029 * max(map(len, labels))) * len(verdicts)
         centred(left, 1, "Truth", rotation=90, weight="bold")
         for x, verdict in enumerate(verdicts):

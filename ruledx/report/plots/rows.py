@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ruledx.data.schema import Column, Schema
-from ruledx.explanation.evidence import is_measured, outcome_text
+from ruledx.explanation.evidence import is_measured
 from ruledx.report.blocks import Picture
 from ruledx.report.plots.picture import (
     FAINT,
@@ -113,7 +113,7 @@ def beeswarm(shap: pd.DataFrame, features: pd.DataFrame, schema: Schema) -> Pict
     sample = f"a random {len(chosen)} of " if len(chosen) < len(shap) else ""
     caption = (
         f"SHAP beeswarm of {sample}the {len(shap):,} patients, coloured by the "
-        f"feature's value. Dots to the right point to {outcome_text(schema.outcome, True)}."
+        "feature's value. Dots to the right raise the risk."
     )
     columns = [schema[name] for name in names]
     labels = [

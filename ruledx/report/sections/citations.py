@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ruledx.agent.diagnosis import Citation, Grounding, grounding_counts
-from ruledx.explanation.evidence import outcome_text
+from ruledx.explanation.evidence import SIDES
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
 from ruledx.report.plots.rows import bars
@@ -97,9 +97,8 @@ def _ranking(
         if count
     ]
     if rows:
-        caption = caption.format(outcome_text(run.rules.schema.outcome, side))
-        suffix, colour = ("positive", POSITIVE) if side else ("negative", NEGATIVE)
-        yield bars(f"{name}-{suffix}", caption, rows, axis, colour)
+        caption = caption.format(f"screening {SIDES[side]}")
+        yield bars(f"{name}-{SIDES[side]}", caption, rows, axis, POSITIVE if side else NEGATIVE)
 
 
 def _text_table(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
@@ -116,7 +115,7 @@ def _text_table(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
     return Table(
         ["Cited text", "Mined rule", "Similarity", "Frequency", "Check"],
         rows,
-        f"For {outcome_text(run.rules.schema.outcome, side)}",
+        f"For screening {SIDES[side]}",
         f"The {len(rows)} most frequent of {len(cited):,}. An id is looked up; free text is "
         "compared with the rule's, from 0 to 1.",
     )

@@ -15,6 +15,10 @@ _MINERS = {
     "targeted": "Targeted: a short list of weighted rules, each concluding an outcome",
     "paper": "The association rules of Kopitar et al. 2024, in NiaARM's encoding",
 }
+_BANDS = (
+    "Bands: a Bayesian additive logistic model is fitted on round cut-offs, and the bands closest "
+    "to it are chosen by least squares. NiaARM searches for interactions, with the algorithm below"
+)
 
 
 def method_blocks(run: RunFolder) -> list[Block]:
@@ -49,7 +53,7 @@ def _flow(run: RunFolder) -> Table:
             ("Training", split.train.rows, split.train.positives),
             (f"Test ({split.method})", split.test.rows, split.test.positives),
         ]
-    for name, rows in ("Diagnosed", results), ("Undecided", results[results["verdict"].isna()]):
+    for name, rows in ("Screened", results), ("Undecided", results[results["verdict"].isna()]):
         steps.append((name, len(rows), int(rows["truth"].sum()) if "truth" in rows else None))
     events = f"Events ({outcome_text(run.rules.schema.outcome, True)})"
     cells = [[name, f"{rows:,}", "" if n is None else f"{n:,}"] for name, rows, n in steps]
@@ -95,9 +99,13 @@ def _training_values(column: Column) -> str:
 
 def _models(run: RunFolder) -> dict[str, object]:
     rules, settings = run.rules, run.info.settings
+    # Version 0.1.0 mined overlapping rules, and made no test against chance.
+    bands = rules.miner == "targeted" and rules.search.beats_chance is not None
     found: dict[str, object] = {
-        "Rule miner": _MINERS.get(rules.miner, rules.miner),
+        "Rule miner": _BANDS if bands else _MINERS.get(rules.miner, rules.miner),
         "Search": f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
+        "Points": rules.point_weight
+        and f"Log-odds of {rules.start:g} at a total of 0, and {rules.point_weight:g} for a point",
         "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",
     }
     if mining := settings.mining:

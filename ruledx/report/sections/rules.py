@@ -1,11 +1,15 @@
-"""Rules: the sortable table."""
+"""Rules: the sortable table, and the points card."""
 
 from collections import Counter
 from dataclasses import dataclass
 
-from ruledx.explanation.evidence import Evidence, outcome_text
+from ruledx.explanation.evidence import Evidence
+from ruledx.report.blocks import Block, Paragraph, Table
+from ruledx.report.summary import how_rules_add_up
+from ruledx.rules import card
 from ruledx.rules.counts import Counts
 from ruledx.rules.notation import consequent
+from ruledx.rules.rule_set import RuleSet
 from ruledx.store.run_folder import RunFolder
 
 _MEASURES = (
@@ -34,31 +38,39 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, object]:
     groups = _column_groups(run, evidence)
     columns = [cells for group in groups.values() for cells in group.values()]
     heaviest = max((rule.weight for rule in rules), default=0) or 1
+    cells = dict(zip(rules.by_id, zip(*columns, strict=True), strict=True))
     return {
-        "introduction": (
-            f"Every patient starts at the base rate, {rules.base_rate:.1%}. Each rule that holds "
-            "adds its weight, in log-odds, towards its outcome. Above a risk of "
-            f"{rules.threshold:.1%} the rules' verdict is {outcome_text(outcome, True)}."
-        ),
+        "introduction": f"{how_rules_add_up(rules)} {card.screening_text(rules)}",
+        "unit": "Points" if rules.point_weight else "Weight",
         "outcome": outcome.name,
         "groups": {name: list(group) for name, group in groups.items()},
         "rows": [
             {
                 "id": rule.id,
+                "heading": heading,
                 "when": rule.when,
                 "also": " and ".join(
                     str(c) for c in consequent(rule, outcome) if c.column != outcome.name
                 ),
                 "outcome": "" if rule.outcome is None else outcome.label(rule.outcome),
                 "side": "positive" if rule.outcome else "negative",
-                "weight": rule.weight,
+                "weight": Cell(rule.signed_weight, card.signed_text(rule)),
                 "bar": round(100 * rule.weight / heaviest),
-                "cells": cells,
+                "cells": cells[rule.id],
             }
-            for rule, *cells in zip(rules, *columns, strict=True)
+            for heading, rule in card.by_column(rules)
         ],
         "note": f"{_MEASURES} {_CITED if run.agent_identity else _NOT_CITED}",
     }
+
+
+def card_blocks(rules: RuleSet) -> list[Block]:
+    """Empty for a list without points."""
+    if not rules.point_weight:
+        return []
+    how, verdict = map(Paragraph, card.instructions(rules))
+    scores, risks = card.score_rows(rules), card.risk_rows(rules)
+    return [how, Table(scores[0], scores[1:]), verdict, Table(risks[0], risks[1:])]
 
 
 def _column_groups(run: RunFolder, evidence: Evidence) -> dict[str, Columns]:

@@ -20,7 +20,7 @@ function fill(node, ...children) {
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+const signed = (number, digits = 2) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
 
 /** Inline style for an element that spans from one share of its parent's width to another. */
 function span(from, to = from) {

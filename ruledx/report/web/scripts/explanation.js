@@ -10,7 +10,8 @@ function side(label, outcome) {
   return label === outcome.positive ? "positive" : "negative";
 }
 
-const outcomeText = (label, outcome) => (label === null ? "Undecided" : `${outcome.name} = ${label}`);
+const screens = (label, outcome) => (label === null ? "Undecided" : `Screens ${side(label, outcome)}`);
+const riskText = ({ risk, threshold }) => `risk ${percent(risk)}, threshold ${percent(threshold)}`;
 
 function valueText({ value, unit, note, measured }) {
   if (value === null) return "missing";
@@ -23,7 +24,7 @@ function renderExplanation(it, { withValues = true } = {}) {
       folded(it[group].map((rule) => ruleRow(rule, it)), group === "unjudged" ? UNJUDGED_SHOWN : RULES_SHOWN));
   return el("div.explanation",
     verdictCard(it),
-    card("Evidence for and against", evidenceBars(it), sumLine(it), el("p.change", it.change_text)),
+    card("Evidence for and against", evidenceBars(it), it.points ? pointsLine(it) : sumLine(it), el("p.change", it.change_text)),
     el("section.card",
       it.reasons.length ? rules("reasons") : [el("h3", it.titles.reasons), el("p.note", "None.")],
       ["uncited", "against", "unjudged"].map(rules),
@@ -44,42 +45,52 @@ function folded(nodes, shown) {
 
 function verdictCard(it) {
   const fact = (name, text) => el("div", el("dt", name), el("dd", text));
-  const said = (label) => outcomeText(label, it.outcome);
+  const said = (label) => screens(label, it.outcome);
   return el("section.card.verdict-card",
     el("div",
-      el("div.note", "Verdict"),
-      el(`div.verdict.${side(it.verdict, it.outcome)}`, outcomeText(it.verdict, it.outcome)),
+      el("div.note", "Screening result, not a diagnosis"),
+      el(`div.verdict.${side(it.verdict, it.outcome)}`, it.verdict_text),
       el("p.note", it.decided_by)),
     el("div",
       el("div.between.note", el("span", "Risk by the rules"), el("span", `threshold ${percent(it.threshold)}`)),
       el("div.risk", percent(it.risk)),
-      riskGauge(it)),
+      riskGauge(it),
+      it.risk_note !== "" && el("p.note", it.risk_note)),
     el("dl",
-      it.truth !== null && fact("Truth", said(it.truth)),
+      it.truth !== null && fact("Truth", `${it.outcome.name} = ${it.truth}`),
       it.model && [fact("Votes", it.model.tally), fact("Rules alone", said(it.rules_verdict))],
-      it.lightgbm && fact("LightGBM", `${said(it.lightgbm.verdict)}, risk ${percent(it.lightgbm.risk)}`)),
+      it.lightgbm && fact("LightGBM", `${said(it.lightgbm.verdict)}: ${riskText(it.lightgbm)}`)),
     it.review.length > 0 && el("p.caution", el("b", "Review: "), it.review.join("; ")));
 }
 
+const term = (figure, name) => el("div", el("b.number", figure), el("span.note", name));
+
 function sumLine({ sum, base_rate, threshold }) {
-  const term = (number, name, before = "") => el("div", el("b.number", before + signed(number)), el("span.note", name));
   return el("div.sum",
-    term(sum.base, `base rate ${percent(base_rate)}`),
-    term(sum.for_positive + sum.for_negative, "the weights above"),
-    term(sum.total, "log-odds in all", "= "),
-    term(sum.threshold, `threshold ${percent(threshold)}`));
+    term(signed(sum.base), `base rate ${percent(base_rate)}`),
+    term(signed(sum.for_positive + sum.for_negative), "the weights above"),
+    term(`= ${signed(sum.total)}`, "log-odds in all"),
+    term(signed(sum.threshold), `threshold ${percent(threshold)}`));
+}
+
+function pointsLine({ points: { total, positive_from }, risk }) {
+  return el("div.sum",
+    term(total, "points in all"),
+    term(percent(risk), "risk at that total"),
+    term(positive_from === null ? "no total" : `${positive_from} or more`, "screens positive"));
 }
 
 function ruleRow(rule, { outcome, model }) {
   const remark = model?.verified.find((citation) => citation.rule === rule.id)?.note;
   const condition = (each, place) => el("div.condition",
     el("span", place > 0 && el("span.note", "and "), each.text), el("b", valueText(each)), rangeStrip(each));
+  const size = rule.points === null ? `weight ${rule.weight.toFixed(2)}` : `${rule.points} point${rule.points === 1 ? "" : "s"}`;
   return el(`div.rule.${side(rule.outcome, outcome)}`,
     el("span.tag", rule.id),
     el("div",
       rule.conditions.map(condition),
       el("div.note",
-        el("b", `${rule.then}, weight ${rule.weight.toFixed(2)}`), ` · ${rule.training}`,
+        el("b", `${rule.then}, ${size}`), ` · ${rule.training}`,
         rule.votes > 0 && ` · ${citedBy(rule.votes)}`),
       remark && el("div.note", remark)));
 }
@@ -94,6 +105,6 @@ function valuesCard({ values }) {
 function lightgbmCard(it) {
   return card("LightGBM's view",
     el("p.note", `SHAP values, in log-odds from a base of ${signed(it.lightgbm.base)}. ` +
-      `Those above zero point to ${outcomeText(it.outcome.positive, it.outcome)}.`),
+      "Those above zero raise the risk."),
     folded(shapBars(it), SHAP_SHOWN));
 }

@@ -52,8 +52,8 @@ function showAnswer(answer, path) {
   if (answer.error) return fill(byId("status"));
   fill(byId("result"), renderExplanation(answer, { withValues: false }));
   fill(byId("status"),
-    el(`b.${side(answer.verdict, answer.outcome)}`, outcomeText(answer.verdict, answer.outcome)),
-    ` risk ${percent(answer.risk)}`);
+    el(`b.${side(answer.verdict, answer.outcome)}`, screens(answer.verdict, answer.outcome)),
+    ` ${answer.model ? "rules' " : ""}${riskText(answer)}`);
 }
 
 function setValue(input, value) {

@@ -55,7 +55,7 @@ function patientBrowser(store) {
       el("span.marks",
         marks.includes("wrong") && el("span.tag.bad", "wrong"),
         marks.includes("review") && el("span.tag.flag", "review")),
-      el(`span.said.${side(verdict, batch.outcome)}`, verdict ?? "undecided"),
+      el(`span.said.${side(verdict, batch.outcome)}`, side(verdict, batch.outcome)),
       el("span.number.note", percent(risk)));
   }
 

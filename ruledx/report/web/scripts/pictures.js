@@ -10,7 +10,7 @@ function riskGauge({ risk, threshold, rules_verdict, outcome }) {
 }
 
 /** One bar for each outcome, made of the weights of its rules that hold. */
-function evidenceBars({ reasons, uncited, against, outcome, sum }) {
+function evidenceBars({ reasons, uncited, against, outcome, sum, points }) {
   const held = [...reasons, ...uncited, ...against].sort((a, b) => b.weight - a.weight);
   const longest = Math.max(sum.for_positive, -sum.for_negative) || 1;
   const bar = (label, total) => {
@@ -18,8 +18,9 @@ function evidenceBars({ reasons, uncited, against, outcome, sum }) {
     const piece = (rule) => el("span",
       { style: `width:${(100 * rule.weight) / longest}%`, title: `${rule.id}: ${rule.when}` },
       el("span", rule.id));
+    const size = points ? signed(Math.sign(total) * rules.reduce((all, rule) => all + rule.points, 0), 0) : signed(total);
     return el(`div.evidence.${side(label, outcome)}`,
-      el("div.between", el("span", `For ${outcomeText(label, outcome)}`), el("b.number", rules.length ? signed(total) : "none")),
+      el("div.between", el("span", `For screening ${side(label, outcome)}`), el("b.number", rules.length ? size : "none")),
       el("div.stack", rules.map(piece)));
   };
   return [bar(outcome.positive, sum.for_positive), bar(outcome.negative, sum.for_negative)];

@@ -35,7 +35,7 @@ function voteRow(vote, place, outcome) {
   return el("details.vote",
     el("summary",
       el("b", `Vote ${place + 1}`), " ",
-      el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : outcomeText(vote.outcome, outcome)), " ",
+      el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : screens(vote.outcome, outcome)), " ",
       el("span", vote.reason || vote.replies.at(-1)?.problem)),
     vote.citations.map(citationRow),
     vote.replies.map(reply));
