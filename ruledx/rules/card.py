@@ -73,13 +73,14 @@ def score_rows(rules: RuleSet) -> Rows:
             "Right" if paper else "Positive",
         ]
     ]
-    above = ""
+    above: set[str] = set()
     for heading, rule in by_column(rules):
         counts = rule.counts
         share = counts.confidence if paper or rule.outcome else 1 - counts.confidence
         figures = signed_text(rule), f"{counts.held:,}", f"{share:.0%}" if counts.held else "n/a"
-        rows.append(["" if heading == above else heading, rule.when, rule.id, *figures])
-        above = heading
+        first = set(rule.columns) != above
+        rows.append([heading if first else "", rule.when, rule.id, *figures])
+        above = set(rule.columns)
     return rows
 
 
@@ -102,7 +103,7 @@ def instructions(rules: RuleSet) -> list[str]:
         f"To screen for {screened_for(rules.schema.outcome)}, add up the points of the lines that "
         "hold, and read the risk from the total. A value that is missing or in no line scores 0"
         + (", unless a line says otherwise. " if on_missing else ". ")
-        + (f"0 is a missing value in {', '.join(zeros)}. " if zeros else "")
+        + (f"In {', '.join(zeros)}, 0 is a missing value. " if zeros else "")
         + "If no line can be judged, the patient is undecided.",
         f"{who} screens positive: the threshold is a risk of {rules.threshold:.1%}. "
         f"That is not a diagnosis. {risk_note(rules)}".strip(),

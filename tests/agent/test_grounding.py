@@ -1,5 +1,7 @@
 """What becomes of a citation."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -283,3 +285,31 @@ def test_a_rule_quoted_as_printed_is_verified_whatever_its_names(names, bound):
     for text in (rules.text(mined), niaarm_text(mined, schema)):
         agent = Agent(lambda request, text=text: answer(positive, text), votes=1)
         assert agent.ask([case])[0].verified_ids == ["R2"], text
+
+
+@pytest.mark.parametrize(
+    ("column", "cuts"), [("BMI", [20, 25, 30, 30.5, 40]), ("Pregnancies", [1, 2, 3, 5, 9])]
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{low} <= {column} < {high}",
+        "{low} ≤ {column} ≤ {high} => Outcome = 1",
+        "{column} >= {low} and {column} < {high}",
+        "{column} between {low} and {high}",
+        "{column} in [{low}, {high})",
+        "[{column}([{low}, {high}])] => [Outcome(1)]",
+        "{id} ({column} {low}-{high}; 3 points)",
+        "{niaarm}.",
+    ],
+)
+def test_a_cited_band_is_never_its_neighbour(form, column, cuts):
+    bands = (Condition(column, low, high, excludes_high=True) for low, high in pairwise(cuts))
+    rules = rule_set(*(rule(f"R{n}", True, each) for n, each in enumerate(bands, 1)))
+    for meant, (low, high) in zip(rules, pairwise(cuts), strict=True):
+        niaarm = niaarm_text(meant, SCHEMA)
+        text = form.format(id=meant.id, column=column, low=low, high=high, niaarm=niaarm)
+        for value, status in (low, Grounding.VERIFIED), (high, Grounding.DOES_NOT_HOLD):
+            citation = ground(text, rules=rules, **{column: value})
+            assert (citation.rule_id, citation.status) == (meant.id, status)
+        assert "cited" not in citation.note or "< {high}" not in form

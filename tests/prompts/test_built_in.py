@@ -9,9 +9,13 @@ from ruledx.data.columns.reader import conform
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
-from ruledx.prompts.template import BUILT_IN, load_template
+from ruledx.errors import RuledxError
+from ruledx.jobs.lab.alter import reverse, without
+from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.mine import mine
+from ruledx.rules.search import Search
 from tests.prompts.examples import PATIENT, RULES, SCHEMA, text
+from tests.report import score
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -47,7 +51,7 @@ def test_rules_that_could_not_be_judged_are_named(name):
 
 
 def test_the_default_prompt_does_not_state_the_verdict():
-    """Apart from the values, the rule lines and the risk, it is the same whichever side weighs more."""
+    """Apart from the values, the rule lines and the risk, it is the same for both sides."""
     template = load_template("evidence")
     positive, negative = (
         re.sub(
@@ -112,3 +116,35 @@ def test_the_default_prompt_on_pima_is_short(real_table):
     rules, template = mine(train), load_template("evidence")
     prompts = [template.render(rules, values) for _, values in patient_values(test.features)]
     assert sum(len(m.content) for prompt in prompts for m in prompt) / len(prompts) < 1500
+
+
+@pytest.mark.parametrize("rules", [score.BANDS, score.POINTS, reverse(score.POINTS)])
+def test_risk_and_margin_are_those_of_the_list_that_is_shown(rules):
+    template = Template("mine", "{{ risk | float }} {{ margin }} {{ risk }}")
+    for shown in rules, without(rules, {"R1", "R6"}):
+        answers = zip(patient_values(score.PATIENTS), *shown.decide(score.PATIENTS), strict=True)
+        for (_, values), risk, verdict, decided in answers:
+            exact, margin, *printed = template.render(shown, values)[0].content.split()
+            lead = round(sum(rule.signed_weight for rule in shown if rule.judge(values)), 2)
+            assert (float(exact), printed[-1]) == (pytest.approx(risk), f"{risk:.1%}")
+            assert not decided or verdict == (lead >= float(margin))
+
+
+def test_a_list_with_points_has_its_own_margin():
+    prompt = text(load_template("evidence"), score.POINTS, age=70)
+    assert 'outweigh those for "well" by at least 0.42 in total' in prompt
+    assert "(weight 1.25; 5 points; right for" in prompt
+
+
+@pytest.mark.parametrize("name", ["evidence", "stepwise", "no-rules"])
+def test_the_model_is_told_that_it_screens(name):
+    prompt = text(load_template(name), replace(RULES, search=Search(beats_chance=False)))
+    assert "screens positive for sepsis, with a risk of 30.0% or more" in prompt
+    assert ("41.4%" in prompt) == ("from chance" in prompt) == (name != "no-rules")
+
+
+def test_a_printed_risk_does_not_mislead():
+    assert text("{{ risk }}", replace(RULES, threshold=0.4141)) == "just under 41.4%"
+    assert text("{{ risk }}", replace(RULES, miner="paper")) == "41.4% (only a ranking)"
+    with pytest.raises(RuledxError, match='cannot be used with rules="none"'):
+        text('{% settings rules="none" %}{{ risk }}')

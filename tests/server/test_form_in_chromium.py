@@ -33,11 +33,11 @@ def test_the_verdict_follows_the_form(page, plain_run):
         page.goto(address)
         expect(page.locator("#ask")).to_have_count(0)
         page.get_by_label(clinic.WARD).select_option(clinic.MARKUP)
-        for sugar, verdict in (170, "yes"), (85, "no"):
+        for sugar, verdict in (170, "positive"), (85, "negative"):
             page.get_by_label(clinic.SUGAR).fill(str(sugar))
             it = explain_values(rules, {clinic.SUGAR: sugar, clinic.WARD: clinic.MARKUP}).as_json()
             expect(page.locator(".risk")).to_have_text(f"{it['risk']:.1%}")
-            expect(page.locator(".verdict")).to_have_text(f"ill = {verdict}")
+            expect(page.locator(".verdict")).to_have_text(f"screens {verdict} for ill")
             expect(page.locator(".reasons .tag")).to_have_text([r["id"] for r in it["reasons"]])
         assert fits_the_width(page)
         page.get_by_label("weight").fill("heavy")

@@ -48,6 +48,7 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, object]:
             {
                 "id": rule.id,
                 "heading": heading,
+                "columns": set(rule.columns),
                 "when": rule.when,
                 "also": " and ".join(
                     str(c) for c in consequent(rule, outcome) if c.column != outcome.name

@@ -20,6 +20,7 @@ from ruledx.rules.rule import Condition
 from tests.jobs.lab import scripted
 from tests.mock_server import MockServer
 from tests.prompts.examples import PATIENT, RULES, SCHEMA, text
+from tests.report import score
 
 
 def audit_job(run, agent, out=None, **options):
@@ -218,3 +219,13 @@ def test_a_masked_prompt_names_nothing_and_keeps_the_logic(name, ward):
     assert not re.search(rf"\b({names})\b", sent)
     assert "may mean not measured" in sent
     assert [r.judge(hidden) for r in mask.rules] == [r.judge(values) for r in _WITH_PAPER_RULE]
+
+
+@pytest.mark.parametrize(("base_rate", "intercept"), [(0.2, -1.8), (0.5, 0.0)])
+def test_reversing_a_list_with_points_reverses_every_verdict(base_rate, intercept):
+    rules = replace(score.POINTS, base_rate=base_rate, threshold=base_rate, intercept=intercept)
+    risk, verdict, decided = rules.decide(score.PATIENTS)
+    mirrored, opposite, also_decided = alter.reverse(rules).decide(score.PATIENTS)
+    assert mirrored == pytest.approx(1 - risk)
+    assert (also_decided == decided).all()
+    assert (opposite != verdict)[decided].all()
