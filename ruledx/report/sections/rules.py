@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ruledx.explanation.evidence import Evidence
-from ruledx.report.blocks import Block, Paragraph, Table
+from ruledx.report.blocks import Block, Paragraph, Table, paragraphs
 from ruledx.report.summary import how_rules_add_up
 from ruledx.rules import card
 from ruledx.rules.counts import Counts
@@ -69,9 +69,10 @@ def card_blocks(rules: RuleSet) -> list[Block]:
     """Empty for a list without points."""
     if not rules.point_weight:
         return []
-    how, verdict = map(Paragraph, card.instructions(rules))
+    how, verdict = card.instructions(rules)
     scores, risks = card.score_rows(rules), card.risk_rows(rules)
-    return [how, Table(scores[0], scores[1:]), verdict, Table(risks[0], risks[1:])]
+    opening = paragraphs(rules.search.caveat, how)
+    return [*opening, Table(scores[0], scores[1:]), Paragraph(verdict), Table(risks[0], risks[1:])]
 
 
 def _column_groups(run: RunFolder, evidence: Evidence) -> dict[str, Columns]:
