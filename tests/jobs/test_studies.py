@@ -110,7 +110,7 @@ def test_svm_mlp_places_and_classifies_a_new_patient(ruledx_command, tmp_path):
     command = ["reproduce", "svm-mlp", tmp_path / "patients.csv", "--target", "Outcome"]
     printed = ruledx_command(*command, "--patient", "glucose=80", "--out", tmp_path / "high")
     assert "not comparable" in printed
-    assert printed.count("Outcome = 1") == 2
+    assert printed.count("screens positive for Outcome") == 2
     low = ruledx.reproduce(
         "svm-mlp",
         like_pima(),
