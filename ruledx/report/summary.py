@@ -1,7 +1,6 @@
 """What a run found, in a few sentences and one table, for the terminal and the report alike."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from ruledx.data.schema import Finding
@@ -75,9 +74,11 @@ def rule_blocks(rules: RuleSet) -> list[Block]:
         return [Paragraph(NO_RULES)]
     if rules.point_weight:
         return [Verbatim(rules.card())]
-    shown = replace(rules, rules=rules.rules[:_RULES_SHOWN])
-    cut = f"The first {len(shown)} of {len(rules)} rules." if len(rules) > len(shown) else ""
-    return [Verbatim(card.score_text(shown)), *paragraphs(cut, how_rules_add_up(rules))]
+    cut = f"The first {_RULES_SHOWN} of {len(rules)} rules." if len(rules) > _RULES_SHOWN else ""
+    return [
+        Verbatim(card.score_text(rules, _RULES_SHOWN)),
+        *paragraphs(cut, how_rules_add_up(rules)),
+    ]
 
 
 def how_rules_add_up(rules: RuleSet) -> str:

@@ -46,7 +46,7 @@ def screening_text(rules: RuleSet) -> str:
 def by_column(rules: RuleSet) -> list[tuple[str, Rule]]:
     """Each rule with a heading for its columns. The paper's long rules have none."""
     if rules.miner == "paper":
-        return [("", rule) for rule in rules]
+        return [("", rule) for rule in sorted(rules, key=lambda rule: rule.outcome is None)]
     groups: dict[frozenset[str], list[Rule]] = {}
     for rule in rules:
         groups.setdefault(frozenset(rule.columns), []).append(rule)
@@ -63,23 +63,18 @@ def score_rows(rules: RuleSet) -> Rows:
     """A header, and a row for each rule with its training counts."""
     # The paper's rules conclude more than the outcome, so their counts give no share of positives.
     paper, unit = rules.miner == "paper", "Points" if rules.point_weight else "Weight"
-    rows = [
-        [
-            "" if paper else "Column",
-            "If",
-            "Rule",
-            unit,
-            "Patients",
-            "Right" if paper else "Positive",
-        ]
-    ]
+    rows = [["Column", "If", "Rule", unit, "Patients", "Affected"]]
+    if paper:
+        rows = [["", "", "Rule", unit, "Patients", "Right"]]
     above: set[str] = set()
     for heading, rule in by_column(rules):
         counts = rule.counts
         share = counts.confidence if paper or rule.outcome else 1 - counts.confidence
         figures = signed_text(rule), f"{counts.held:,}", f"{share:.0%}" if counts.held else "n/a"
         first = set(rule.columns) != above
-        rows.append([heading if first else "", rule.when, rule.id, *figures])
+        rows.append(
+            [heading if first else "", rules.text(rule) if paper else rule.when, rule.id, *figures]
+        )
         above = set(rule.columns)
     return rows
 
@@ -126,16 +121,16 @@ def card_text(rules: RuleSet) -> str:
     risks = ("".join(map(str.rjust, row, cycle((6, 7)))) for row in risk_rows(rules))
     parts = [
         "\n".join(fill(text, _WIDTH) for text in ("Points card", rules.search.caveat, how) if text),
-        score_text(rules),
+        score_text(rules, len(rules)),
         fill(verdict, _WIDTH),
         "\n".join(line.rstrip() for line in risks),
     ]
     return "\n\n".join(parts)
 
 
-def score_text(rules: RuleSet) -> str:
+def score_text(rules: RuleSet, most: int) -> str:
     """`score_rows` as text. Headings and conditions wrap in the width that the figures leave."""
-    rows = score_rows(rules)
+    rows = score_rows(rules)[: most + 1]
     headings, conditions, *figures = (max(map(len, cells)) for cells in zip(*rows, strict=True))
     room = max(_WIDTH - sum(figures) - len(figures) - 3, 30)
     first = min(headings, max(room - conditions, room * 2 // 5))
