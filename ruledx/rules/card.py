@@ -65,7 +65,7 @@ def score_rows(rules: RuleSet) -> Rows:
     paper, unit = rules.miner == "paper", "Points" if rules.point_weight else "Weight"
     rows = [["Column", "If", "Rule", unit, "Patients", "Affected"]]
     if paper:
-        rows = [["", "", "Rule", unit, "Patients", "Right"]]
+        rows = [["", "Text", "Rule", unit, "Patients", "Right"]]
     above: set[str] = set()
     for heading, rule in by_column(rules):
         counts = rule.counts

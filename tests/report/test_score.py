@@ -102,6 +102,14 @@ def test_explain_tells_the_models_verdict_from_the_rules(ruledx_command, tmp_pat
     assert "a total of -5, which is a risk of 4.5%. A total of 2 or more screens positive" in text
 
 
+def test_the_papers_list_is_printed_whole_with_its_caveat(ruledx_command, tmp_path):
+    data = tables.saved(tables.clinic().drop(columns="mrn"), tmp_path / "clinic.csv")
+    options = "--miner", "paper", "--restarts", 20, "--out", tmp_path / "rules.json"
+    text = flat(ruledx_command("mine", data, *tables.TARGET, *options))
+    assert re.search(r"Right if .* then ", text)
+    assert "assembled" in text
+
+
 def test_the_papers_risk_is_called_a_ranking(paper_run, ruledx_command):
     text = ruledx_command("explain", paper_run.path, paper_run.patients.index[0])
     assert "only ranks patients" in text

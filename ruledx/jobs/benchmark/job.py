@@ -1,6 +1,5 @@
 """`ruledx benchmark`: every model with every selector, on the same splits."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -209,9 +208,9 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
 
 def _caveats(trials: Trials) -> Iterator[str]:
     lists = [trial.rules for split in trials for trial in split.values() if trial.rules is not None]
-    for caveat, count in Counter(rules.search.caveat for rules in lists).items():
-        if caveat:
-            yield f"For {count} of the {len(lists)} rule lists: {caveat}"
+    if said := [rules.search.caveat for rules in lists if rules.search.caveat]:
+        example = ", for example" if len(set(said)) > 1 else ""
+        yield f"For {len(said)} of the {len(lists)} rule lists{example}: {said[0]}"
 
 
 def _rules_file(split: int, selector: str) -> str:
