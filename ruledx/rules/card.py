@@ -129,25 +129,20 @@ def card_text(rules: RuleSet) -> str:
 
 
 def score_text(rules: RuleSet, most: int) -> str:
-    """`score_rows` as text. Headings and conditions wrap in the width that the figures leave."""
+    """`score_rows` as text, with each column's rules under its heading."""
     rows = score_rows(rules)[: most + 1]
-    headings, conditions, *figures = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-    room = max(_WIDTH - sum(figures) - len(figures) - 3, 30)
-    first = min(headings, max(room - conditions, room * 2 // 5))
-    second = min(conditions, room - first)
-    left: list[str] = []
-    right: list[str] = []
-    for heading, when, *cells in rows:
-        if heading:
-            left += [""] * (len(right) - len(left))
-            right += [""] * (len(left) - len(right))
-            left += wrap(heading, first)
-        line, *more = wrap(when, second, subsequent_indent="  ", break_on_hyphens=False)
-        right += [f"{line:{second}}  {' '.join(map(str.rjust, cells, figures))}", *more]
-    lines = zip_longest(left, right, fillvalue="")
-    return "\n".join(
-        f"{heading.ljust(first and first + 2)}{rest}".rstrip() for heading, rest in lines
-    )
+    _, longest, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    room = min(longest + 2, max(_WIDTH - sum(widths) - 2 * len(widths), 30))
+    lines = []
+    for (heading, when, *figures), below in zip_longest(rows, rows[1:], fillvalue=["end"]):
+        # The header needs no heading, and nor does a lone rule that already says as much.
+        alone = heading and below[0] and heading in when
+        headed = bool(lines) and not alone and rules.miner != "paper"
+        lines += wrap(heading, _WIDTH) if headed else []
+        text = "  " * headed + when
+        first, *more = wrap(text, room, subsequent_indent="    ", break_on_hyphens=False)
+        lines += ["  ".join([first.ljust(room), *map(str.rjust, figures, widths)]), *more]
+    return "\n".join(lines)
 
 
 def _by_total(rules: RuleSet) -> Iterator[tuple[int, float, bool]]:

@@ -63,7 +63,7 @@ def test_a_card_says_when_no_total_is_positive_and_needs_points():
 def test_the_terminal_gives_the_list_by_column_or_the_card(command, ruledx_command, tmp_path):
     data = tables.saved(tables.clinic().drop(columns="mrn"), tmp_path / "clinic.csv")
     text = ruledx_command(command, data, *tables.TARGET, "--out", tmp_path / "weights")
-    assert len(re.findall(r"(?m)^age  ", text)) == 1
+    assert len(re.findall(r"(?m)^age\b", text)) == 1
     assert set(re.findall(r"(R\d+) +[+-]\d\.\d\d ", text)) == set(
         ruledx.RuleSet.load(tmp_path / "weights").by_id
     )
