@@ -1,6 +1,5 @@
 """Finished runs, as fixtures for the tests of explanations, the report and the server."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -41,8 +40,10 @@ def paper_run(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def ruleless_run(tmp_path_factory):
-    table = pd.DataFrame({"noise": np.arange(120) // 2 * 1.5, "ill": [0, 1] * 60})
-    run = ruledx.run(table, target="ill", keep="noise", out=tmp_path_factory.mktemp("ruleless"))
+    table = pd.DataFrame({"code": range(120), "noise": [1.5] * 119 + [3], "ill": [0, 1] * 60})
+    run = ruledx.run(
+        table, target="ill", id="code", keep="noise", out=tmp_path_factory.mktemp("ruleless")
+    )
     assert not len(run.rules)
     return run
 
