@@ -99,11 +99,7 @@ def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
 
 def run_blocks(run: RunFolder) -> list[Block]:
     """The paper's hundreds of rules are left to the report."""
-    listed = (
-        [Heading("Rules"), *rule_blocks(run.rules)]
-        if run.rules.miner != "paper" or run.rules.point_weight
-        else []
-    )
+    listed = [] if run.rules.miner == "paper" else [Heading("Rules"), *rule_blocks(run.rules)]
     return [*listed, *result_blocks(run), next_steps(run)]
 
 

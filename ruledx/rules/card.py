@@ -101,7 +101,7 @@ def instructions(rules: RuleSet) -> list[str]:
         + (f"In {', '.join(zeros)}, 0 is a missing value. " if zeros else "")
         + "If no line can be judged, the patient is undecided.",
         f"{who} screens positive: the threshold is a risk of {rules.threshold:.1%}. "
-        f"That is not a diagnosis. {risk_note(rules)}".strip(),
+        "That is not a diagnosis.",
     ]
 
 
@@ -133,7 +133,7 @@ def score_text(rules: RuleSet, most: int) -> str:
     rows = score_rows(rules)[: most + 1]
     _, longest, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
     room = min(longest + 2, max(_WIDTH - sum(widths) - 2 * len(widths), 30))
-    lines = []
+    lines: list[str] = []
     for (heading, when, *figures), below in zip_longest(rows, rows[1:], fillvalue=["end"]):
         # The header needs no heading, and nor does a lone rule that already says as much.
         alone = heading and below[0] and heading in when
