@@ -90,7 +90,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         by_agent, spending = self._ask() if self.agent else ({}, None)
         trials = self._fit("Fitting models", self._models, self._rule_lists if self.agent else [])
         scores = self._scores(trials, by_agent)
-        notes = list(self._notes(trials))
+        self.caveats += _caveats(trials)
+        notes = [*self._notes(trials), *self.caveats]
         result = BenchmarkResult(
             self.path,
             statistics.summarise(scores),
@@ -203,6 +204,13 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                     f"{SELECTORS[selector]} kept no feature in {empty} of {len(trials)} splits; "
                     "there every model names the commoner outcome."
                 )
+
+
+def _caveats(trials: Trials) -> Iterator[str]:
+    lists = [trial.rules for split in trials for trial in split.values() if trial.rules is not None]
+    if said := [rules.search.caveat for rules in lists if rules.search.caveat]:
+        example = ", for example" if len(set(said)) > 1 else ""
+        yield f"For {len(said)} of the {len(lists)} rule lists{example}: {said[0]}"
 
 
 def _rules_file(split: int, selector: str) -> str:
