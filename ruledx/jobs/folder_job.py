@@ -13,6 +13,7 @@ from typing import ClassVar
 
 from ruledx.agent.agent import Agent, Case, Plan, cases
 from ruledx.agent.diagnosis import Diagnoses
+from ruledx.agent.transcript import holds_replies
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
 from ruledx.errors import RuledxError
@@ -75,10 +76,12 @@ class FolderJob(Job[Chosen, Result]):
         )
         # What `work` adds to the record.
         self.facts = Record()
-        self.path = self._default_path(inputs.name) if self.out is None else Path(self.out)
+        self.path, notes = (
+            (Path(self.out), []) if self.out is not None else self._default_path(inputs.name)
+        )
         conflict, earlier = self._compare(self.path)
         self._record = None if conflict else folder.record_in(self.path)
-        return self._carry_on_with(earlier) if earlier else inputs.findings
+        return self._carry_on_with(earlier) if earlier else [*inputs.findings, *notes]
 
     def plan(self) -> Plan | None:
         plans = [
@@ -142,14 +145,21 @@ class FolderJob(Job[Chosen, Result]):
         stored = upgrade.templates_of(self._record) if self._record and self.out is not None else {}
         return stored.get(name) or load_template(name)
 
-    def _default_path(self, name: str) -> Path:
+    def _default_path(self, name: str) -> tuple[Path, list[Finding]]:
         """The folder under runs/ that holds this job with today's defaults, or else a new one."""
-        paths = folder.default_paths(name, self.command, digest(self._identity.values))
+        paths, notes = folder.default_paths(name, self.command, digest(self._identity.values)), []
         for path in paths:
             with suppress(RuledxError):
-                if self._compare(path) == ("", {}):
-                    return path
-        return paths[0]
+                conflict, earlier = self._compare(path)
+                if not conflict and not earlier:
+                    return path, []
+                if not conflict and holds_replies(path / folder.TRANSCRIPT):
+                    note = (
+                        f"{path} holds replies to this job, from a version with other defaults. "
+                        f"This starts anew. To use those replies instead, add --out {path}."
+                    )
+                    notes.append(Finding("earlier_run", note))
+        return paths[0], notes
 
     def _compare(self, path: Path) -> tuple[str, Values]:
         """Why the folder is not this job's; or else "", and the earlier defaults that it has."""

@@ -40,7 +40,7 @@ def stop(call, model, **options):
         {"encoding": "utf-8", "decimal": "point"},
         {"positive": "yes"},
         {"drop": "mrn"},
-        {"max_rules": 20, "seed": 0, "population": 8},
+        {"max_rules": 20, "seed": 0, "population": 10},
         {"restarts": 3},
         {"limit": 1000},
     ],

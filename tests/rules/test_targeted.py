@@ -73,7 +73,7 @@ def test_a_list_keeps_its_promises(cohort, max_rules, max_conditions):
     rules = mine(cohort, MiningOptions(max_rules=max_rules, max_conditions=max_conditions))
     assert len(rules) >= min(max_rules - 1, 10)
     assert_promises(rules, cohort.features, cohort.truth, max_rules, max_conditions)
-    assert rules.decide(cohort.features)[2].mean() >= 0.99
+    assert rules.holds(cohort.features).any(axis=1).mean() >= 0.995
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -38,6 +38,3 @@ def audit(agent, **options):
 def benchmark(agent, **options):
     design = {"models": "rules", "select": "none", "splits": 2, "limit": 2, "jobs": 1}
     return ruledx.benchmark("clinic.csv", agent=agent, **TABLE | design | options)
-
-
-CALLS = [run, diagnose, compare, audit, benchmark]

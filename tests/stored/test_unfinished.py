@@ -1,6 +1,7 @@
 """Jobs that ruledx 0.1.0 began, on made-up patients with a scripted model."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -37,18 +38,28 @@ def rules_of(folder):
     return ruledx.RuleSet.load(folder) if Path(folder, "rules.json").exists() else None
 
 
-@pytest.mark.parametrize("call", stopped.CALLS)
-def test_the_same_call_finds_its_folder_and_pays_for_nothing_twice(call):
+# A benchmark of 0.1.0 did not store its rules.
+WITH_RULES = [stopped.run, stopped.diagnose, stopped.compare, stopped.audit]
+
+
+@pytest.mark.parametrize("call", WITH_RULES)
+def test_named_by_out_it_pays_for_nothing_twice(call):
     (folder, left), model = BEGUN[call], stopped.Scripted()
-    assert call(Agent(model)).path == Path(folder)
+    call(Agent(model), out=folder)
     assert len(model.requests) == left
     assert len(set(replies(folder))) == len(replies(folder)) == stopped.PAID + left
-    call(Agent(model))
+    call(Agent(model), out=folder)
     assert len(model.requests) == left
 
 
-# A benchmark of 0.1.0 did not store its rules.
-@pytest.mark.parametrize("call", [stopped.run, stopped.diagnose, stopped.compare, stopped.audit])
+def test_a_benchmark_without_stored_rules_is_not_mixed_with_the_new_miner():
+    (folder, _), model = BEGUN[stopped.benchmark], stopped.Scripted()
+    with pytest.raises(RuledxError, match=r"\(it differs in: how rules are mined\)"):
+        stopped.benchmark(Agent(model), out=folder)
+    assert (len(model.requests), len(replies(folder))) == (0, stopped.PAID)
+
+
+@pytest.mark.parametrize("call", WITH_RULES)
 def test_it_keeps_its_rules_and_template_after_the_defaults_have_changed(call, monkeypatch):
     (folder, left), model = BEGUN[call], stopped.Scripted()
     rules = rules_of(folder)
@@ -63,16 +74,18 @@ def test_it_keeps_its_rules_and_template_after_the_defaults_have_changed(call, m
 
 def test_a_run_finished_with_earlier_defaults_says_so_and_replays(monkeypatch):
     other_templates(monkeypatch)
-    with pytest.warns(ruledx.DataWarning, match="other defaults, and keeps them: template"):
+    with pytest.warns(ruledx.DataWarning, match="other defaults, and keeps them: .*template"):
         run = stopped.run(Agent(stopped.Scripted()), out=BEGUN[stopped.run][0])
     assert "LATER" not in run.template.source
     ruledx.replay(run)
 
 
-@pytest.mark.parametrize("call", [stopped.run, stopped.compare])
-def test_without_out_new_defaults_make_a_new_run(call, monkeypatch):
-    reading_more_as_missing(monkeypatch)
-    assert call(Agent(stopped.Scripted())).path != Path(BEGUN[call][0])
+@pytest.mark.parametrize("call", WITH_RULES)
+def test_without_out_new_defaults_make_a_new_run_that_names_the_old(call):
+    with pytest.warns(
+        ruledx.DataWarning, match=f"add --out {re.escape(str(Path(BEGUN[call][0])))}"
+    ):
+        assert call(Agent(stopped.Scripted())).path != Path(BEGUN[call][0])
     assert len(replies(BEGUN[call][0])) == stopped.PAID
 
 
@@ -94,8 +107,9 @@ def test_another_request_is_refused_by_name(settings, options, named):
 
 
 def test_naming_the_encoding_that_it_was_read_in_keeps_the_folder():
-    run = stopped.run(Agent(stopped.Scripted()), encoding="cp1252")
-    assert run.path == Path(BEGUN[stopped.run][0])
+    (folder, left), model = BEGUN[stopped.run], stopped.Scripted()
+    stopped.run(Agent(model), encoding="cp1252", out=folder)
+    assert len(model.requests) == left
 
 
 def test_another_type_in_the_dictionary_is_another_run():
