@@ -36,14 +36,14 @@ class MiningOptions(Options):
     points: bool = option(False, "Give each rule whole points, with a table of risks.")
     missing_rules: bool = option(False, "Allow rules on whether a value is missing.")
     threshold: float | None = option(
-        None, "The risk from which a verdict is positive.", shown="the base rate", gt=0, lt=1
+        None, "The risk from which a patient screens positive.", shown="the base rate", gt=0, lt=1
     )
     min_sensitivity: float | None = option(
         None, "Set the threshold to catch this share of training positives.", gt=0, le=1
     )
     algorithm: str = option(DEFAULT_ALGORITHM, "The niapy algorithm that searches.", metavar="NAME")
     population: int | None = option(
-        None, "Candidates in a generation.", shown=_by_miner("population"), ge=4, le=10_000
+        None, "Candidates in a generation.", shown=str(_PAPER["population"]), ge=4, le=10_000
     )
     generations: int | None = option(
         None, "Generations in a search.", shown=_by_miner("generations"), ge=1, le=100_000
