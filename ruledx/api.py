@@ -11,6 +11,7 @@ from ruledx.jobs.options import (
     BenchmarkOptions,
     CompareOptions,
     DiagnoseOptions,
+    DictionaryOptions,
     MineOptions,
     PreviewOptions,
     ReproduceOptions,
@@ -20,11 +21,13 @@ from ruledx.options import Options, documents
 
 # Each function imports its job when called, so that it loads only the libraries that it needs.
 if TYPE_CHECKING:
+    import pandas as pd
     from werkzeug.serving import BaseWSGIServer
 
     from ruledx.agent.agent import Agent
     from ruledx.data.load import Source
     from ruledx.jobs.benchmark.job import BenchmarkResult
+    from ruledx.jobs.diff import RunDiff
     from ruledx.jobs.lab.preview import Prompt
     from ruledx.jobs.lab.result import LabResult
     from ruledx.jobs.studies.job import StudyResult
@@ -92,6 +95,37 @@ def mine(data: Source | None = None, *, out: str | Path | None = None, **options
     return Mine(MineOptions(**options), out, data).execute()
 
 
+@documents(DictionaryOptions)
+def dictionary(
+    data: Source | None = None,
+    *,
+    agent: Agent | None = None,
+    out: str | Path | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Draft a data dictionary, with a row for each column; see docs/dictionary.md.
+
+    Parameters
+    ----------
+    data : path or DataFrame, default the demo cohort
+    agent : Agent, optional
+        Its model fills in the blanks. It sees names and common labels, and no row.
+    out : path, optional
+        Save the draft as this CSV file. The entries of a dictionary that is there are kept.
+    {options}
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> draft = ruledx.dictionary().set_index("column")
+    >>> draft.loc["hdl", ["type", "use", "direction"]].tolist()
+    ['number', 'yes', 'down']
+    """
+    from ruledx.jobs.dictionary import Draft
+
+    return Draft(DictionaryOptions(**options), out, agent, data).execute()
+
+
 @documents(DiagnoseOptions)
 def diagnose(
     rules: RuleSet | str | Path,
@@ -125,6 +159,33 @@ def diagnose(
     return _open(
         Diagnose(DiagnoseOptions(**options), out, agent, _rules(rules), patients).execute()
     )
+
+
+def diff(*runs: RunFolder | str | Path, out: str | Path | None = None) -> RunDiff:
+    """Set finished runs on the same patients side by side, each against the first.
+
+    Parameters
+    ----------
+    *runs : RunFolder or its path
+        Two or more. Runs on different patients are refused.
+    out : path, optional
+        Save the patients whose verdict changed as this CSV file.
+
+    Returns
+    -------
+    RunDiff
+        `differences` and `changed` are DataFrames; `patients` has every patient.
+
+    Examples
+    --------
+    >>> import ruledx
+    >>> long, short = ruledx.run(limit=100), ruledx.run(limit=100, max_rules=5)
+    >>> ruledx.diff(long, short).differences["metric"][0]
+    'auc'
+    """
+    from ruledx.jobs import diff
+
+    return diff.diff([_open(run) for run in runs], None if out is None else Path(out))
 
 
 def explain(run: RunFolder | str | Path, patient: object) -> dict[str, Any]:

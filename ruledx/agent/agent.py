@@ -18,13 +18,15 @@ from ruledx.agent.client.model import (
     RequestLimitReached,
 )
 from ruledx.agent.client.retrying import RequestBudget, RetryingClient
-from ruledx.agent.diagnosis import Diagnoses
+from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
+from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.identity import AgentIdentity, function_name
 from ruledx.agent.options import AgentOptions
 from ruledx.agent.plan import Plan, make_plan
-from ruledx.agent.scheduler import VoteScheduler
+from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
+from ruledx.agent.scheduler import Result, VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
-from ruledx.agent.voting import Case, PatientVotes, load_votes
+from ruledx.agent.voting import Case, PatientVotes
 from ruledx.data.cohort import patient_values
 from ruledx.data.columns.reader import conform
 from ruledx.errors import RuledxError
@@ -219,26 +221,51 @@ class Agent:
         Another `repeat` gets fresh replies to the same prompts. `progress` is called once for
         each patient.
         """
-        can_send, concurrency = self._can_send(), self.options.concurrency
-        client = RetryingClient(self._connect, self._budget, concurrency)
-        with Transcript.open(transcript, write=can_send) as stored:
-            scheduler = VoteScheduler(client, stored, progress or (lambda: None))
-            return scheduler.run(self._load_votes(cases, repeat, stored), concurrency, can_send)
+        checker = None
+
+        def conclude(votes: PatientVotes) -> Diagnosis:
+            nonlocal checker
+            if checker is None or checker.rules is not votes.case.rules:
+                checker = CitationChecker(votes.case.rules)
+            if progress:
+                progress()
+            return votes.diagnosis(checker)
+
+        return Diagnoses(*self.poll(self._patient_votes(cases, repeat), transcript, conclude))
 
     def plan(
         self, cases: Iterable[Case], transcript: Path | str | None = None, *, repeat: int = 0
     ) -> Plan:
         """What `ask` would send. Needs no key, and sends and writes nothing."""
-        with Transcript.open(transcript, write=False) as stored:
-            return make_plan(self._load_votes(cases, repeat, stored), self._identity)
+        return self.plan_polls(self._patient_votes(cases, repeat), transcript)
 
-    def _load_votes(
-        self, cases: Iterable[Case], repeat: int, stored: Transcript
-    ) -> Iterator[PatientVotes]:
+    def poll(
+        self,
+        polls: Iterable[AnyPoll],
+        transcript: Path | str | None,
+        conclude: Callable[[AnyPoll], Result],
+    ) -> tuple[list[Result], Usage, int]:
+        """Ask any questions: what each concludes, their usage, and the requests sent this time."""
+        can_send, concurrency = self._can_send(), self.options.concurrency
+        client = RetryingClient(self._connect, self._budget, concurrency)
+        with Transcript.open(transcript, write=can_send) as stored:
+            scheduler = VoteScheduler(client, stored, conclude)
+            results = scheduler.run(with_saved_replies(polls, stored), concurrency, can_send)
+        return results, scheduler.usage, client.sent
+
+    def plan_polls(self, polls: Iterable[Poll[Any]], transcript: Path | str | None) -> Plan:
+        """What `poll` would send."""
+        with Transcript.open(transcript, write=False) as stored:
+            return make_plan(with_saved_replies(polls, stored), self._identity)
+
+    def _patient_votes(self, cases: Iterable[Case], repeat: int) -> Iterator[PatientVotes]:
         # Transcript keys hash the parameters as given. Storing them turns a dict's whole-number
         # keys, as in `logit_bias`, into text, which is sorted in another order.
         identity = self._identity.model_copy(update={"params": self._params})
-        return load_votes(cases, identity, self.template, repeat, stored)
+        for position, case in enumerate(cases):
+            if not position:
+                self.template.check(case.rules)
+            yield PatientVotes(case, identity, self.template, repeat)
 
     def _can_send(self) -> bool:
         return self._source.has_key if isinstance(self._source, Endpoint) else bool(self._source)

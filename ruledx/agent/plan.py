@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.voting import PatientVotes
+from ruledx.agent.poll import Poll
 
 # A guess at a short answer. A model's hidden reasoning is not included.
 _REPLY_TOKENS = 100
@@ -46,7 +46,7 @@ class Plan:
         )
 
 
-def make_plan(all_votes: Iterable[PatientVotes], identity: AgentIdentity) -> Plan:
+def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
     patients = requests = tokens = 0
     first = None
     for votes in all_votes:

@@ -6,38 +6,37 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
+from typing import Generic, TypeVar
 
 from ruledx.agent.client.model import RequestLimitReached
 from ruledx.agent.client.retrying import RetryingClient
-from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
-from ruledx.agent.grounding.checker import CitationChecker
+from ruledx.agent.diagnosis import Usage
+from ruledx.agent.poll import AnyPoll
 from ruledx.agent.transcript import Transcript
-from ruledx.agent.voting import PatientVotes
 
 # After an error, replies that are already paid for get this long to arrive.
 _GRACE_SECONDS = 2.0
+Result = TypeVar("Result")
 
 
-class VoteScheduler:
-    """Shares out the votes that are still needed among workers, and collects the diagnoses."""
+class VoteScheduler(Generic[AnyPoll, Result]):
+    """Shares out the votes that are still needed among workers, and concludes each poll."""
 
     def __init__(
-        self, client: RetryingClient, transcript: Transcript, progress: Callable[[], None]
+        self, client: RetryingClient, transcript: Transcript, conclude: Callable[[AnyPoll], Result]
     ) -> None:
-        self._client, self._transcript, self._progress = client, transcript, progress
-        # Both by the patient's position.
+        self._client, self._transcript, self._conclude = client, transcript, conclude
+        # Both by the poll's position.
         self._votes_left: dict[int, int] = {}
-        self._diagnoses: dict[int, Diagnosis] = {}
-        self._usage = Usage()
-        self._checker: CitationChecker | None = None
+        self._results: dict[int, Result] = {}
+        self.usage = Usage()
         self._interrupted = threading.Event()
 
-    def run(self, patients: Iterable[PatientVotes], concurrency: int, can_send: bool) -> Diagnoses:
-        _run_in_own_loop(self._run(self._jobs(patients, can_send), concurrency), self._interrupted)
-        ordered = (self._diagnoses[position] for position in range(len(self._diagnoses)))
-        return Diagnoses(ordered, self._usage, self._client.sent)
+    def run(self, polls: Iterable[AnyPoll], concurrency: int, can_send: bool) -> list[Result]:
+        _run_in_own_loop(self._run(self._jobs(polls, can_send), concurrency), self._interrupted)
+        return [self._results[position] for position in range(len(self._results))]
 
-    async def _run(self, jobs: Iterator[tuple[int, PatientVotes, int]], concurrency: int) -> None:
+    async def _run(self, jobs: Iterator[tuple[int, AnyPoll, int]], concurrency: int) -> None:
         workers = [asyncio.create_task(self._work(jobs)) for _ in range(concurrency)]
         try:
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
@@ -53,7 +52,7 @@ class VoteScheduler:
             await asyncio.gather(*workers, return_exceptions=True)
             await self._client.close()
 
-    async def _work(self, jobs: Iterator[tuple[int, PatientVotes, int]]) -> None:
+    async def _work(self, jobs: Iterator[tuple[int, AnyPoll, int]]) -> None:
         for position, votes, vote in jobs:
             record = partial(votes.record, self._transcript)
             while not votes.is_settled(vote):
@@ -62,11 +61,9 @@ class VoteScheduler:
             self._votes_left[position] -= 1
             self._finish_if_done(position, votes)
 
-    def _jobs(
-        self, patients: Iterable[PatientVotes], can_send: bool
-    ) -> Iterator[tuple[int, PatientVotes, int]]:
-        """Each vote to ask for: the patient's position, their votes, and the vote's number."""
-        for position, votes in enumerate(patients):
+    def _jobs(self, polls: Iterable[AnyPoll], can_send: bool) -> Iterator[tuple[int, AnyPoll, int]]:
+        """Each vote to ask for: the poll's position, the poll, and the vote's number."""
+        for position, votes in enumerate(polls):
             if self._interrupted.is_set():
                 return
             needed = [vote for vote in votes.unsettled if can_send or not votes.lost(vote)]
@@ -75,15 +72,12 @@ class VoteScheduler:
             self._finish_if_done(position, votes)
             yield from ((position, votes, vote) for vote in needed)
 
-    def _finish_if_done(self, position: int, votes: PatientVotes) -> None:
+    def _finish_if_done(self, position: int, votes: AnyPoll) -> None:
         if self._votes_left[position]:
             return
         del self._votes_left[position]
-        if self._checker is None or self._checker.rules is not votes.case.rules:
-            self._checker = CitationChecker(votes.case.rules)
-        self._diagnoses[position] = votes.diagnosis(self._checker)
-        self._usage += votes.usage
-        self._progress()
+        self._results[position] = self._conclude(votes)
+        self.usage += votes.usage
 
 
 def _run_in_own_loop(work: Coroutine[None, None, None], interrupted: threading.Event) -> None:

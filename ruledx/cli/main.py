@@ -14,6 +14,7 @@ from ruledx.errors import RuledxError
 # Each command's module, in the order of the help.
 COMMANDS = {
     **dict.fromkeys(("run", "explain", "report", "serve", "mine", "diagnose", "replay"), "runs"),
+    **dict.fromkeys(("dictionary", "diff"), "knowledge"),
     **dict.fromkeys(("prompts", "audit"), "lab"),
     **dict.fromkeys(("benchmark", "reproduce"), "studies"),
 }

@@ -37,7 +37,7 @@ _model_option = click.option(
     metavar="NAME",
     help="The language model; also RULEDX_MODEL. With none, nothing is sent anywhere.",
 )
-_dry_run_option = click.option(
+dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show the first request, and the number and cost; send nothing."
 )
 _out_option = click.option(
@@ -69,7 +69,7 @@ def folder_job(declared: type[Options], *, without: Collection[str] = ()) -> Dec
 
         names = {each.name for each in declared.declared()}
         agent = agent_options(without={*without, *names})
-        return _stack(options_of(declared), agent, _dry_run_option, _out_option)(followed)
+        return _stack(options_of(declared), agent, dry_run_option, _out_option)(followed)
 
     return decorate
 

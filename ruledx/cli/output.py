@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass
 class _Terminal(Listener):
     dry_run: bool
+    with_caveats: bool
 
     def checked(self, findings: Sequence[Finding], plan: Callable[[], Plan | None]) -> None:
         from ruledx.report import spending, summary
@@ -30,7 +31,8 @@ class _Terminal(Listener):
             click.get_current_context().exit()
 
     def finished(self, caveats: Iterable[str]) -> None:
-        """Each command prints them with its result."""
+        """Most commands print them with their result."""
+        say(*caveats if self.with_caveats else ())
 
     def stage(self, name: str, total: int | None = None) -> AbstractContextManager[Advance]:
         from ruledx.report import terminal
@@ -38,9 +40,9 @@ class _Terminal(Listener):
         return terminal.progress(name, total)
 
 
-def follow_jobs(dry_run: bool = False) -> None:
+def follow_jobs(dry_run: bool = False, *, with_caveats: bool = False) -> None:
     """Until the command ends. With `dry_run`, it ends once a job has shown its plan."""
-    token = listener.set(_Terminal(dry_run))
+    token = listener.set(_Terminal(dry_run, with_caveats))
     click.get_current_context().call_on_close(lambda: listener.reset(token))
 
 

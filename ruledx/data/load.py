@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort, patient_values
-from ruledx.data.columns.dictionary import DictionaryEntry, read_dictionary
+from ruledx.data.columns.dictionary import Dictionary, read_dictionary
 from ruledx.data.columns.groups import copies, identify, joined
 from ruledx.data.columns.left_out import names_a_patient
 from ruledx.data.columns.numbers import cell_text
 from ruledx.data.columns.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
 from ruledx.data.columns.profile import profile
 from ruledx.data.columns.reader import ColumnReader, ColumnValues
+from ruledx.data.io.cells import Cells
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
@@ -27,31 +28,36 @@ DEMO = Path(__file__).parent / "demo"
 DEMO_TABLE = DEMO / "nhanes_diabetes.csv"
 
 
-def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
-    """Labelled patients to learn from. With no source, the demo cohort."""
+def open_table(source: Source | None, options: TableOptions) -> tuple[RawTable, TableOptions]:
+    """With no source, the demo cohort, and options that name its outcome and dictionary."""
     if source is None:
         source = DEMO_TABLE
         dictionary = DEMO / "dictionary.csv" if options.dictionary is None else options.dictionary
         options = options.replace(target=options.target or "diabetes", dictionary=dictionary)
-    table = read_table(source, options, filter(None, [options.target, options.id]))
+    return read_table(source, options, filter(None, [options.target, options.id])), options
+
+
+def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
+    """Labelled patients to learn from. With no source, the demo cohort."""
+    table, options = open_table(source, options)
     if options.target is None:
         raise RuledxError(f"Name the outcome of {table.name} with --target. {table.list_columns()}")
     target = table.column(options.target, "--target")
     entries = read_dictionary(options.dictionary, table)
     outcome = infer_outcome(table, target, options)
-    outcome = replace(outcome, condition=entries.get(target.name, DictionaryEntry()).meaning)
+    outcome = replace(outcome, condition=entries[target.name].column.meaning)
     outcomes = read_outcomes(target, outcome, options.missing)
 
     rows = np.flatnonzero(outcomes >= 0)
     index, patients = _patients(table, options, rows)
     table = table.take(rows)
     reader = ColumnReader(table, options.decimal)
-    typed, left_out = _features(table, reader, target.name, options, entries)
+    typed, left_out = read_features(table, reader, target.name, options, entries)
     features = pd.DataFrame(
         {c.name: values for c, values in typed.items()}, index=index, copy=False
     )
-    if options.id is None:
-        patients = _group_visits(table, left_out, patients)
+    for name in person_columns(table, left_out, options, entries):
+        patients = joined(patients, identify(table.columns[name], np.arange(len(table)))[1])
     return Cohort(
         features=features,
         truth=outcomes[rows] == 1,
@@ -62,7 +68,7 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
         sha256=table.sha256,
         left_out=left_out,
         unlabelled=len(outcomes) - len(rows),
-        notes=(*table.notes, *reader.notes),
+        notes=(*table.notes, *entries.notes, *reader.notes),
     )
 
 
@@ -111,14 +117,14 @@ def parse_value(column: Column, text: str) -> Value:
     return next(patient_values(pd.DataFrame(typed)))[1][column.name]
 
 
-def _features(
+def read_features(
     table: RawTable,
     reader: ColumnReader,
-    target: str,
+    target: str | None,
     options: TableOptions,
-    entries: Mapping[str, DictionaryEntry],
+    entries: Dictionary,
 ) -> tuple[dict[Column, ColumnValues], dict[str, str]]:
-    """The typed features, and why each other column is left out."""
+    """The typed features, and why each other column is left out. Options beat the dictionary."""
     keep = {table.column(name, "--keep").name for name in options.keep}
     zero_missing = {table.column(name, "--zero-missing").name for name in options.zero_missing}
     excluded = {table.column(name, "--drop").name: "dropped" for name in options.drop}
@@ -131,22 +137,23 @@ def _features(
 
     typed, left_out = {}, {}
     for name in (name for name in table.columns if name != target):
-        entry = entries.get(name, DictionaryEntry())
-        described = Column(
-            name, "number", meaning=entry.meaning, unit=entry.unit, gap_codes=tuple(options.missing)
-        )
+        entry = entries[name]
+        described = replace(entry.column, gap_codes=(*entry.column.gap_codes, *options.missing))
         described = replace(described, zero="missing") if name in zero_missing else described
+        if name not in keep and entry.use in ("no", "person"):
+            excluded.setdefault(name, "dropped" if entry.use == "no" else "identifier")
         if name in excluded:
             left_out[name] = excluded[name]
             continue
         draft = reader.draft(described, entry.kind)
-        if name not in keep and (reason := reader.reason_to_leave_out(draft)):
+        wanted = name in keep or entry.use == "yes"
+        if not wanted and (reason := reader.reason_to_leave_out(draft)):
             left_out[name] = reason
             continue
         column, values = reader.finish(draft)
         if column.kind == "category" and name in zero_missing:
             raise RuledxError(f"{quote(name)} holds categories. Leave it out of --zero-missing.")
-        typed[column] = values
+        typed[entry.checked(column, values)] = values
     if not typed:
         reasons = listing(f"{quote(name)} ({reason})" for name, reason in left_out.items())
         raise RuledxError(
@@ -166,15 +173,20 @@ def _patients(
     return labels[rows], pd.factorize(patients[rows])[0]
 
 
-def _group_visits(table: RawTable, left_out: Mapping[str, str], rows: np.ndarray) -> np.ndarray:
-    """Group a patient's visits by an identifier column, even without --id."""
-    for name in left_out:
-        if left_out[name] in ("identifier", "dropped") and names_a_patient(name):
-            _, patients = identify(table.columns[name], np.arange(len(table)))
-            # A value on more than a tenth of the rows is a study or a site, not a patient.
-            if np.bincount(patients).max() <= max(len(table) / 10, 2):
-                rows = joined(rows, patients)
-    return rows
+def person_columns(
+    table: RawTable, left_out: Mapping[str, str], options: TableOptions, entries: Dictionary
+) -> list[str]:
+    """The columns whose rows belong together: those declared, and without --id those guessed."""
+    declared = [name for name, entry in entries.entries.items() if entry.use == "person"]
+    named = (name for name, reason in left_out.items() if reason in ("identifier", "dropped"))
+    guessed = [] if options.id else filter(names_a_patient, named)
+    return declared + [name for name in guessed if could_be_people(table.columns[name])]
+
+
+def could_be_people(cells: Cells) -> bool:
+    """A value on more than a tenth of the rows is a study or a site, not a patient."""
+    _, patients = identify(cells, np.arange(len(cells)))
+    return bool(np.bincount(patients).max() <= max(len(cells) / 10, 2))
 
 
 def _known_outcomes(

@@ -19,5 +19,7 @@ class TableOptions(Options):
     encoding: str | None = option(None, "The text encoding.", metavar="NAME", shown="detected")
     sheet: Text | None = option(None, "The sheet of a workbook.", metavar="NAME")
     # A path or a DataFrame; the reader checks it.
-    dictionary: Any = option(None, "Meanings and units of the columns.", metavar="FILE")
+    dictionary: Any = option(
+        None, "What is known of the columns; see `ruledx dictionary`.", metavar="FILE"
+    )
     subgroup: Texts = option((), "Also give the metrics by this column.", metavar="COL")

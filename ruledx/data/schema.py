@@ -1,6 +1,6 @@
 """What the columns of a table are: all that is needed to read another table the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -24,6 +24,23 @@ class Column:
     unit: str = ""
     # The user's own codes for a missing value, such as -999.
     gap_codes: tuple[str, ...] = ()
+    # The rest is from the data dictionary; docs/dictionary.md describes it.
+    real_zero: bool | None = None
+    order: tuple[str, ...] | None = None
+    direction: Literal["up", "down"] | None = None
+    expect: float | None = None
+    cutoffs: tuple[float, ...] | None = None
+    modifiable: bool | None = None
+    by_model: tuple[str, ...] | None = None
+
+    @property
+    def sign(self) -> int:
+        """1 if the risk may only rise with the value, -1 if it may only fall, and otherwise 0."""
+        return {"up": 1, "down": -1, None: 0}[self.direction]
+
+    def unsteered(self) -> "Column":
+        """Without what steers the miner."""
+        return replace(self, order=None, direction=None, expect=None, cutoffs=None)
 
     @property
     def low(self) -> float | None:

@@ -73,8 +73,9 @@ def holm(p: pd.Series) -> pd.Series:
 def _pairs(pipelines: list[Pipeline]) -> Iterator[tuple[Pipeline, Pipeline]]:
     first_selector, first_model = pipelines[0]
     for selector, model in pipelines:
-        # The language model reads the rules, so it is always compared with them.
-        versus = "rules" if model == "agent" else first_model
+        # The language model reads the rules, so it is always compared with them, as
+        # are the rules that were mined without the dictionary.
+        versus = "rules" if model in ("agent", "rules-unsteered") else first_model
         if model != versus:
             yield (selector, model), (selector, versus)
         if selector != first_selector:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ruledx.data.schema import Column, Value
+from ruledx.data.schema import Column, Schema, Value
 from ruledx.explanation.evidence import is_measured
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.rule import Condition, Rule
@@ -38,7 +38,7 @@ def smallest_changes(
     search = _Search(rules, features, holds)
     changes: list[Change | None] = [None]
     places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
-    for column in rules.schema.columns:
+    for column in changeable(rules.schema):
         if values := _candidates(column, rules):
             for rows, verdict, turned in search.trials(column, values):
                 recorded = features[column.name].iloc[rows]
@@ -49,6 +49,12 @@ def smallest_changes(
                 least[rows] = np.minimum(sizes[best], least[rows])
             changes += [Change(column.name, v, side) for v in values for side in (False, True)]
     return changes, places
+
+
+def changeable(schema: Schema) -> list[Column]:
+    """The columns declared modifiable; if there is none, all but those declared not to be."""
+    declared = [column for column in schema.columns if column.modifiable]
+    return declared or [column for column in schema.columns if column.modifiable is None]
 
 
 class _Search:

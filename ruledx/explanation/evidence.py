@@ -87,6 +87,7 @@ class Evidence:
         threshold = self._rules.threshold
         return {
             "base": ValuePerPatient.of(base),
+            "base_name": "base rate" if self._rules.intercept is None else "starting risk",
             "for_positive": ValuePerPatient.of(totals[1].round(6)),
             "for_negative": ValuePerPatient.of(totals[0].round(6)),
             "total": ValuePerPatient.of((base + totals.sum(axis=0)).round(6)),

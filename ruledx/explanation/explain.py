@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
 
 _NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
-_NO_CHANGE = "No change in one value, within the training range, would turn the rules' verdict."
+_NO_CHANGE = "No change in one {}value, within the training range, would turn the rules' verdict."
 _TYPES = {"number": "float64", "category": "category"}
 
 
@@ -181,14 +181,15 @@ class Explanations:
         }
 
     def _change_text(self, change: Change | None, patient: int) -> str:
+        modifiable = any(column.modifiable for column in self.rules.schema.columns)
         if change is None:
-            return _NO_CHANGE
+            return _NO_CHANGE.format("modifiable " * modifiable)
         now = PatientValue(**row(self.evidence.values[change.column], patient))
         then = f"{show_value(change.value)} {now.unit}".strip()
-        return (
-            f"Smallest change to screen {SIDES[change.verdict]} by the rules: "
-            f"{change.column} = {then} instead of {now.shown}."
-        )
+        side, instead = SIDES[change.verdict], f"{change.column} = {then} instead of {now.shown}"
+        if modifiable:
+            return f"Smallest modifiable change to screen {side} by the rules: {instead}."
+        return f"How near the verdict is to turning: by the rules it is {side} with {instead}."
 
     def _lightgbm(self) -> Shape | None:
         if self.shap is None or self.baseline is None:

@@ -52,6 +52,7 @@ class RuleEvidence(Record):
 
 class LogOdds(Record):
     base: float
+    base_name: str
     for_positive: float
     for_negative: float
     total: float

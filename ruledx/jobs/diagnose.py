@@ -12,12 +12,14 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_patients
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord, scorecard
+from ruledx.files import write_text
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.job import Chosen
 from ruledx.jobs.options import DiagnoseOptions
 from ruledx.jobs.results import predict, save_results
+from ruledx.rules.card import as_text
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store.folder import RULES
+from ruledx.store.folder import RULES, RULES_TEXT
 from ruledx.store.identity import rules_digest
 from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTemplate
 from ruledx.store.run_folder import METRICS, OUTPUTS
@@ -44,6 +46,8 @@ class RunFolderJob(FolderJob[Chosen, Path]):
         rules, patients = self.rules_and_patients()
         self.caveats.append(rules.search.caveat)
         rules.save(self.path / RULES)
+        if not (self.path / RULES_TEXT).exists():  # the user may have edited it
+            write_text(self.path / RULES_TEXT, as_text(rules))
         diagnoses = self.ask(*self.batches())[0] if self.agent else None
         lightgbm, baseline = self.baseline(patients)
         with self.stage("Applying the rules"):

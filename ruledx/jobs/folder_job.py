@@ -130,7 +130,7 @@ class FolderJob(Job[Chosen, Result]):
     ) -> RuleSet:
         """The stored list, or else a new one."""
         if (rules := self.stored_rules(file)) is None:
-            with self.stage("Mining rules"):
+            with self.stage(mining.stage):
                 return mine(train, mining, seed)
         # With other training rows, test patients could be among those that the rules learned from.
         if not were_mined_from(rules, train):

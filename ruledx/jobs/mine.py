@@ -25,7 +25,7 @@ class Mine(Job[MineOptions, RuleSet]):
         return check(self._cohort)
 
     def work(self) -> RuleSet:
-        with self.stage("Mining rules"):
+        with self.stage(self.options.stage):
             rules = mine(self._cohort, self.options, self.options.seed)
         self.caveats.append(rules.search.caveat)
         return rules

@@ -22,6 +22,8 @@ MODELS = {
     "mlp": "Neural network",
     "forest": "Random forest",
 }
+# In a benchmark, beside rules that a dictionary steers.
+UNSTEERED = "rules-unsteered"
 SELECTORS = {"none": "All features", "apriori": "Apriori", "gain-ratio": "Gain ratio"}
 STUDIES = ("rules-gpt", "apriori", "gain-ratio", "svm-mlp")
 _SELECTOR_OPTIONS = {"gain-ratio": ["select_threshold"], "apriori": [*AprioriOptions.model_fields]}
@@ -71,6 +73,10 @@ class DiagnoseOptions(TableOptions):
     unused = ("target", "positive", "drop", "keep", "zero_missing", "dictionary")
 
     limit: int | None = _LIMIT
+
+
+class DictionaryOptions(TableOptions):
+    unused = ("subgroup",)
 
 
 class CompareOptions(MineOptions):
@@ -166,7 +172,9 @@ class ReproduceOptions(SeedOptions, WorkerOptions, TableOptions):
     limit: int | None = _LIMIT
 
 
-def _check_selector_options(options: Options, selectors: Collection[str]) -> None:
+def _check_selector_options(options: MiningOptions, selectors: Collection[str]) -> None:
+    if options.rules is not None and "select" in options.given and set(selectors) != {"none"}:
+        raise RuledxError("--select could drop a column that --rules needs. Leave it out.")
     for selector, names in _SELECTOR_OPTIONS.items():
         for each in options.declared():
             if each.name in names and each.name in options.given and selector not in selectors:

@@ -56,12 +56,15 @@ def results_table(
     features, by_rules = patients.features, models["rules"]
     final = models.get("agent", by_rules)
     flags = {"undecided": ~final.decided}
+    # A score that only adds points has no rule to cite for a low total.
+    sides = [rule.outcome for rule in rules if rule.weight]
+    citable = final.decided & (np.isin(final.verdict, sides) | (rules.intercept is None))
     if diagnoses is None:
         supports = rules.holds(features)
         for held, rule in zip(supports.T, rules, strict=True):
             held &= final.decided & (final.verdict == rule.outcome) if rule.weight else False
         reasons = _joined(supports, [rule.id for rule in rules], " ")
-        flags["no supporting rule"] = final.decided & (reasons == "")
+        flags["no supporting rule"] = citable & (reasons == "")
         vote_share = np.full(len(features), np.nan)
     else:
         reasons = pd.Categorical([" ".join(each.verified_ids) for each in diagnoses])
@@ -69,7 +72,7 @@ def results_table(
         flags["model disagrees with the rules"] = (
             final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
         )
-        flags["no verified citation"] = final.decided & (reasons == "")
+        flags["no verified citation"] = citable & (reasons == "")
         vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
     for name, outside in outside_range(features, rules.schema).items():
         flags[f"outside the training range: {name}"] = outside.to_numpy()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ruledx.data.checks.check import check
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source
 from ruledx.data.split import sample
@@ -15,7 +14,7 @@ from ruledx.evaluation.scorecard import BaselineRecord
 from ruledx.jobs.diagnose import RunFolderJob, limit_in_effect
 from ruledx.jobs.folder_job import Inputs
 from ruledx.jobs.options import RunOptions
-from ruledx.jobs.split import load_split
+from ruledx.jobs.split import check_split, load_split
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.records import DataRecord, SplitRecord
 from ruledx.store.run_folder import SHAP, write_table
@@ -32,7 +31,7 @@ class Run(RunFolderJob[RunOptions]):
         with self.stage("Reading and splitting"):
             self._split = split = load_split(self.data, self.test, self.options, stored)
         with self.stage("Checking the data"):
-            findings = check(split.train, split.test)
+            findings = check_split(split.train, split.test, self.options)
         settings = {"limit": limit_in_effect(self.options.limit, split.test)}
         return Inputs(split.tables[0].name, findings, split.train.schema, split.tables, settings)
 

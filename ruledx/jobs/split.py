@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ruledx.data.checks.check import check
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import DEMO_TABLE, Source, load_cohort, load_patients
+from ruledx.data.schema import Finding
 from ruledx.data.split import folds, split
 from ruledx.jobs.options import MineOptions
 from ruledx.rules.rule_set import RuleSet
@@ -53,6 +55,14 @@ def load_split(
         if stored is None or were_mined_from(stored, train):
             break
     return Split([cohort, *given], train, held_out)
+
+
+def check_split(
+    train: Cohort, test: Cohort, options: MineOptions, *, many_splits: bool = False
+) -> list[Finding]:
+    """The data checks, and those of any given rules."""
+    given = options.rules.findings(train, many_splits=many_splits) if options.rules else ()
+    return [*given, *check(train, test)]
 
 
 def were_mined_from(rules: RuleSet, train: Cohort) -> bool:

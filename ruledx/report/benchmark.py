@@ -7,7 +7,7 @@ import pandas as pd
 
 from ruledx.evaluation.statistics import MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
-from ruledx.jobs.options import MODELS, SELECTORS
+from ruledx.jobs.options import MODELS, SELECTORS, UNSTEERED
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, cut_note, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus
@@ -16,7 +16,7 @@ from ruledx.report.summary import NO_CLAIM, finding_blocks, with_interval
 from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
 
-_MODELS = {**MODELS, "agent": "Agent"}
+_MODELS = {**MODELS, "agent": "Agent", UNSTEERED: "Rules without the dictionary"}
 # AUC judges the ranking, and balanced accuracy the verdicts.
 _MAIN = ("auc", "balanced_accuracy")
 _MOST_FEATURES, _MOST_RULES = 30, 15

@@ -1,5 +1,6 @@
 """One patient's explanation as blocks, for the terminal."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from ruledx.data.words import counted
@@ -98,7 +99,7 @@ def _points(points: Points, record: Explanation) -> Iterator[Block]:
 def _sum(record: Explanation) -> Iterator[Block]:
     terms = record.sum
     rows = [
-        (terms.base, f"the base rate, {record.base_rate:.1%}"),
+        (terms.base, f"the {terms.base_name}, {1 / (1 + math.exp(-terms.base)):.1%}"),
         (terms.for_positive, "the rules that hold and raise the risk"),
         (terms.for_negative, "the rules that hold and lower it"),
         (terms.total, f"in all, a risk of {record.risk:.1%}"),

@@ -14,6 +14,7 @@ from ruledx.report.page import EXPLANATION_SCRIPTS, render
 from ruledx.report.plots.picture import save_pictures
 from ruledx.report.sections.baseline import baseline_blocks
 from ruledx.report.sections.citations import citation_blocks
+from ruledx.report.sections.knowledge import knowledge_blocks
 from ruledx.report.sections.methods import method_blocks
 from ruledx.report.sections.overview import filters, overview_blocks, tiles
 from ruledx.report.sections.rules import card_blocks, rule_table
@@ -30,6 +31,7 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     summary = overview_blocks(run)
     sections = {
         "Card": card_blocks(run.rules),
+        "Knowledge": knowledge_blocks(run.rules),
         "Citations": citation_blocks(run, evidence.reasons),
         "Baseline": list(baseline_blocks(run, evidence.reasons)),
         "Methods": method_blocks(run),

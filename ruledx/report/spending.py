@@ -14,7 +14,7 @@ def plan_blocks(plan: Plan | None) -> list[Block]:
     planned = {
         "Model": plan.model,
         "Sent to": f"POST {plan.url}" if plan.url else "a Python function",
-        "Patients": f"{plan.patients:,}",
+        "Patients": f"{plan.patients:,}" if plan.patients else None,
         "Requests": f"{plan.requests:,}, and more if some fail or are unusable",
         "Already saved": f"{plan.saved:,} votes" if plan.saved else None,
         "Estimated tokens": f"{plan.prompt_tokens:,} in, {plan.completion_tokens:,} out",

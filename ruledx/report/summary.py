@@ -17,6 +17,7 @@ from ruledx.report.blocks import (
     facts,
     paragraphs,
 )
+from ruledx.report.sections.knowledge import advice_text
 from ruledx.report.spending import usage_blocks
 from ruledx.rules import card
 from ruledx.rules.rule_set import NO_RULES, RuleSet
@@ -73,21 +74,21 @@ def rule_blocks(rules: RuleSet) -> list[Block]:
     if not rules:
         return [Paragraph(NO_RULES)]
     if rules.point_weight:
-        return [Verbatim(rules.card())]
+        return [Verbatim(rules.card()), *paragraphs(advice_text(rules))]
     cut = f"The first {_RULES_SHOWN} of {len(rules)} rules." if len(rules) > _RULES_SHOWN else ""
     return [
         Verbatim(card.score_text(rules, _RULES_SHOWN)),
-        *paragraphs(cut, how_rules_add_up(rules)),
+        *paragraphs(cut, how_rules_add_up(rules), advice_text(rules)),
     ]
 
 
 def how_rules_add_up(rules: RuleSet) -> str:
     if rules.point_weight:
         return "Each rule that holds adds its points to the total, and the card gives the risk."
-    return (
-        f"Risk starts at the base rate, {rules.base_rate:.1%}, and each rule that holds adds its "
-        "weight to the log-odds."
-    )
+    start = f"Risk starts at the base rate, {rules.base_rate:.1%}"
+    if rules.intercept is not None:
+        start = f"The log-odds start at {rules.intercept:g}"
+    return f"{start}, and each rule that holds adds its weight to the log-odds."
 
 
 def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
@@ -155,7 +156,10 @@ def _what_was_run(run: RunFolder) -> str:
     source = f"{train.rows:,} training patients of {data.name} ({train.positives:,} positive)"
     if not run.rules:
         return f"No reliable rule was found in {source}."
-    return f"Mined {rules} from {source}, and screened {counted(patients, 'test patient')}."
+    made = (
+        f"Fitted {rules} that you gave to" if run.rules.miner == "given" else f"Mined {rules} from"
+    )
+    return f"{made} {source}, and screened {counted(patients, 'test patient')}."
 
 
 def _who_decided(run: RunFolder) -> str:

@@ -37,6 +37,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     positive : label, optional
         The label that means the condition. By default, the one that reads as yes, or else
         `classes_[1]`.
+    dictionary : path or DataFrame, optional
+        What is known of the columns; see docs/dictionary.md.
     {options}
     random_state : int, RandomState or None
         The seed of the search.  [default: 0]
@@ -64,6 +66,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     max_rules: int | None = None
     max_conditions: int = _DEFAULTS.max_conditions
+    dictionary: Any = None
+    rules: Any = None
+    refit: bool = _DEFAULTS.refit
     points: bool = _DEFAULTS.points
     missing_rules: bool = _DEFAULTS.missing_rules
     positive: Any = None
@@ -99,7 +104,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(table, labels)
         self.classes_ = _two_classes(labels)
         self._positive = self._positive_position()
-        features, columns = infer_columns(table)
+        features, columns = infer_columns(table, self.dictionary)
         texts = [_text(label) for label in self.classes_]
         name = _outcome_name(y, table)
         outcome = Outcome(name, texts[self._positive], texts[1 - self._positive])
@@ -149,10 +154,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         answers = [FLAGS.get(label_key(_text(label))) for label in labels]
         if set(answers) == {True, False}:
             return answers.index(True)
-        if self.threshold is not None or self.min_sensitivity is not None:
+        needs = ("threshold", "min_sensitivity", "dictionary", "rules")
+        for name in (name for name in needs if getattr(self, name) is not None):
             raise RuledxError(
-                f"threshold and min_sensitivity need to know which of {labels} means the "
-                "condition. Name it with positive=."
+                f"{name} needs to know which of {labels} means the condition. "
+                "Name it with positive=."
             )
         return 1
 

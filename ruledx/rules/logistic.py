@@ -1,7 +1,7 @@
 """Logistic regression by Newton's method, on outcomes or on risks."""
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import brentq, nnls
 from scipy.special import expit
 
 RIDGE = 1.5
@@ -34,6 +34,14 @@ def fit_logistic(
         weights += length * (best - weights)
         scores += length * shift
     return weights, scores
+
+
+def intercept_for(balance: np.ndarray, truth: np.ndarray) -> float:
+    """The log-odds to add, to two decimals, so that the mean risk is the share of positives."""
+    reach = abs(balance).max() + 40
+    return round(
+        brentq(lambda x: expit(x + balance).mean() - truth.mean(), -reach, reach, xtol=1e-3), 2
+    )
 
 
 def log_loss(scores: np.ndarray, target: np.ndarray) -> float:

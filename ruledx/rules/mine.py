@@ -8,7 +8,6 @@ import numpy as np
 
 from ruledx.data.cohort import Cohort
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.points import as_points
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 from ruledx.rules.search import Search
@@ -20,8 +19,12 @@ _DEFAULTS = MiningOptions()
 
 
 def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> RuleSet:
-    """Mine `train`. Counts, base rate and threshold are of its real rows, even with SMOTE."""
+    """Mine `train`, or fit given rules to it. Counts and base rate are of its real rows."""
     base_rate_of(train)  # refuses rows of one class before any search
+    if options.rules is not None:
+        return options.rules.fitted(train, options)
+    from ruledx.rules.points import as_points  # scipy is slow to import
+
     miner, searched = _miner(options), _balanced(train, options, seed)
     start = time.perf_counter()
     found, search = miner(searched, len(train), options, np.random.default_rng(seed))

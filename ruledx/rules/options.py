@@ -1,8 +1,8 @@
 """The options of the two miners."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import JsonValue, model_validator
+from pydantic import JsonValue, field_validator, model_validator
 
 from ruledx.errors import RuledxError
 from ruledx.options import Options, option
@@ -11,6 +11,7 @@ DEFAULT_ALGORITHM = "DifferentialEvolution"
 MAX_EVALUATIONS = 1_000_000  # in one search, which remembers every rule that it meets
 PAPER_CONSTRAINTS = ("restarts", "min_outcome_share", "min_class_share", "min_mean")
 _TARGETED_ONLY = ("max_conditions", "points", "missing_rules")
+_WITH_GIVEN = ("rules", "refit", "points", "threshold", "min_sensitivity", "balance")
 # Raised when the same settings give other rules, so that an earlier list is not taken for today's.
 _MINER_VERSION = 2
 # Each miner's own defaults.
@@ -26,6 +27,11 @@ class MiningOptions(Options):
     miner: Literal["targeted", "paper"] = option(
         "targeted", "A short weighted list, or the paper's list."
     )
+    # A path or a RuleSet, which is read into GivenRules.
+    rules: Any = option(
+        None, "Use this list in place of mining: text, or a rules file.", metavar="FILE"
+    )
+    refit: bool = option(False, "Weight the list of --rules anew.")
     balance: Literal["none", "smote"] = option(
         "none", "Oversample the training rows; distorts risk."
     )
@@ -64,8 +70,20 @@ class MiningOptions(Options):
         None, "Paper miner: cut the accepted list to N rules, for a small context.", ge=2, le=10_000
     )
 
+    @field_validator("rules")
+    @classmethod
+    def _read_rules(cls, source: object) -> object:
+        from ruledx.rules.given import GivenRules
+
+        return source if isinstance(source, GivenRules) else GivenRules.of(source)
+
     @model_validator(mode="after")
     def _check_mining(self) -> Self:
+        if self.refit and self.rules is None:
+            raise RuledxError("--refit weights a list that you give. Name it with --rules.")
+        for each in MiningOptions.declared() if self.rules is not None else ():
+            if each.name not in _WITH_GIVEN and getattr(self, each.name) != each.field.default:
+                raise RuledxError(f"{each.flag} has no effect with --rules, which replaces mining.")
         if self.threshold is not None and self.min_sensitivity is not None:
             raise RuledxError(
                 "--threshold and --min-sensitivity both set the operating point. Give only one."
@@ -87,16 +105,24 @@ class MiningOptions(Options):
     def uses_differential_evolution(self) -> bool:
         return self.algorithm in (DEFAULT_ALGORITHM, "DE")
 
+    @property
+    def stage(self) -> str:
+        return "Mining rules" if self.rules is None else "Fitting the given rules"
+
     def size(self, name: str) -> int:
         """`max_rules`, `population` or `generations`: as given, or else the miner's own."""
         return getattr(self, name) or (_PAPER if self.miner == "paper" else _TARGETED)[name]
 
     def mining_settings(self) -> dict[str, JsonValue]:
         """The values that this miner works with."""
+        if self.rules is not None:
+            return {name: getattr(self, name) for name in _WITH_GIVEN} | {"rules": str(self.rules)}
         unread = _TARGETED_ONLY if self.miner == "paper" else (*PAPER_CONSTRAINTS, "shorten")
         values = {name: getattr(self, name) for name in MiningOptions.model_fields}
         values |= {name: self.size(name) for name in _TARGETED}
         values["miner_version"] = _MINER_VERSION
         if not self.uses_differential_evolution:
             values["population"] = self.population  # None leaves it to the algorithm
-        return {name: value for name, value in values.items() if name not in unread}
+        return {
+            name: value for name, value in values.items() if name not in (*unread, "rules", "refit")
+        }

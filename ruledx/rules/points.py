@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.rules.logistic import slopes
+from ruledx.rules.logistic import intercept_for
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
@@ -20,28 +20,25 @@ _ENOUGH_ROWS = 20_000
 def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions) -> RuleSet:
     """Each weight becomes a whole multiple of one weight, and the mean risk stays the base rate."""
     exact = keep_weights(rules, train)
-    if not exact:
+    if not any(rule.weight for rule in exact):
         return keep_weights(exact, train, options)
     holds = exact.holds(train.features)
     weights = np.array([rule.signed_weight for rule in exact])
     unit = _point_weight(weights, holds[:: 1 + len(holds) // _ENOUGH_ROWS])
     points = (weights / unit).round().astype(int)
-    balance, intercept = holds @ (points * unit), exact.start
-    for _ in range(10):
-        residual, curvature = slopes(intercept + balance, train.outcomes)
-        intercept += float(np.clip(residual.sum() / (curvature.sum() + 1e-9), -1, 1))
+    intercept = intercept_for(holds @ (points * unit), train.outcomes)
     rounded = [
         replace(rule, id="", points=each, weight=round(each * unit, 2))
         for rule, each in zip(exact, abs(points).tolist(), strict=True)
         if each
     ]
-    scored = replace(exact, rules=_joined(rounded), intercept=round(intercept, 2))
+    scored = replace(exact, rules=_joined(rounded), intercept=intercept)
     return keep_weights(scored, train, options)
 
 
 def _point_weight(weights: np.ndarray, holds: np.ndarray) -> float:
     """The largest that loses little, or else the one that loses least. It has two decimals."""
-    hundredths = round(abs(weights).max() * 100)
+    hundredths = max(round(abs(weights).max() * 100), 1)
     units = np.arange(hundredths, -(-hundredths // _MOST_POINTS) - 1, -1) / 100
     errors = (weights / units[:, None]).round() * units[:, None] - weights
     covariance = np.atleast_2d(np.cov(holds.T))

@@ -89,7 +89,11 @@ class Condition:
         return self._range_text(name)
 
     def _range_text(self, name: str) -> str:
-        low, high = show_value(self.low), show_value(self.high)
+        low, high, since = show_value(self.low), show_value(self.high), "="
+        # "Above 30" is stored as "from the next number after 30".
+        before = low if self.low is None else show_value(math.nextafter(self.low, -math.inf) + 0.0)
+        if len(before) + 4 < len(low) and self.low != self.high:
+            low, since = before, ""
         up_to = f"{name} {'<' if self.excludes_high else '<='} {high}"
         if self.skips_zero and self.low == 0:
             return f"{name} > 0" if self.high is None else f"0 < {up_to}"
@@ -98,9 +102,9 @@ class Condition:
         elif self.low is None:
             text = up_to
         elif self.high is None:
-            text = f"{name} >= {low}"
+            text = f"{name} >{since} {low}"
         else:
-            text = f"{low} <= {up_to}"
+            text = f"{low} <{since} {up_to}"
         return f"{text} and {name} != 0" if self.skips_zero and self.spans(0) else text
 
 

@@ -58,12 +58,13 @@ class RuleSet:
         The share of positive training patients.
     threshold : float
         The risk from which a verdict is positive.
-    miner : "targeted" or "paper"
+    miner : "targeted", "paper" or "given"
         The miner that found the rules.
     search : Search
         The search's algorithm, evaluations and seconds, and whether the list `beats_chance`.
     intercept : float, optional
-        For a list with points: the log-odds at a total of 0, in place of logit(base_rate).
+        For a list with points, or a given one: the log-odds at a total of 0,
+        in place of logit(base_rate).
 
     Attributes
     ----------

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from statistics import median_low
 from typing import Annotated, Literal
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.errors import RuledxError
 from ruledx.files import read_json, write_json
-from ruledx.rules.counts import Count, Counts
+from ruledx.rules.counts import UNCOUNTED, Count, Counts
 from ruledx.rules.notation import outcome_condition
 from ruledx.rules.paper.rule import AssociationRule, PaperSearch
 from ruledx.rules.rule import Condition, Rule
@@ -47,7 +47,7 @@ class _Rule(_Strict):
     outcome: str | None
     weight: Annotated[float, Field(ge=0, le=100)]
     points: Annotated[int, Field(ge=0, le=100)] | None = None
-    counts: Counts
+    counts: Counts = UNCOUNTED
     also: list[_Condition] = []
     given: str | None = None
     outcome_at: Count | None = None
@@ -55,7 +55,7 @@ class _Rule(_Strict):
 
 class _File(_Strict):
     format: int
-    miner: Literal["targeted", "paper"]
+    miner: Literal["targeted", "paper", "given"]
     outcome: Outcome
     base_rate: Annotated[float, Field(gt=0, lt=1)]
     threshold: Annotated[float, Field(gt=0, le=1)]
@@ -147,7 +147,7 @@ def _parts(file: _File) -> Parts:
     rules = tuple(_rule(entry, schema) for entry in file.rules)
     _check_points(file.rules)
     stored = file.search
-    common = Search(stored.evaluations, stored.seconds, stored.algorithm, stored.beats_chance)
+    common = Search(**{each.name: getattr(stored, each.name) for each in fields(Search)})
     search = stored if file.miner == "paper" else common
     return rules, schema, file.base_rate, file.threshold, file.miner, search, file.intercept
 

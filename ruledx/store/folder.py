@@ -17,6 +17,7 @@ from ruledx.store.records import JobRecord
 RECORD = "run.json"
 TRANSCRIPT = "transcript.jsonl"
 RULES = storage.FILE_NAME
+RULES_TEXT = "rules.txt"
 RESULTS = "results.json"
 REPORT = "report.html"
 PLOTS = "plots"
@@ -63,7 +64,13 @@ def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str
                 f"{path} holds a different run ({conflict}). "
                 "Choose another --out, or remove the folder."
             )
-        for pattern in (TRANSCRIPT, RULES, f"paper-[0-9]*-{RULES}", f"splits/[0-9]*-{RULES}"):
+        for pattern in (
+            TRANSCRIPT,
+            RULES,
+            RULES_TEXT,
+            f"paper-[0-9]*-{RULES}",
+            f"splits/[0-9]*-{RULES}",
+        ):
             for file in path.glob(pattern):
                 file.unlink()
     if taken := [name for name in (*outputs, TRANSCRIPT) if (path / name).exists()]:

@@ -20,7 +20,7 @@ from ruledx.evaluation.scorecard import Scorecard
 from ruledx.files import read_json, replacing
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store.folder import PLOTS, RECORD, REPORT, RULES, TRANSCRIPT, record_in
+from ruledx.store.folder import PLOTS, RECORD, REPORT, RULES, RULES_TEXT, TRANSCRIPT, record_in
 from ruledx.store.records import RunRecord
 
 PREDICTIONS = "predictions.csv"
@@ -29,7 +29,18 @@ PATIENTS = "patients.parquet"
 RESULTS = "results.parquet"
 SHAP = "shap.parquet"
 DIAGNOSES = "diagnoses.jsonl"
-OUTPUTS = (RULES, PREDICTIONS, METRICS, PATIENTS, RESULTS, SHAP, DIAGNOSES, REPORT, PLOTS)
+OUTPUTS = (
+    RULES,
+    RULES_TEXT,
+    PREDICTIONS,
+    METRICS,
+    PATIENTS,
+    RESULTS,
+    SHAP,
+    DIAGNOSES,
+    REPORT,
+    PLOTS,
+)
 
 
 class RunFolder:

@@ -39,7 +39,7 @@ def templates_of(record: JobRecord) -> dict[str, Template]:
 
 def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) -> Identity:
     """`now` and `schema` are of the job at hand, and fill in what 0.1.0 did not store."""
-    first_miner: Values = {"miner_version": 1} if record.settings.mining else {}
+    first_miner: Values = {"miner_version": 1} if "miner" in record.settings.mining else {}
     if record.asked is not None:
         return Identity(first_miner | values_of(record.settings), record.asked)
     rules = RuleSet.load(path) if (path / RULES).exists() else None

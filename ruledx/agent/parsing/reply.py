@@ -33,7 +33,7 @@ class ParsedReply:
 
 
 def parse_reply(text: str, schema: Schema) -> ParsedReply:
-    answer = text if _is_one_object(text.strip()) else _without_thinking(text)
+    answer = text if _is_one_object(text.strip()) else without_thinking(text)
     if not answer.strip():
         problem = "no answer after the reasoning" if text.strip() else "empty"
         return ParsedReply(None, problem=problem)
@@ -74,7 +74,7 @@ def _is_json(found: JsonObject, text: str) -> bool:
     return found.fields is not None or bool(_MEANT_AS_JSON.search(text, found.start, found.end))
 
 
-def _without_thinking(text: str) -> str:
+def without_thinking(text: str) -> str:
     kept: list[str] = []
     position, thinking = 0, False
     for tag in _THINKING.finditer(text):

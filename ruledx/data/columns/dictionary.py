@@ -1,67 +1,220 @@
-"""The data dictionary: a small table that says what the columns mean."""
+"""The data dictionary: a small table of what is known about each column."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
 
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
-from ruledx.data.words import listing, quote, tidy
+from ruledx.data.schema import Column, Finding
+from ruledx.data.words import FLAGS, closest, fold, label_key, listing, quote, tidy
 from ruledx.errors import RuledxError
 
-# The last name in the first two is REDCap's, so its dictionaries work as they are.
-_HEADINGS = {
+# Each field's headings. The last in the first two is REDCap's, so that its dictionaries work.
+HEADINGS = {
     "column": ("column", "variable", "name", "field", "Variable / Field Name"),
     "meaning": ("meaning", "description", "label", "Field Label"),
     "unit": ("unit", "units"),
-    "type": ("type",),
+    **{name: (name,) for name in ("type", "use", "order", "direction", "expect", "cutoffs")},
+    **{name: (name,) for name in ("missing", "modifiable", "by_model")},
 }
 _KINDS = {
     **dict.fromkeys(("number", "numeric", "continuous", "float"), "number"),
     **dict.fromkeys(("category", "categorical", "nominal", "factor"), "category"),
 }
+# An order may leave out categories that are rarer than this. They then get no rule.
+COMMON_SHARE, COMMON_ROWS = 0.05, 5
 
 
 @dataclass(frozen=True)
 class DictionaryEntry:
-    meaning: str = ""
-    unit: str = ""
+    """`column` has what the row says, before anything is known of the values."""
+
+    column: Column
     # "number" or "category", where the values do not show it.
     kind: str | None = None
+    use: Literal["yes", "no", "person"] | None = None
+    place: str = ""  # the file and row, for messages
+
+    def checked(self, column: Column, values: np.ndarray | pd.Categorical) -> Column:
+        """The column as it was read, with its order in the table's own spelling."""
+        if not isinstance(values, pd.Categorical):
+            if column.order:
+                raise self._error("has an order, but is a number. Remove it, or change the type")
+            return column
+        if column.cutoffs:
+            raise self._error("has cutoffs, but holds categories. Remove them, or change the type")
+        if column.zero == "missing":
+            column = replace(column, zero="real")  # its missing codes hold the 0
+        if column.order:
+            return replace(column, order=self._order(column.order, values))
+        if not (column.direction or column.expect):
+            return column
+        if (flag := flag_order(list(values.categories))) is None:
+            raise self._error(
+                "has a direction or expect, but no order. Under `order`, list its categories from "
+                f"low to high, with ; between them: {listing(map(quote, values.categories))}"
+            )
+        return replace(column, order=flag)
+
+    def _order(self, written: tuple[str, ...], values: pd.Categorical) -> tuple[str, ...]:
+        known = {label_key(name): name for name in values.categories}
+        order = tuple(known[key] for key in map(label_key, written) if key in known)
+        rows = values.value_counts().drop(list(order))
+        unknown = [name for name in written if label_key(name) not in known]
+        common = rows[rows >= max(COMMON_SHARE * len(values), COMMON_ROWS)]
+        if len(left := rows if unknown else common):
+            instead = f", and has {listing(map(quote, unknown))}, which the table does not"
+            raise self._error(
+                f"has an order that lacks {listing(map(quote, left.index))}"
+                f"{instead * bool(unknown)}. List its categories, with ; between them"
+            )
+        return order
+
+    def _error(self, fault: str) -> RuledxError:
+        return RuledxError(f"{self.place}: {quote(self.column.name)} {fault}.")
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """The entries for the columns of a table, under the table's own names."""
+
+    entries: Mapping[str, DictionaryEntry] = field(default_factory=dict)
+    notes: tuple[Finding, ...] = ()
+
+    def __getitem__(self, name: str) -> DictionaryEntry:
+        return self.entries.get(name) or DictionaryEntry(Column(name, "number"))
+
+
+def flag_order(categories: list[str]) -> tuple[str, ...] | None:
+    """No before yes, if these are the categories of a flag."""
+    answers = {name: FLAGS.get(label_key(name)) for name in categories}
+    is_flag = None not in answers.values() and len(set(answers.values())) == len(answers)
+    return tuple(sorted(answers, key=lambda name: bool(answers[name]))) if is_flag else None
 
 
 def read_dictionary_table(source: Source) -> RawTable:
-    return read_table(source, TableOptions(), _HEADINGS["column"])
+    return read_table(source, TableOptions(), HEADINGS["column"])
 
 
-def read_dictionary(path: Source | None, described: RawTable) -> dict[str, DictionaryEntry]:
-    """The entries for the columns of a table, under the table's own names."""
-    if path is None:
-        return {}
-    table = read_dictionary_table(path)
-    names, meanings, units, kinds = (_texts(table, each) for each in _HEADINGS.values())
-    if not any(names) or not any([*meanings, *units, *kinds]):
+def dictionary_rows(table: RawTable) -> list[dict[str, str]]:
+    """Each row's text under every heading, with a field's own name in place of its synonym."""
+    found = {
+        name: next(filter(None, map(table.find, each)), None) for name, each in HEADINGS.items()
+    }
+    if found["column"] is None or sum(cells is not None for cells in found.values()) < 2:
         raise RuledxError(
             f"{table.name} is not a data dictionary. Give it the header `column,meaning,unit` "
             f"and a row for each column. {table.list_columns()}"
         )
-    entries = {}
-    for name, meaning, unit, kind in zip(names, meanings, units, kinds, strict=True):
+    fields = {cells.name: name for name, cells in found.items() if cells is not None}
+    # "Na" is kept: it is sodium. An apostrophe only keeps a spreadsheet from seeing a formula.
+    texts = {
+        fields.get(name, name): [
+            re.sub(r"^'(?=[=+\-@])", "", tidy(text or ""))
+            for text in cells.raw.cast("string").to_pylist()
+        ]
+        for name, cells in table.columns.items()
+    }
+    rows = zip(*texts.values(), strict=True)
+    return [dict.fromkeys(HEADINGS, "") | dict(zip(texts, row, strict=True)) for row in rows]
+
+
+def read_dictionary(source: Source | None, described: RawTable) -> Dictionary:
+    if source is None:
+        return Dictionary()
+    table = read_dictionary_table(source)
+    rows, entries = dictionary_rows(table), {}
+    notes: list[Finding] = []
+    for at, row in enumerate(rows):
+        place, name = f"{table.name}, {table.where([at])}", row["column"]
         if (cells := described.find(name)) is None:
-            continue
-        if cells.name in entries:
+            notes += _unused(row, place, described)
+        elif cells.name in entries:
             raise RuledxError(f"{table.name} has two rows for {quote(name)}. Remove one.")
-        entries[cells.name] = DictionaryEntry(meaning, unit, _KINDS.get(kind.lower()))
+        else:
+            entries[cells.name] = _entry(cells.name, row, place, table.separator == ";")
     if not entries:
         raise RuledxError(
-            f"{table.name} describes {listing(map(quote, names), 5)}, none of which is in "
-            f"{described.name}. {described.list_columns()}"
+            f"{table.name} describes {listing((quote(row['column']) for row in rows), 5)}, none of "
+            f"which is in {described.name}. {described.list_columns()}"
         )
-    return entries
+    return Dictionary(entries, tuple(notes))
 
 
-def _texts(table: RawTable, headings: tuple[str, ...]) -> list[str]:
-    """The cells under the first of these headings that is there. "Na" is kept: it is sodium."""
-    for heading in headings:
-        if (cells := table.find(heading)) is not None:
-            return [tidy(text or "") for text in cells.raw.cast("string").to_pylist()]
-    return [""] * len(table)
+def _unused(row: Mapping[str, str], place: str, described: RawTable) -> Iterator[Finding]:
+    """A dictionary may describe more than one table, but a misspelt name would lose an entry."""
+    if any(row[name] for name in ("use", "order", "direction", "expect", "cutoffs", "missing")):
+        near = closest(row["column"], list(described.columns))
+        message = f"{place}: {described.name} has no column {quote(row['column'])}"
+        hint = f" Did you mean {quote(near)}?" if near else ""
+        yield Finding("dictionary", f"{message}, so that row is not used.{hint}")
+
+
+def _entry(name: str, row: Mapping[str, str], place: str, decimal_comma: bool) -> DictionaryEntry:
+    def read(heading: str, parse: Callable[[str], Any], allowed: str) -> Any:
+        try:
+            return parse(row[heading]) if row[heading] else None
+        except (KeyError, ValueError):
+            raise RuledxError(
+                f"{place}: `{heading}` of {quote(name)} must be {allowed}; "
+                f"got {quote(row[heading])}."
+            ) from None
+
+    def number(text: str) -> float:
+        text = text.replace("−", "-")
+        value = float(text.replace(",", ".") if decimal_comma else text)
+        if not np.isfinite(value):
+            raise ValueError
+        return value
+
+    def strength(text: str) -> float:
+        if abs(value := number(text)) > 3:
+            raise ValueError
+        return value
+
+    def distinct(text: str) -> tuple[str, ...]:
+        if len({label_key(each) for each in _items(text)}) < max(len(_items(text)), 2):
+            raise ValueError
+        return _items(text)
+
+    def cutoffs(text: str) -> tuple[float, ...]:
+        if not 0 < len(found := {number(each) for each in _items(text)}) <= 100:
+            raise ValueError
+        return tuple(sorted(found))
+
+    uses = {key: "yes" if answer else "no" for key, answer in FLAGS.items()} | {"person": "person"}
+    no_codes = fold(row["missing"]) == "none"
+    codes = () if no_codes else _items(row["missing"])
+    column = Column(
+        name,
+        "number",
+        zero="missing" if "0" in map(label_key, codes) else "real",
+        meaning=row["meaning"],
+        unit=row["unit"],
+        gap_codes=codes,
+        real_zero=no_codes or None,
+        order=read("order", distinct, "two or more different categories, with ; between them"),
+        direction=read("direction", lambda t: {"up": "up", "down": "down"}[fold(t)], "up or down"),
+        expect=read("expect", strength, "a number from -3 to 3"),
+        cutoffs=read("cutoffs", cutoffs, "up to 100 numbers with ; between them, as in 6.5; 10"),
+        modifiable=read("modifiable", lambda text: FLAGS[label_key(text)], "yes or no"),
+        by_model=_items(fold(row["by_model"])) or None,
+    )
+    if (column.expect or 0) * column.sign < 0:
+        raise RuledxError(
+            f"{place}: `direction` and `expect` of {quote(name)} disagree. Change one."
+        )
+    # Numbers that are given an order are codes.
+    kind = _KINDS.get(row["type"].lower(), "category" if column.order else None)
+    use = read("use", lambda text: uses[label_key(text)], "yes, no or person")
+    return DictionaryEntry(column, kind, use, place)
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(";"))))

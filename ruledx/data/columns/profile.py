@@ -23,7 +23,7 @@ def profile(column: Column, values: pd.Series, *, zeros_expected: bool = False) 
         return replace(column, categories=tuple(values.array.categories[seen > 0]))
     numbers = readings(values)
     zero = column.zero
-    if zero != "missing":
+    if zero != "missing" and not column.real_zero:
         others = numbers[numbers != 0]
         zero_share = 1 - len(others) / max(len(numbers), 1)
         suspect = (zeros_expected or zero_share > 0) and _far_from_zero(others, zero_share)

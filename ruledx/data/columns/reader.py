@@ -11,9 +11,11 @@ import pandas as pd
 
 from ruledx.data.columns import left_out
 from ruledx.data.columns.categories import match_categories, read_categories
+from ruledx.data.columns.dictionary import read_dictionary
 from ruledx.data.columns.numbers import NumberReader, Numbers, cell_text, usual_unit
 from ruledx.data.columns.profile import profile
 from ruledx.data.io.cells import Cells, matches
+from ruledx.data.io.source import Source
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
 from ruledx.data.schema import Column, Finding
@@ -149,17 +151,27 @@ class ColumnReader:
         return listing([*shown, *firsts[5:]], 5)
 
 
-def infer_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Column, ...]]:
+def infer_columns(
+    frame: pd.DataFrame, dictionary: Source | None = None
+) -> tuple[pd.DataFrame, tuple[Column, ...]]:
     """A DataFrame as numbers and categories, without identifiers, names, dates and free text."""
     table = read_frame(frame)
     reader, typed, left_out = ColumnReader(table), {}, []
-    for name in table.columns:
-        draft = reader.draft(Column(name, "number"))
-        if (reason := reader.reason_to_leave_out(draft)) in _HARMLESS or draft.cells.categorical:
+    entries = read_dictionary(dictionary, table)
+    reader.notes += entries.notes
+    for name in (name for name in table.columns if entries[name].use not in ("no", "person")):
+        entry = entries[name]
+        draft = reader.draft(entry.column, entry.kind)
+        wanted = entry.use == "yes" or draft.cells.categorical
+        if wanted or (reason := reader.reason_to_leave_out(draft)) in _HARMLESS:
             column, values = reader.finish(draft)
-            typed[column] = values
+            typed[entry.checked(column, values)] = values
         else:
             left_out.append(f"{name} ({reason})")
+    if not typed and not left_out:
+        raise RuledxError(
+            "The dictionary leaves no column to learn from. Set `use` to yes for one."
+        )
     if left_out:
         message = f"Left out: {listing(left_out, 100)}. To use one, give it the category dtype."
         if not typed:

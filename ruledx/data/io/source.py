@@ -101,7 +101,7 @@ def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[s
     if _OTHER_FORMAT.match(data):
         raise _not_a_table(name)
     check_shape(name, count_lines(data) - 1, 0)
-    data, encoding = _to_utf8(name, data, options.encoding)
+    data, encoding = to_utf8(name, data, options.encoding)
     table = to_table(name, read_delimited(name, data, expected))
     if encoding not in _CODE_PAGES or options.encoding:
         return table
@@ -112,7 +112,7 @@ def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[s
     return replace(table, notes=(*table.notes, Finding("encoding", note)))
 
 
-def _to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if not encoding and data.isascii() and b"\0" not in data:
         return data, "utf-8"  # ASCII is UTF-8 already
     if not encoding:

@@ -11,7 +11,6 @@ from pathlib import Path
 import pandas as pd
 
 from ruledx.agent.diagnosis import Usage, grounding_shares
-from ruledx.data.checks.check import check
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.schema import Finding
@@ -23,8 +22,8 @@ from ruledx.evaluation.predictions import Predictions
 from ruledx.files import write_csv
 from ruledx.jobs.benchmark.trial import Trials, feature_stability, rule_stability, run_split
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
-from ruledx.jobs.options import MODELS, SELECTORS, BenchmarkOptions
-from ruledx.jobs.split import repeated_splits
+from ruledx.jobs.options import MODELS, SELECTORS, UNSTEERED, BenchmarkOptions
+from ruledx.jobs.split import check_split, repeated_splits
 from ruledx.jobs.workers import dask_cluster, in_parallel
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, REPORT, RULES
@@ -65,6 +64,12 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         if self.agent is not None and "rules" not in self._models:
             self._models = (*self._models, "rules")
         self._cohort = load_cohort(self.data, self.options)
+        steered = any(column != column.unsteered() for column in self._cohort.schema.columns)
+        if self.options.rules is not None:
+            self.options = self.options.replace(select="none")
+        elif steered and "rules" in self._models:
+            at = self._models.index("rules") + 1
+            self._models = (*self._models[:at], UNSTEERED, *self._models[at:])
         train, test, _ = next(self._splits(None))
         self._training_rows = len(train)
         if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_PER_CLASS:
@@ -73,7 +78,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                 f"{_FEWEST_PER_CLASS} are needed. Lower --test-share, or raise --folds."
             )
         settings = {"models": self._models}
-        return Inputs(self._cohort.name, check(train, test), train.schema, [self._cohort], settings)
+        findings = check_split(train, test, self.options, many_splits=True)
+        return Inputs(self._cohort.name, findings, train.schema, [self._cohort], settings)
 
     def batches(self) -> Iterable[Batch]:
         for agent in self.agents:
@@ -186,6 +192,11 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
             f"and {len(cohort.schema.names):,} features; {design}; seed {options.seed}."
         )
+        if UNSTEERED in self._models:
+            yield (
+                "The rules are also mined without the dictionary's order, direction, expect and "
+                "cutoffs. The difference shows what that knowledge adds."
+            )
         if options.limit:
             yield f"Every model is scored on at most {options.limit:,} test patients of each split."
         if self.agent is None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.selection.apriori import AprioriSelector
 from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 from ruledx.evaluation.statistics import measure
-from ruledx.jobs.options import BenchmarkOptions
+from ruledx.jobs.options import UNSTEERED, BenchmarkOptions
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 
@@ -73,6 +73,12 @@ def _trial(
         if model == "rules":
             rules = mine(train, options, seed) if rules is None else rules
             predictions = Predictions.from_rules(rules, test.features)
+        elif model == UNSTEERED:
+            schema = replace(
+                train.schema, columns=tuple(c.unsteered() for c in train.schema.columns)
+            )
+            plain = mine(replace(train, schema=schema), options, seed)
+            predictions = Predictions.from_rules(plain, test.features)
         elif model == "lightgbm":
             predictions = fit_baseline(train, options, seed).predict(test.features)
         else:

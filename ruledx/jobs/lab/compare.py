@@ -10,7 +10,6 @@ import pandas as pd
 
 from ruledx.agent.agent import Agent
 from ruledx.agent.diagnosis import Diagnoses, Grounding, grounding_counts
-from ruledx.data.checks.check import check
 from ruledx.data.load import Source
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
@@ -20,7 +19,7 @@ from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.identify import is_built_in
 from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
 from ruledx.jobs.options import CompareOptions
-from ruledx.jobs.split import load_split
+from ruledx.jobs.split import check_split, load_split
 from ruledx.prompts.template import Template
 from ruledx.rules.options import PAPER_CONSTRAINTS, MiningOptions
 from ruledx.rules.rule_set import RuleSet
@@ -63,7 +62,7 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
         validation = options.on == "validation"
         split = load_split(self.data, self.test, options, stored, validation=validation)
         self._train, self._patients = split.train, sample(split.test, options.limit, options.seed)
-        findings = check(split.train, split.test)
+        findings = check_split(split.train, split.test, self.options)
         return Inputs(split.test.name, findings, split.train.schema, split.tables)
 
     def batches(self) -> Iterable[Batch]:

@@ -13,6 +13,7 @@ _CATEGORIES_SHOWN = 8
 _ZEROS = {"real": "", "suspect": "; 0 may mean not measured", "missing": "; 0 is read as missing"}
 _MINERS = {
     "targeted": "Targeted: a short list of weighted rules, each concluding an outcome",
+    "given": "None: the list was given, and fitted to the training rows",
     "paper": "The association rules of Kopitar et al. 2024, in NiaARM's encoding",
 }
 _BANDS = (
@@ -103,7 +104,9 @@ def _models(run: RunFolder) -> dict[str, object]:
     bands = rules.miner == "targeted" and rules.search.beats_chance is not None
     found: dict[str, object] = {
         "Rule miner": _BANDS if bands else _MINERS.get(rules.miner, rules.miner),
-        "Search": f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
+        "Search": None
+        if rules.miner == "given"
+        else f"{rules.search.algorithm}, {rules.search.evaluations:,} evaluations",
         "Points": rules.point_weight
         and f"Log-odds of {rules.start:g} at a total of 0, and {rules.point_weight:g} for a point",
         "Threshold of the rules": f"A risk of {rules.threshold:.4f}, {_threshold_source(run)}",
@@ -133,7 +136,7 @@ def _threshold_source(run: RunFolder) -> str:
         return f"chosen on training rows for a sensitivity of at least {sensitivity:g}"
     if run.rules.threshold == run.rules.base_rate:
         return "which is the base rate in training"
-    return "set when the rules were mined"
+    return "which was given"
 
 
 def _language_model(run: RunFolder) -> Iterator[Block]:

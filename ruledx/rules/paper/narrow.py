@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ruledx.data.cohort import Cohort
+from ruledx.data.schema import Column
+from ruledx.rules.knowledge import obeys
 from ruledx.rules.paper.encoding import ListedEncoding
 from ruledx.rules.paper.problem import PaperProblem
 from ruledx.rules.rule import Condition, Rule
@@ -23,7 +25,9 @@ class NarrowProblem(PaperProblem):
         self._bounds = [
             np.arange(max(len(feature.categories), 1), dtype=float)
             if feature.dtype == "cat"
-            else short_bounds(cohort.features[feature.name].dropna().to_numpy())
+            else _bounds(
+                cohort.schema[feature.name], cohort.features[feature.name].dropna().to_numpy()
+            )
             for feature in self.features
         ]
         self._encoding = ListedEncoding(self.features, self._bounds)
@@ -52,7 +56,7 @@ class NarrowProblem(PaperProblem):
         kept = order[np.arange(len(order)) - islands.searchsorted(islands) < _KEPT]
         _, distinct = np.unique(archive["key"][kept], return_index=True)
         rules = map(self._without_whole_ranges, self._decoded(met[kept[distinct]]))
-        return [rule for rule in rules if rule.conditions]
+        return [rule for rule in rules if rule.conditions and obeys(rule, self.cohort.schema)]
 
     def _without_whole_ranges(self, rule: Rule) -> Rule:
         """A column's whole range says only that it was measured, which is no reason for a vote."""
@@ -66,6 +70,13 @@ class NarrowProblem(PaperProblem):
         if condition.categories or low == high or (low == bounds[0]) == (high == bounds[-1]):
             return condition
         return replace(condition, low=None) if low == bounds[0] else replace(condition, high=None)
+
+
+def _bounds(column: Column, values: np.ndarray) -> np.ndarray:
+    """The column's two ends, and between them its own cut-offs if it has any."""
+    bounds = short_bounds(values)
+    own = [cut for cut in column.cutoffs or bounds if bounds[0] < cut < bounds[-1]]
+    return np.unique([bounds[0], *own, bounds[-1]])
 
 
 def short_bounds(values: np.ndarray) -> np.ndarray:

@@ -12,13 +12,17 @@ LIKE_CHANCE = (
 class Search:
     """How a list was found: the rules evaluated, the time, and the niapy algorithm.
 
-    `beats_chance` is None where that was not tested.
+    `beats_chance` is None where that was not tested. With advice from a dictionary, `trust` is the
+    log-odds that one point of `expect` earned for a standard deviation of its column. `found` has,
+    for each column with advice or a direction, the same slope from the data alone.
     """
 
     evaluations: int = 0
     seconds: float = field(default=0.0, compare=False)
     algorithm: str = "DifferentialEvolution"
     beats_chance: bool | None = None
+    trust: float | None = None
+    found: dict[str, float] | None = field(default=None, hash=False)
 
     @property
     def caveat(self) -> str:

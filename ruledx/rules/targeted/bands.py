@@ -17,6 +17,9 @@ from ruledx.rules.targeted.levels import Levels, fewest_patients
 _TURNS, _DIFFERS, _HIDDEN = 4, 6, 30
 
 
+_ADVICE_COUNTS = 4  # so many times the patients, so that a few cannot veto trusted advice
+
+
 @dataclass(frozen=True, eq=False)
 class ColumnEffect:
     """By level: log-odds against the average patient, their precision, and the `excess` of real
@@ -28,15 +31,21 @@ class ColumnEffect:
     information: np.ndarray
     excess: np.ndarray
     least_chi_square: float  # of a step
+    advised: np.ndarray  # the part of the effect that comes from trusted advice
 
     @cached_property
     def steps(self) -> np.ndarray:
         """[steps, levels]: 1 or -1, by the side of the effect, at a step's levels; elsewhere 0."""
         levels, effect, size = self.levels, self.effect, self.levels.size
-        simplest = _grouped if levels.categories else _steady
-        shape = simplest(effect[:size], self.information[:size]) if size > 2 else effect[:size]
+        shape, information = effect[:size], self.information[:size]
+        if levels.column.sign and size > 1:
+            shape = isotonic_regression(
+                shape, weights=information, increasing=levels.column.sign > 0
+            ).x
+        elif size > 2:
+            shape = (_steady if levels.ordered else _grouped)(shape, information)
         steps = np.diag(np.sign(effect))
-        steps[:size, :size] = np.sign(shape)[:, None] * _as_far(shape, runs=not levels.categories)
+        steps[:size, :size] = np.sign(shape)[:, None] * _as_far(shape, runs=levels.ordered)
         # A rule for every measured patient would only say that the value is not missing.
         wanted = ~steps[:, :size].all(axis=1) | effect[size:].any()
         wanted &= abs(steps) @ levels.rows >= fewest_patients(levels.rows.sum())
@@ -58,7 +67,7 @@ class ColumnEffect:
         """For a weight on each step: each band's levels and signed weight, from low to high."""
         by_level = (weights @ self.steps).round(9)
         runs = (np.diff(by_level, prepend=np.nan) != 0).cumsum()
-        band = by_level.copy() if self.levels.categories else runs
+        band = runs if self.levels.ordered else by_level.copy()
         band[-2:] = band.max() + np.array([1, 2])
         masks = band == np.unique(band[by_level != 0])[:, None]
         return list(zip(masks, by_level[masks.argmax(axis=1)].tolist(), strict=True))
@@ -76,7 +85,11 @@ class ColumnEffect:
     def _leaning(self) -> np.ndarray:
         """What a rule's side must agree with: its counts, unless they hide a plain effect."""
         hidden = self.information @ self.effect**2 > max(_HIDDEN, 4 * self.effect @ self.excess)
-        return self.effect if hidden else self.excess
+        return (
+            self.effect
+            if hidden
+            else self.excess + _ADVICE_COUNTS * self.information * self.advised
+        )
 
     def _chi_square(self, steps: np.ndarray) -> np.ndarray:
         """How much of the effect each step holds on its own."""

@@ -1,6 +1,7 @@
 """The basis functions of a column's effect, and the evidence that it has one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc
@@ -27,6 +28,18 @@ class Basis:
         """The levels that have an effect: the values, and a missing value if it has a function."""
         return self.table.any(axis=1) | (np.arange(len(self.table)) < self.levels.size)
 
+    @cached_property
+    def trend(self) -> np.ndarray:
+        """A rise from the lowest level to the highest, with a standard deviation of 1."""
+        rise, rows = self.table[:, self.kinds == TREND].sum(axis=1), self.levels.rows
+        return rise / (np.sqrt(rows @ rise**2 / rows.sum()) or 1)
+
+    @cached_property
+    def advice(self) -> np.ndarray:
+        """The effect that the dictionary expects, for a trust of 1."""
+        expect = self.levels.column.expect
+        return expect * self.trend if expect else np.zeros(len(self.table))
+
     def p_value(self, truth: np.ndarray) -> float:
         """A score test of "no effect" against the prior, by matching three moments."""
         rate, rows = truth.mean(), self.levels.rows
@@ -51,7 +64,7 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
     size, read = levels.size, levels.rows[:-2]
     if size < 2:
         table, kinds = np.empty((size, 0)), []
-    elif levels.categories:
+    elif not levels.ordered or (levels.categories and size == 2):
         # Two centred steps are one function, so a flag gets one, with the variance of both.
         table = 1.4 * np.eye(size) if size > 2 else np.array([[0.0], [2.0]])
         kinds = [TREND] * table.shape[1]
@@ -77,7 +90,7 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
 
 def _z_scores(levels: Levels) -> np.ndarray:
     shares = levels.rows[:-2] / levels.rows[:-2].sum()
-    values = np.array(levels.middles)
+    values = np.array(levels.middles, float)
     values /= abs(values).max()
     values -= shares @ values
     return values / (np.sqrt(shares @ values**2) or 1)

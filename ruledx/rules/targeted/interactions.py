@@ -48,6 +48,9 @@ class InteractionProblem(BatchProblem):
         masks = (pack(sides.take(levels.codes[:patients], axis=1)) for sides, levels in pairs)
         self._masks = np.vstack([pack(np.ones((2, patients), bool)), *masks])
         self._positive = pack(model.truth)
+        # The only side that each condition may be on, by its column's direction; 0 is either.
+        signs = np.repeat([0, *(each.column.sign for each in columns)], [1, *self._splits[:-1]])
+        self._direction = np.outer(signs, [-1, 1]).ravel()
         # Each condition left out in turn, then all of them, then none.
         self._kept = np.vstack([1 - np.eye(most), np.zeros(most), np.ones(most)]).astype(int)
         self.measure_against(model)
@@ -136,7 +139,8 @@ class InteractionProblem(BatchProblem):
         z *= side[:, None]
         z[:, :-1][rules == 0] = np.inf
         enough = held[:, 0] >= fewest_patients(len(self.model.truth))
-        return side, z.min(axis=1) * enough, masks[:, :-3:-1]
+        allowed = (self._direction[rules] * side[:, None] >= 0).all(axis=1)
+        return side, z.min(axis=1) * (enough & allowed), masks[:, :-3:-1]
 
     def _interaction(self, rule: np.ndarray) -> Interaction:
         conditions, numbers = [], rule[rule > 0]
@@ -163,7 +167,7 @@ def _sides_of(levels: Levels) -> np.ndarray:
     """[2 * splits, levels]: below and from each cut, then each inner category and the rest."""
     size = levels.size
     lower = np.tri(size - 1, size + 2, dtype=bool)
-    if levels.categories:
+    if not levels.ordered:
         lower = np.vstack([lower, np.eye(size + 2, dtype=bool)[1 : size - 1]])
     upper = ~lower & (np.arange(size + 2) < size)
     return np.stack([lower, upper], axis=1).reshape(-1, size + 2)

@@ -44,13 +44,19 @@ class Levels:
     def size(self) -> int:
         return len(self.rows) - 2
 
+    @property
+    def ordered(self) -> bool:
+        """Whether the levels run from low to high by nature, and not by their outcomes."""
+        return self.column.kind == "number" or bool(self.column.order)
+
     def condition(self, chosen: np.ndarray) -> Condition:
         """The condition for a mask of levels, which for a number must be one run."""
         at, name = np.flatnonzero(chosen).tolist(), self.column.name
         if at[0] >= self.size:
             return Condition(name, missing=True) if at[0] > self.size else Condition(name, 0.0, 0.0)
         if self.categories:
-            return Condition.among(self.column, sorted(self.categories[each] for each in at))
+            names = [self.categories[each] for each in at]
+            return Condition.among(self.column, names if self.ordered else sorted(names))
         bounds = (None, *self.cuts, None)
         low, high = bounds[at[0]], bounds[at[-1] + 1]
         skips_zero = self.column.zero == "suspect"
@@ -60,7 +66,7 @@ class Levels:
 
     def awkwardness(self) -> np.ndarray:
         """For each cut, how much finer its last digit is than the distance to its neighbours."""
-        if len(self.cuts) < 4:
+        if len(self.cuts) < 4 or self.column.cutoffs:
             return np.zeros(self.size - 1)
         strides = [_stride(cut) for cut in self.cuts]
         return (np.log2(np.gradient(self.cuts)) - np.log2(strides) + 2).clip(0, 9)
@@ -86,8 +92,13 @@ def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Lev
     readings, fewest = values[order], fewest_patients(len(truth))
     # A cut can stand before each of these readings.
     places = np.flatnonzero(readings[1:] != readings[:-1]) + 1
-    sharp = _sharp_cut(readings, truth[order], places, fewest)
-    cuts = _round_cuts(readings, places.tolist(), sharp, fewest)
+    if column.cutoffs:
+        # Of several that divide these patients alike, one is enough.
+        below, firsts = np.unique(readings.searchsorted(column.cutoffs), return_index=True)
+        sharp, cuts = [], [column.cutoffs[at] for at in firsts[(below > 0) & (below < len(read))]]
+    else:
+        sharp = _sharp_cut(readings, truth[order], places, fewest)
+        cuts = _round_cuts(readings, places.tolist(), sharp, fewest)
     codes = np.searchsorted(cuts, values, side="right").astype(np.uint8)
     codes[zero], codes[missing] = len(cuts) + 1, len(cuts) + 2
     rows = np.bincount(codes[: len(truth)], minlength=len(cuts) + 3)
@@ -97,7 +108,7 @@ def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Lev
 
 
 def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) -> Levels:
-    """Categories are ordered by their share of positive patients."""
+    """Categories with no order of their own go by their share of positive patients."""
     # Factorising numbers categories by first appearance, so their spelling has no effect.
     seen, originals = pd.factorize(values.codes)
     real = seen[: len(truth)]
@@ -106,13 +117,16 @@ def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) 
     common = np.argsort(-rows, kind="stable")
     common = common[(originals[common] >= 0) & (rows[common] > 0)][:MAX_CATEGORIES]
     shrunk_rate = (positives[common] + 5 * truth.mean()) / (rows[common] + 5)
-    by_rate = common[np.argsort(shrunk_rate, kind="stable")]
-    level = np.where(originals < 0, len(by_rate) + 1, len(by_rate)).astype(np.uint8)
-    level[by_rate] = np.arange(len(by_rate))
-    names = tuple(values.categories.values[originals[by_rate]])
+    in_order = common[np.argsort(shrunk_rate, kind="stable")]
+    if column.order:
+        place = dict(zip(values.categories[originals[common]], common, strict=True))
+        in_order = np.array([place[name] for name in column.order if name in place], int)
+    level = np.where(originals < 0, len(in_order) + 1, len(in_order)).astype(np.uint8)
+    level[in_order] = np.arange(len(in_order))
+    names = tuple(values.categories.values[originals[in_order]])
     codes = level[seen]
     rows = np.bincount(codes[: len(truth)], minlength=len(names) + 2)
-    return Levels(column, codes, rows, categories=names)
+    return Levels(column, codes, rows, middles=tuple(range(len(names))), categories=names)
 
 
 def _round_cuts(

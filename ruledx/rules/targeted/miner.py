@@ -29,7 +29,7 @@ def mine_targeted(
     truth, columns = sample.truth, [basis.levels for basis in bases if basis.levels.size > 1]
     alone = model = AdditiveModel(bases[:modelled], truth[: sample.real])
     # Columns that were chosen by the outcomes would overstate the evidence.
-    decisive = modelled == len(bases) and alone.evidence() > _DECISIVE_LOG_BAYES_FACTOR
+    decisive = modelled == len(bases) and alone.evidence > _DECISIVE_LOG_BAYES_FACTOR
     interactions: list[Interaction] = []
     evaluations = 0
     if min(options.max_conditions, len(columns)) > 1:
@@ -50,7 +50,21 @@ def mine_targeted(
         replace(rule, outcome=rule.outcome != sample.flipped, weight=_short(rule.weight * scale))
         for rule in found
     ]
-    return rules, Search(evaluations, beats_chance=beats_chance)
+    search = Search(evaluations, beats_chance=beats_chance)
+    return rules, _with_advice(search, alone, -1 if sample.flipped else 1)
+
+
+def _with_advice(search: Search, model: AdditiveModel, side: int) -> Search:
+    columns = [basis.levels.column for basis in model.bases]
+    if not any(column.expect or column.direction for column in columns):
+        return search
+    found = {
+        column.name: round(side * float(slope), 2) + 0.0
+        for column, slope in zip(columns, model.unadvised_slopes(), strict=True)
+        if column.kind == "number" or column.order
+    }
+    advised = any(column.expect for column in columns)
+    return replace(search, trust=abs(round(model.trust, 2)) if advised else None, found=found)
 
 
 def _short(weight: float) -> float:

@@ -1,15 +1,16 @@
 """The rows and columns that are worth searching."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ruledx.data.cohort import Cohort
+from ruledx.data.schema import Column
 from ruledx.rules.targeted.basis import Basis, basis_of
 from ruledx.rules.targeted.levels import levels_of
 
 MAX_ROWS = 24_000  # more would hardly change a list this short
-# A table of few columns is modelled whole. Of more, those that pass a test are, within limits.
+# A table of few columns is modelled whole. Of more, those with advice or evidence are.
 _FEW_COLUMNS, _MIN_COLUMNS, _MAX_COLUMNS = 30, 5, 40
 _FALSE_DISCOVERY_RATE = 0.05
 
@@ -51,7 +52,8 @@ def screen(sample: SearchSample, *, missing: bool) -> tuple[list[Basis], int, fl
     They are ordered by evidence, then content, so their names and order in the file have no effect.
     """
     rows, truth = sample.cohort, sample.truth[: sample.real]
-    levels = (levels_of(each, rows.features[each.name], truth) for each in rows.schema.columns)
+    columns = map(_mirrored, rows.schema.columns) if sample.flipped else rows.schema.columns
+    levels = (levels_of(each, rows.features[each.name], truth) for each in columns)
     bases = (basis_of(each, missing=missing) for each in levels)
     tested = [(basis.p_value(truth), basis) for basis in bases if basis.table.any()]
     tested.sort(key=lambda pair: pair[1].levels.column.name)
@@ -62,5 +64,14 @@ def screen(sample: SearchSample, *, missing: bool) -> tuple[list[Basis], int, fl
         # Storey's estimate: where few columns are noise, weak evidence is seldom chance.
         noise_share = np.clip(2 * (p_values > 0.5).mean(), 0.1, 1)
         passed = np.flatnonzero(adjusted * noise_share <= _FALSE_DISCOVERY_RATE)
-        count = min(passed.max(initial=_MIN_COLUMNS - 1) + 1, _MAX_COLUMNS)
+        count = passed.max(initial=_MIN_COLUMNS - 1) + 1
+        advised = sum(bool(basis.levels.column.expect) for _, basis in tested[count:])
+        tested[count:] = sorted(tested[count:], key=lambda pair: not pair[1].levels.column.expect)
+        count = min(count + advised, _MAX_COLUMNS)
     return [basis for _, basis in tested[:_MAX_COLUMNS]], count, float(adjusted.min(initial=1))
+
+
+def _mirrored(column: Column) -> Column:
+    """With its direction and advice for the other outcome."""
+    direction = None if not column.direction else "down" if column.sign > 0 else "up"
+    return replace(column, direction=direction, expect=column.expect and -column.expect)  # type: ignore[arg-type]

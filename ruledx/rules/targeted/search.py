@@ -26,7 +26,7 @@ def find_interactions(
             break
         # The rule may also make its columns' own effects needless, which only a refit shows.
         larger = AdditiveModel(model.bases, model.truth, [e.term for e in interactions + found])
-        if 2 * (larger.evidence() - model.evidence()) < problem.required(rule):
+        if 2 * (larger.evidence - model.evidence) < problem.required(rule):
             break
         interactions += found
         problem.measure_against(larger)

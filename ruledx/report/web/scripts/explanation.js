@@ -65,9 +65,9 @@ function verdictCard(it) {
 
 const term = (figure, name) => el("div", el("b.number", figure), el("span.note", name));
 
-function sumLine({ sum, base_rate, threshold }) {
+function sumLine({ sum, threshold }) {
   return el("div.sum",
-    term(signed(sum.base), `base rate ${percent(base_rate)}`),
+    term(signed(sum.base), `${sum.base_name} ${percent(1 / (1 + Math.exp(-sum.base)))}`),
     term(signed(sum.for_positive + sum.for_negative), "the weights above"),
     term(`= ${signed(sum.total)}`, "log-odds in all"),
     term(signed(sum.threshold), `threshold ${percent(threshold)}`));

@@ -1,0 +1,121 @@
+"""One question that is put to a model several times: its requests, and the replies so far."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+
+from ruledx.agent.client.model import Reply, Request
+from ruledx.agent.diagnosis import RawReply, Usage
+from ruledx.agent.identity import AgentIdentity
+from ruledx.agent.transcript import Transcript, TranscriptLine
+from ruledx.prompts.template import Message
+
+# After this many unusable replies, a vote counts as no vote.
+MAX_REPLIES = 3
+Answer = TypeVar("Answer")
+AnyPoll = TypeVar("AnyPoll", bound="Poll[Any]")
+
+
+class Poll(ABC, Generic[Answer]):
+    """`subject` names what is asked about, and is not sent. `key` finds the saved replies."""
+
+    def __init__(
+        self,
+        subject: str,
+        messages: tuple[Message, ...],
+        schema: object,
+        identity: AgentIdentity,
+        repeat: int = 0,
+    ) -> None:
+        self._subject, self._messages = subject, messages
+        self._seed, self._repeat = identity.seed, repeat
+        self._body = identity.body(messages, schema)
+        self.key = _digest(_digest(identity.server, self._body, identity.seed, repeat), subject)
+        self.lines: list[TranscriptLine] = []
+        # Both by vote.
+        self.answers: list[Answer | None] = [None] * identity.votes
+        self._replies: list[list[RawReply]] = [[] for _ in range(identity.votes)]
+
+    @abstractmethod
+    def read(self, text: str) -> Answer | str:
+        """The answer in a reply, or else why it has none."""
+
+    def add(self, line: TranscriptLine) -> None:
+        if not 0 <= line.vote < len(self._replies):
+            return
+        self.lines.append(line)
+        if line.kind == "reply" and not self.is_settled(line.vote):
+            read = line.problem or self.read(line.text)
+            self.answers[line.vote], problem = (None, read) if isinstance(read, str) else (read, "")
+            self._replies[line.vote].append(RawReply(line.text, problem))
+
+    def record(
+        self, transcript: Transcript, request: Request, kind: str, reply: Reply, seconds: float
+    ) -> None:
+        """Save what came of a new request, and count it."""
+        line = TranscriptLine.model_construct(
+            key=self.key,
+            kind=kind,
+            patient=self._subject,
+            vote=request.vote,
+            attempt=request.attempt,
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            seconds=round(seconds, 3),
+            seed=request.body.get("seed"),
+            **asdict(replace(reply, text=encodable(reply.text))),
+        )
+        # A poll's requests differ only in their seed, so the body is written once.
+        transcript.append(line, None if self.lines else self._body)
+        self.add(line)
+
+    def is_settled(self, vote: int) -> bool:
+        return self.answers[vote] is not None or len(self._replies[vote]) >= MAX_REPLIES
+
+    def lost(self, vote: int) -> TranscriptLine | None:
+        """The failure at which an unsettled vote was given up, if it was."""
+        given_up = (each for each in self.lines if (each.kind, each.vote) == ("lost", vote))
+        return None if self.is_settled(vote) else next(given_up, None)
+
+    @property
+    def unsettled(self) -> list[int]:
+        return [vote for vote in range(len(self._replies)) if not self.is_settled(vote)]
+
+    def request(self, vote: int) -> Request:
+        attempt, body = len(self._replies[vote]), self._body
+        if self._seed is not None:
+            # Local servers repeat a reply for a seed, so each vote and each try has its own.
+            first = _digest(body["messages"], self._seed, self._repeat)
+            body = {**body, "seed": (int(first, 16) + vote * MAX_REPLIES + attempt) % 2**31}
+        return Request(self._messages, body, vote, attempt, self._repeat)
+
+    @property
+    def usage(self) -> Usage:
+        problems = Counter(e.problem for replies in self._replies for e in replies if e.problem)
+        unusable = Usage(unusable=problems.total(), problems=problems)
+        return sum((line.usage for line in self.lines), unusable)
+
+
+def with_saved_replies(polls: Iterable[AnyPoll], transcript: Transcript) -> Iterator[AnyPoll]:
+    seen: set[int] = set()
+    for poll in polls:
+        # A question that comes again gets another key, and so votes of its own.
+        while hash(poll.key) in seen:
+            poll.key = _digest(poll.key)
+        seen.add(hash(poll.key))
+        for line in transcript.take(poll.key):
+            poll.add(line)
+        yield poll
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def encodable(text: str) -> str:
+    """JSON escapes can spell half a surrogate pair, which cannot be written as UTF-8."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,205 @@
+"""`ruledx dictionary`: a data dictionary from ruledx's guesses and a model's advice."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ruledx.agent.advice import Adviser, Question, expectation
+from ruledx.agent.agent import Agent, Plan
+from ruledx.data.columns import dictionary
+from ruledx.data.columns.outcome import infer_outcome
+from ruledx.data.columns.profile import profile
+from ruledx.data.columns.reader import ColumnReader
+from ruledx.data.load import Source, could_be_people, open_table, person_columns, read_features
+from ruledx.data.schema import Column, Finding, show_value
+from ruledx.data.words import counted, label_key, listing
+from ruledx.errors import RuledxError
+from ruledx.files import write_csv
+from ruledx.jobs.job import Job
+from ruledx.jobs.options import DictionaryOptions
+
+Row = dict[str, str]
+_FIELDS = (*dictionary.HEADINGS, "note")
+# A column's labels are sent only if a few common ones make up nearly all of it, as no names do.
+_MOST_LABELS, _COVERED = 20, 0.9
+
+
+@dataclass(eq=False)
+class Draft(Job[DictionaryOptions, pd.DataFrame]):
+    agent: Agent | None
+    data: Source | None
+
+    def check(self) -> Iterable[Finding]:
+        options, out = self.options, Path(self.out) if self.out else None
+        if out and out.suffix.lower() != ".csv":
+            raise RuledxError(f"The draft is a CSV file. Give --out {out.with_suffix('.csv')}.")
+        if out and out.exists():
+            if options.dictionary is not None and not _is_file(options.dictionary, out):
+                raise RuledxError(f"{out} exists. Leave out --dictionary, or choose another --out.")
+            options = options.replace(dictionary=out)
+        self._transcript = out and out.with_suffix(".transcript.jsonl")
+        self._table, read = table, read = open_table(self.data, options)
+        target = None if read.target is None else table.column(read.target, "--target")
+        self._outcome = infer_outcome(table, target, read) if target and self.agent else None
+        entries = dictionary.read_dictionary(read.dictionary, table)
+        reader = ColumnReader(table, read.decimal)
+        typed, left_out = read_features(
+            table, reader, target.name if target else None, read, entries
+        )
+        self._columns = {c.name: profile(c, pd.Series(values)) for c, values in typed.items()}
+        self._labels = {c.name: _common(values) for c, values in typed.items()}
+        people = person_columns(table, left_out, read, entries)
+        people += [table.column(read.id, "--id").name] if read.id else []
+
+        self._guesses = {name: {"note": "The outcome."} for name in table.columns}
+        self._guesses |= {name: _guess(column) for name, column in self._columns.items()}
+        for name, reason in left_out.items():
+            use = "person" if name in people else "no"
+            self._guesses[name] = {"use": use, "note": f"Left out: {reason}."}
+        self._written: list[Row] = []
+        if read.dictionary is not None:
+            self._written = dictionary.dictionary_rows(
+                dictionary.read_dictionary_table(read.dictionary)
+            )
+        notes = [*table.notes, *entries.notes, *reader.notes]
+        if self.agent and not target:
+            message = "Without --target the model is not asked for `expect`, or about the outcome."
+            notes.append(Finding("dictionary", message))
+        return notes
+
+    def plan(self) -> Plan | None:
+        if (agent := self.agent) is None:
+            return None
+        plans: list[Plan] = []
+        self._rows(lambda asked: plans.append(agent.plan_polls(asked, self._transcript)))
+        return replace(reduce(add, plans), patients=0)
+
+    def work(self) -> pd.DataFrame:
+        if self.agent:
+            self.agent.check(self._transcript)
+        return pd.DataFrame(self._rows(self._ask)).fillna("")
+
+    def finish(self, result: pd.DataFrame) -> None:
+        if self.out is not None:
+            write_csv(Path(self.out), result)
+
+    def _ask(self, questions: Sequence[Question]) -> None:
+        assert self.agent is not None
+        with self.stage("Asking the language model", total=len(questions)) as advance:
+            # Once the longest is known to fit the model's context, the rest need no check.
+            longest_first = sorted(questions, key=len, reverse=True)
+            self.agent.poll(longest_first, self._transcript, lambda _: advance())
+        if unanswered := sum(not any(each.answers) for each in questions):
+            self.caveats.append(
+                f"{counted(unanswered, 'question')} got no usable answer, and left blanks."
+            )
+
+    def _rows(self, ask: Callable[[Sequence[Question]], None]) -> list[Row]:
+        """What is written comes first, then the model's advice, and then ruledx's guess."""
+        rows = {name: dict.fromkeys(_FIELDS, "") | {"column": name} for name in self._guesses}
+        others = []
+        for row in self._written:
+            if (cells := self._table.find(row["column"])) is None:
+                others.append(row)
+            else:
+                rows[cells.name] |= row
+        if self.agent is not None:
+            self._advise(self.agent, rows, ask)
+        for name, row in rows.items():
+            row |= {field: text for field, text in self._guesses[name].items() if not row[field]}
+        return [*rows.values(), *others]
+
+    def _advise(
+        self, agent: Agent, rows: dict[str, Row], ask: Callable[[Sequence[Question]], None]
+    ) -> None:
+        """Three rounds, since each uses the last: the outcome, the columns, and their risks."""
+        names, outcome, condition = list(self._columns), self._outcome, ""
+        if outcome and not rows[outcome.name]["meaning"]:
+            ask(
+                [
+                    question := Adviser(agent.identity(), names).outcome(
+                        outcome.name, outcome.positive
+                    )
+                ]
+            )
+            _fill(rows[outcome.name], meaning=question.wording("condition"))
+        if outcome:
+            condition = rows[outcome.name]["meaning"] or f"{outcome.name} = {outcome.positive}"
+        adviser = Adviser(agent.identity(), names, condition)
+        described = {n: adviser.describe(n, rows[n]["meaning"], self._labels[n]) for n in names}
+        ask([question for name, question in described.items() if not rows[name]["by_model"]])
+        orders = {name: self._describe(rows[name], each) for name, each in described.items()}
+        compared = {
+            name: adviser.compare(name, rows[name]["meaning"], order)
+            for name, order in orders.items()
+            if outcome and order is not None and not rows[name]["expect"]
+        }
+        ask([question for pair in compared.values() for question in pair])
+        for name, pair in compared.items():
+            expect, column = expectation(*pair), self._columns[name]
+            if expect is not None and expect * column.sign >= 0:
+                needs_order = expect and not dictionary.flag_order(list(column.categories))
+                order = "; ".join(orders[name] or ()) if needs_order else ""
+                _fill(rows[name], order=order, expect=str(expect))
+
+    def _describe(self, row: Row, question: Question) -> Sequence[str] | None:
+        """Fill in the row. Gives the categories in order, () for a number, or None for no order."""
+        column = self._columns[name := self._table.column(row["column"], "").name]
+        labels = {label_key(label): label for label in self._labels[name]}
+        unit = question.majority("unit") if column.kind == "number" and not column.unit else ""
+        modifiable = str(question.majority("modifiable"))
+        _fill(row, meaning=question.wording("meaning"), unit=str(unit), modifiable=modifiable)
+        role = str(question.majority("role"))
+        if role == "identifier" or (role == "consequence" and self._outcome):
+            mark = "identifies a person" if role == "identifier" else "follows from the outcome"
+            person = role == "identifier" and could_be_people(self._table.columns[name])
+            _fill(row, use="person" if person else "no")
+            note = f"The model says that it {mark}: {question.wording('reason', role=role)}"
+            row["note"] += "" if note in row["note"] else f" {note}" if row["note"] else note
+            self.caveats.append(f"{name} has use = {row['use']}. {note}")
+        if column.kind == "number":
+            return ()
+        if known := column.order or dictionary.flag_order(list(column.categories)):
+            return known if len(known) > 1 and labels else None
+        if len(labels) > 2 and sorted(order := question.majority("order")) == sorted(labels):
+            _fill(row, order="; ".join(labels[key] for key in order))
+            return [labels[key] for key in order]
+        # A dry run has no answer yet, and counts on an order.
+        may_follow = len(labels) > 2 and not question.lines and not row["by_model"]
+        return list(labels.values()) if len(labels) == 2 or may_follow else None
+
+
+def _fill(row: Row, **advice: str) -> None:
+    """Put a model's advice in the cells that are blank, and say so."""
+    if new := {field: text for field, text in advice.items() if text and not row[field]}:
+        row |= new | {"by_model": "; ".join(filter(None, [row["by_model"], *new]))}
+
+
+def _guess(column: Column) -> Row:
+    codes = dict.fromkeys(["0"] * (column.zero != "real") + list(column.gap_codes))
+    note = f"Categories: {listing(column.categories, _MOST_LABELS)}."
+    if column.kind == "number":
+        note = f"From {show_value(column.low)} to {show_value(column.high)}."
+    if column.zero == "suspect":
+        note += " If 0 is a real reading, write none under `missing`."
+    guess = {"type": column.kind, "unit": column.unit, "missing": "; ".join(codes)}
+    return guess | {"use": "yes", "note": note}
+
+
+def _common(values: np.ndarray | pd.Categorical) -> list[str]:
+    """The labels that a model may see, in alphabetical order."""
+    if not isinstance(values, pd.Categorical):
+        return []
+    rows = values.value_counts()
+    common = rows[rows >= max(dictionary.COMMON_ROWS, rows.sum() / 100)]
+    few = len(common) <= _MOST_LABELS and common.sum() >= _COVERED * rows.sum()
+    return list(common.index) if few and ";" not in "".join(common.index) else []
+
+
+def _is_file(source: object, path: Path) -> bool:
+    return isinstance(source, str | Path) and Path(source).resolve() == path.resolve()

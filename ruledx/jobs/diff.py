@@ -1,0 +1,121 @@
+"""`ruledx diff`: finished runs on the same patients, side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.words import counted, quote
+from ruledx.errors import RuledxError
+from ruledx.evaluation.metrics import METRICS, Differences, Score, difference, score
+from ruledx.evaluation.predictions import Predictions
+from ruledx.files import write_csv
+from ruledx.store.folder import RECORD
+from ruledx.store.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class RunDiff:
+    """Everything is by a run's name. `scores` and `paired` are empty if no outcome is known.
+
+    `paired` has each later run minus the first. `patients` has each run's verdict and risk.
+    """
+
+    runs: dict[str, RunFolder]
+    scores: dict[str, Score] = field(repr=False)
+    paired: dict[str, Differences] = field(repr=False)
+    patients: pd.DataFrame = field(repr=False)
+
+    @property
+    def changed(self) -> pd.DataFrame:
+        """The rows of `patients` whose verdict is not the same in all runs."""
+        verdicts = self.patients[[f"{name} verdict" for name in self.runs]]
+        return self.patients[verdicts.ne(verdicts.iloc[:, 0], axis=0).any(axis=1)]
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """`paired` as a table, with 95% intervals."""
+        rows = [
+            (name, metric, each.difference, *each.interval, each.within_noise)
+            for name, by_metric in self.paired.items()
+            for metric in METRICS
+            if (each := by_metric[metric])
+        ]
+        names = ["run", "metric", "difference", "low", "high", "within_noise"]
+        return pd.DataFrame(rows, columns=names)
+
+
+def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
+    named = {str(run.path): run for run in runs}
+    if len(named) < max(len(runs), 2):
+        raise RuledxError("Give two or more different run folders.")
+    if out and (out.is_dir() or (out.parent / RECORD).exists()):
+        raise RuledxError(f"{out} is a folder, or in a run's. Give --out a CSV file elsewhere.")
+    first = runs[0]
+    outcome, patients = first.rules.schema.outcome, first.cohort
+    labels = np.array([outcome.negative, outcome.positive, "undecided"])
+    table = pd.DataFrame({"patient": first.patients.index.astype(str)})
+    if patients.truth is not None:
+        table["truth"] = labels[patients.truth.astype(int)]
+    models = {}
+    for name, run in named.items():
+        rows = _same_patients(first, run)
+        models[name] = _predictions(run).take(rows)
+        table[f"{name} verdict"] = labels[models[name].calls]
+        table[f"{name} risk"] = run.results["risk"].to_numpy()[rows].round(4)
+    result = RunDiff(named, {}, {}, table)
+    if (truth := patients.truth) is not None:
+        (_, reference), *later = models.items()
+        result.scores.update({n: score(truth, m, patients.groups) for n, m in models.items()})
+        result.paired.update(
+            {n: difference(truth, m, reference, patients.groups) for n, m in later}
+        )
+    if out:
+        write_csv(out, result.changed)
+    return result
+
+
+def _predictions(run: RunFolder) -> Predictions:
+    """The run's own verdicts: the language model's if it had one."""
+    if run.agent_identity is not None:
+        return Predictions.from_diagnoses(run.diagnoses)
+    verdict = run.results["verdict"]
+    decided = verdict.notna().to_numpy()
+    return Predictions(
+        run.results["risk"].to_numpy(), verdict.to_numpy(bool, na_value=False), decided
+    )
+
+
+def _same_patients(first: RunFolder, other: RunFolder) -> np.ndarray:
+    """Where each patient of `first` is in `other`. Labels alone prove little: they may be rows."""
+
+    def refuse(why: str) -> RuledxError:
+        return RuledxError(
+            f"{first.path} and {other.path} are not on the same patients: {why}. "
+            "Run both on the same table, with the same --seed, --limit, --test and outcome. "
+            "Other columns can change the split too; a --test file fixes it."
+        )
+
+    rows = other.patients.index.astype(str).get_indexer(first.patients.index.astype(str))
+    if (rows < 0).any() or len(rows) != len(other.patients):
+        shared = counted((rows >= 0).sum(), "patient")
+        raise refuse(f"of their {len(rows):,} and {len(other.patients):,}, they share {shared}")
+    one, two = first.cohort, other.cohort.take(rows)
+    truths = [None if each.truth is None else each.truth.tolist() for each in (one, two)]
+    if truths[0] != truths[1] or one.schema.outcome.positive != two.schema.outcome.positive:
+        raise refuse("their outcomes differ")
+    # A dictionary may give a column another type, or more missing values.
+    alike = [
+        c.name
+        for c in one.schema.columns
+        if c.name in two.features and two.schema[c.name].kind == c.kind
+    ]
+    for name in alike:
+        mine, theirs = (each.features[name].to_numpy(object) for each in (one, two))
+        if (differ := (mine != theirs) & pd.notna(mine) & pd.notna(theirs)).any():
+            raise refuse(f"patient {one.features.index[differ.argmax()]} has another {quote(name)}")
+    if not alike and first.info.data.sha256 != other.info.data.sha256:
+        raise refuse("they share neither a file nor a column")
+    return rows
