@@ -189,7 +189,7 @@ class Explanations:
         side, instead = SIDES[change.verdict], f"{change.column} = {then} instead of {now.shown}"
         if modifiable:
             return f"Smallest modifiable change to screen {side} by the rules: {instead}."
-        return f"How near the verdict is to turning: by the rules it is {side} with {instead}."
+        return f"How near the rules' verdict is to turning: it would be {side} with {instead}."
 
     def _lightgbm(self) -> Shape | None:
         if self.shap is None or self.baseline is None:

@@ -57,7 +57,7 @@ def results_table(
     final = models.get("agent", by_rules)
     flags = {"undecided": ~final.decided}
     # A score that only adds points has no rule to cite for a low total.
-    sides = [rule.outcome for rule in rules if rule.weight]
+    sides = [bool(rule.outcome) for rule in rules if rule.weight]
     citable = final.decided & (np.isin(final.verdict, sides) | (rules.intercept is None))
     if diagnoses is None:
         supports = rules.holds(features)

@@ -88,8 +88,8 @@ def test_no_smaller_change_turns_the_verdict(intercept, specs, rows, default_thr
 @pytest.mark.parametrize(
     ("bmi", "text"),
     [
-        (33.3, "to screen negative by the rules: bmi = 29.9 kg/m2 instead of 33.3 kg/m2."),
-        (21.0, "to screen positive by the rules: bmi = 30 kg/m2 instead of 21 kg/m2."),
+        (33.3, "it would be negative with bmi = 29.9 kg/m2 instead of 33.3 kg/m2."),
+        (21.0, "it would be positive with bmi = 30 kg/m2 instead of 21 kg/m2."),
     ],
 )
 def test_a_measurement_moves_to_the_bound_or_one_step_past_it(bmi, text):

@@ -65,9 +65,10 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             self._models = (*self._models, "rules")
         self._cohort = load_cohort(self.data, self.options)
         steered = any(column != column.unsteered() for column in self._cohort.schema.columns)
+        only_named = self.options.dictionary is None and "models" in self.options.given  # the demo
         if self.options.rules is not None:
             self.options = self.options.replace(select="none")
-        elif steered and "rules" in self._models:
+        elif steered and "rules" in self._models and not only_named:
             at = self._models.index("rules") + 1
             self._models = (*self._models[:at], UNSTEERED, *self._models[at:])
         train, test, _ = next(self._splits(None))
