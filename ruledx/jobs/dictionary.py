@@ -27,6 +27,8 @@ Row = dict[str, str]
 _FIELDS = (*dictionary.HEADINGS, "note")
 # A column's labels are sent only if a few common ones make up nearly all of it, as no names do.
 _MOST_LABELS, _COVERED = 20, 0.9
+_MARKS = {"identifier": "identifies a person", "consequence": "follows from the outcome"}
+_MOST_VISITS = 5
 
 
 @dataclass(eq=False)
@@ -154,24 +156,33 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         unit = question.majority("unit") if column.kind == "number" and not column.unit else ""
         modifiable = str(question.majority("modifiable"))
         _fill(row, meaning=question.wording("meaning"), unit=str(unit), modifiable=modifiable)
-        role = str(question.majority("role"))
-        if role == "identifier" or (role == "consequence" and self._outcome):
-            mark = "identifies a person" if role == "identifier" else "follows from the outcome"
-            person = role == "identifier" and could_be_people(self._table.columns[name])
-            _fill(row, use="person" if person else "no")
-            note = f"The model says that it {mark}: {question.wording('reason', role=role)}"
-            row["note"] += "" if note in row["note"] else f" {note}" if row["note"] else note
-            self.caveats.append(f"{name} has use = {row['use']}. {note}")
+        self._mark(row, column, question)
         if column.kind == "number":
             return ()
         if known := column.order or dictionary.flag_order(list(column.categories)):
             return known if len(known) > 1 and labels else None
         if len(labels) > 2 and sorted(order := question.majority("order")) == sorted(labels):
-            _fill(row, order="; ".join(labels[key] for key in order))
+            # A small model may only repeat the list. That order is kept if a risk follows it.
+            if order != tuple(labels):
+                _fill(row, order="; ".join(labels[key] for key in order))
             return [labels[key] for key in order]
         # A dry run has no answer yet, and counts on an order.
         may_follow = len(labels) > 2 and not question.lines and not row["by_model"]
         return list(labels.values()) if len(labels) == 2 or may_follow else None
+
+    def _mark(self, row: Row, column: Column, question: Question) -> None:
+        """Leave out a column that the model takes for an identifier or a consequence."""
+        role = str(question.majority("role"))
+        reason, cells = question.wording("reason", role=role), self._table.columns[column.name]
+        if not reason or role not in (_MARKS if self._outcome else ["identifier"]):
+            return
+        # Small models take age for an identifier. A number that many rows share is a measurement.
+        shared = column.kind == "number" and len(cells.texts) < len(cells) / _MOST_VISITS
+        if role == "consequence" or not shared:
+            _fill(row, use="person" if role == "identifier" and could_be_people(cells) else "no")
+        note = f"The model says that it {_MARKS[role]}: {reason}"
+        row["note"] = f"{row['note']} {note}".strip()
+        self.caveats.append(f"{column.name} has use = {row['use'] or 'yes'}. {note}")
 
 
 def _fill(row: Row, **advice: str) -> None:

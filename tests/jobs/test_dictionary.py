@@ -17,7 +17,7 @@ from tests.mock_server import MockServer, prompt_of
 
 @pytest.fixture
 def table():
-    table, rng = tables.clinic(), np.random.default_rng(1)
+    table, rng = tables.clinic(400), np.random.default_rng(1)
     table["pain"] = rng.choice(["mild", "none", "severe"], len(table))
     table["insulin_dose"] = (table["ill"] == "yes") * rng.integers(0, 30, len(table))
     table["kin"] = [f"Family{row // 6}" for row in range(len(table))]
@@ -41,8 +41,8 @@ def scripted(prompt):
     if "Two patients" in prompt:
         a_is_high = bool(re.search(r'A has (a high|"(yes|severe)")', prompt))
         return json.dumps({"greater_risk": "AB"[a_is_high == (name == "age")], "link": "moderate"})
-    roles = {"insulin_dose": "consequence", "kin": "identifier"}
-    order = ["None", "mild", "severe"] if name == "pain" else []
+    roles = {"insulin_dose": "consequence", "kin": "identifier", "age": "identifier"}
+    order = ["None", "mild", "severe"] if name == "pain" else ["east", "north", "south"]
     fields = {"meaning": f"=about {name}", "unit": "", "order": order, "modifiable": name != "age"}
     return json.dumps(fields | {"role": roles.get(name, "feature"), "reason": "Scripted."})
 
@@ -160,9 +160,9 @@ def test_a_model_fills_in_the_blanks_and_its_entries_are_marked(table, tmp_path)
         "Ada",
         "modifiable",
     ]
-    assert draft.loc[["kin", "insulin_dose"], "use"].tolist() == ["person", "no"]
+    assert draft.loc[["kin", "insulin_dose", "age"], "use"].tolist() == ["person", "no", "yes"]
     assert draft.loc["kin", "note"] == "The model says that it identifies a person: Scripted."
-    assert (draft.loc["gone", "owner"], draft.loc["ward", "expect"]) == ("Bo", "")
+    assert (draft.loc["gone", "owner"], *draft.loc["ward", ["order", "expect"]]) == ("Bo", "", "0")
     assert set(draft["direction"]) == {""}
     assert ",'=about age," in out.read_text()
 

@@ -42,9 +42,8 @@ def mine_targeted(
     beats_chance = p_value <= _SIGNIFICANT or decisive or bool(interactions)
     reach = abs(model.log_odds - model.log_odds.mean()).max()
     scale = 1 if beats_chance else _CAUTIOUS / max(reach, _CAUTIOUS)
-    # Points decide a patient for whom no rule holds, too.
-    found = Selection(alone, model, interactions).rules(
-        options.size("max_rules"), cover=not options.points
+    found = Selection(alone, model, interactions, points=options.points).rules(
+        options.size("max_rules")
     )
     rules = [
         replace(rule, outcome=rule.outcome != sample.flipped, weight=_short(rule.weight * scale))

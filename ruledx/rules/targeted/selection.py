@@ -24,9 +24,20 @@ _UNDECIDED_SHARE = 0.005
 
 
 class Selection:
-    """Least squares on the log-odds of `model`. `alone` is the same without any interaction."""
+    """Least squares on the log-odds of `model`. `alone` is the same without any interaction.
 
-    def __init__(self, alone: AdditiveModel, model: AdditiveModel, interactions: list[Interaction]):
+    A list with `points` gets its own intercept, and decides a patient for whom no rule holds.
+    """
+
+    def __init__(
+        self,
+        alone: AdditiveModel,
+        model: AdditiveModel,
+        interactions: list[Interaction],
+        *,
+        points: bool,
+    ):
+        self._points = points
         target, information = model.log_odds - logit(model.truth.mean()), model.curvature
         explained = float(information @ target**2)
         least = min(_OWN_SHARE * explained, _SIGNIFICANT)
@@ -41,6 +52,8 @@ class Selection:
             + [each.held * np.float32(each.side) for each in self._interactions]
         )
         self._holds = pack(terms != 0)
+        if points:
+            terms -= (terms @ information / information.sum())[:, None]
         linear = (terms @ (information * target)).astype(float)
         terms *= np.sqrt(information)
         gram = (terms @ terms.T).astype(float)
@@ -55,11 +68,11 @@ class Selection:
         costs *= _AWKWARD + _AWKWARD_SHARE * explained
         self._subset = BestSubset(gram, linear, costs, _ADDED_SHARE * explained + 1e-9)
 
-    def rules(self, max_rules: int, *, cover: bool) -> list[Rule]:
-        """By column, the strongest first. To `cover` is to have a rule for nearly every patient."""
+    def rules(self, max_rules: int) -> list[Rule]:
+        """By column, the strongest first. Nearly every patient gets a verdict."""
         rules = self._strongest_first(max_rules)
         held = count(np.bitwise_or.reduce(self._holds[self._subset.chosen]))
-        if cover and held < (1 - _UNDECIDED_SHARE) * len(self._columns[0].levels.codes):
+        if not self._points and held < (1 - _UNDECIDED_SHARE) * len(self._columns[0].levels.codes):
             pairs = zip(self._columns, self._parts, strict=True)
             whole = {c.levels.column.name: part.start + c.covering() for c, part in pairs}
             steps = (whole[rule.columns[0]] for rule in rules if len(rule.columns) == 1)
