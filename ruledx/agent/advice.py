@@ -137,7 +137,7 @@ class Adviser:
 
 
 def expectation(low_first: Question, high_first: Question) -> int | None:
-    """From -3 to 3: the mean of the two ways round. None unless both were answered."""
+    """From -3 to 3: the mean of the two ways round. None if one is missing, or they conflict."""
     means = []
     for question, signs in ((low_first, {"a": -1, "b": 1}), (high_first, {"a": 1, "b": -1})):
         answers = [each for each in question.answers if each and len(each) == 2]
@@ -147,7 +147,7 @@ def expectation(low_first: Question, high_first: Question) -> int | None:
             mean(signs.get(str(e["greater_risk"]), 0) * _STRENGTHS[str(e["link"])] for e in answers)
         )
     # If the answer changes with the order, it came from the order and not from knowledge.
-    return round(mean(means)) if means[0] * means[1] >= 0 else 0
+    return round(mean(means)) if means[0] * means[1] >= 0 else None
 
 
 def _commonest(items: Iterable[Choice], default: Choice) -> tuple[Choice, int]:

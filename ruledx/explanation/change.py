@@ -123,7 +123,9 @@ def _candidates(column: Column, rules: RuleSet) -> list[Value]:
         return list(column.categories) if conditions else []
     if not column.percentiles:
         return []
-    low, middle, high = (column.percentiles[rank] for rank in (0, 50, -1))
+    # A change that a patient might make should not ask for a value that almost no one has.
+    ranks = (5, 50, 95) if column.modifiable else (0, 50, -1)
+    low, middle, high = (column.percentiles[rank] for rank in ranks)
     places = decimals(column)
     bounds = {bound for each in conditions for bound in (each.low, each.high) if bound is not None}
     steps = {round(bound * 10**places) + k for bound in bounds for k in (-1, 0, 1)}

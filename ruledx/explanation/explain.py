@@ -30,7 +30,10 @@ if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
 
 _NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
-_NO_CHANGE = "No change in one {}value, within the training range, would turn the rules' verdict."
+_NO_CHANGE = "No change in one value, within the training range, would turn the rules' verdict."
+_NO_MODIFIABLE = (
+    "No modifiable value, changed within its usual range, would turn the rules' verdict."
+)
 _TYPES = {"number": "float64", "category": "category"}
 
 
@@ -183,7 +186,7 @@ class Explanations:
     def _change_text(self, change: Change | None, patient: int) -> str:
         modifiable = any(column.modifiable for column in self.rules.schema.columns)
         if change is None:
-            return _NO_CHANGE.format("modifiable " * modifiable)
+            return _NO_MODIFIABLE if modifiable else _NO_CHANGE
         now = PatientValue(**row(self.evidence.values[change.column], patient))
         then = f"{show_value(change.value)} {now.unit}".strip()
         side, instead = SIDES[change.verdict], f"{change.column} = {then} instead of {now.shown}"

@@ -144,9 +144,11 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         ask([question for pair in compared.values() for question in pair])
         for name, pair in compared.items():
             expect, column = expectation(*pair), self._columns[name]
-            if expect is not None and expect * column.sign >= 0:
-                needs_order = expect and not dictionary.flag_order(list(column.categories))
-                order = "; ".join(orders[name] or ()) if needs_order else ""
+            is_flag = dictionary.flag_order(list(column.categories)) is not None
+            # The two ends of a doubtful order may be alike while other categories differ.
+            telling = expect or (expect == 0 and len(column.categories) <= 2)
+            if telling and (expect or 0) * column.sign >= 0:
+                order = "" if is_flag or not expect else "; ".join(orders[name] or ())
                 _fill(rows[name], order=order, expect=str(expect))
 
     def _describe(self, row: Row, question: Question) -> Sequence[str] | None:

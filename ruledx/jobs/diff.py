@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ class RunDiff:
     paired: dict[str, Differences] = field(repr=False)
     patients: pd.DataFrame = field(repr=False)
 
-    @property
+    @cached_property
     def changed(self) -> pd.DataFrame:
         """The rows of `patients` whose verdict is not the same in all runs."""
         verdicts = self.patients[[f"{name} verdict" for name in self.runs]]
@@ -55,15 +56,15 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
         raise RuledxError(f"{out} is a folder, or in a run's. Give --out a CSV file elsewhere.")
     first = runs[0]
     outcome, patients = first.rules.schema.outcome, first.cohort
-    labels = np.array([outcome.negative, outcome.positive, "undecided"])
-    table = pd.DataFrame({"patient": first.patients.index.astype(str)})
+    labels = np.array([outcome.negative, outcome.positive, "undecided"], object)
+    table = pd.DataFrame({"patient": first.patients.index})
     if patients.truth is not None:
         table["truth"] = labels[patients.truth.astype(int)]
     models = {}
     for name, run in named.items():
         rows = _same_patients(first, run)
         models[name] = _predictions(run).take(rows)
-        table[f"{name} verdict"] = labels[models[name].calls]
+        table[f"{name} verdict"] = labels.take(models[name].calls)
         table[f"{name} risk"] = run.results["risk"].to_numpy()[rows].round(4)
     result = RunDiff(named, {}, {}, table)
     if (truth := patients.truth) is not None:
@@ -98,7 +99,7 @@ def _same_patients(first: RunFolder, other: RunFolder) -> np.ndarray:
             "Other columns can change the split too; a --test file fixes it."
         )
 
-    rows = other.patients.index.astype(str).get_indexer(first.patients.index.astype(str))
+    rows = other.patients.index.get_indexer(first.patients.index)
     if (rows < 0).any() or len(rows) != len(other.patients):
         shared = counted((rows >= 0).sum(), "patient")
         raise refuse(f"of their {len(rows):,} and {len(other.patients):,}, they share {shared}")
@@ -113,8 +114,9 @@ def _same_patients(first: RunFolder, other: RunFolder) -> np.ndarray:
         if c.name in two.features and two.schema[c.name].kind == c.kind
     ]
     for name in alike:
-        mine, theirs = (each.features[name].to_numpy(object) for each in (one, two))
-        if (differ := (mine != theirs) & pd.notna(mine) & pd.notna(theirs)).any():
+        both = pd.concat([one.features[name], two.features[name]], ignore_index=True)
+        mine, theirs = pd.factorize(both)[0].reshape(2, -1)  # a missing value is -1
+        if (differ := (mine != theirs) & (mine >= 0) & (theirs >= 0)).any():
             raise refuse(f"patient {one.features.index[differ.argmax()]} has another {quote(name)}")
     if not alike and first.info.data.sha256 != other.info.data.sha256:
         raise refuse("they share neither a file nor a column")

@@ -67,7 +67,7 @@ def _changes(result: RunDiff, letters: dict[str, str]) -> Iterator[Block]:
             f"{(was & ~right).sum():,} for whom A is right."
         )
     rows = [
-        [row["patient"], *(row[name] for name in truth)]
+        [str(row["patient"]), *(row[name] for name in truth)]
         + [
             f"{words.get(row[f'{n} verdict'], 'undecided')}, {row[f'{n} risk']:.1%}"
             for n in letters

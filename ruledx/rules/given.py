@@ -140,7 +140,7 @@ def _calibrated(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
 def _refitted(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
     sides = np.array([1 if rule.outcome else -1 for rule in rules])
     steps = outwards(rules, holds)
-    gains = _fit(steps.T @ (holds * sides).T, train, floor=0)
+    gains = _fit((steps.T * sides).astype(np.float32) @ holds.T, train, floor=0)
     weights = (steps @ gains).round(2)
     weighted = tuple(replace(r, weight=w) for r, w in zip(rules, weights.tolist(), strict=True))
     intercept = intercept_for(holds @ (weights * sides), train.outcomes)
@@ -150,7 +150,7 @@ def _refitted(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
 def _fit(terms: np.ndarray, train: Cohort, floor: float) -> np.ndarray:
     """A weight of at least `floor` for each of [terms, rows], beside a free intercept."""
     # Weights cannot be negative, so the intercept is two terms. Large ones escape the ridge.
-    terms = np.vstack([terms, np.outer([10, -10], np.ones(len(train)))])
+    terms = np.vstack([terms, np.outer([10, -10], np.ones(len(train)))], dtype=np.float32)
     start = np.zeros(len(terms))
     fitted = fit_logistic(
         terms, train.outcomes, start, offset=0, ridge=RIDGE, floor=floor, steps=25

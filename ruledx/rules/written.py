@@ -138,7 +138,8 @@ def _column(name: str, train: Cohort) -> Column:
 
 def _is_positive(name: str, label: str, train: Cohort) -> bool:
     outcome = train.schema.outcome
-    if name_key(_unquoted(name)) != name_key(outcome.name):
+    # Labels that came as a plain array have no name of their own.
+    if outcome.name != "outcome" and name_key(_unquoted(name)) != name_key(outcome.name):
         raise Unreadable(
             f"a rule must conclude {quote(outcome.name)}, not {quote(_unquoted(name))}"
         )

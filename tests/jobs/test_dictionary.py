@@ -83,7 +83,7 @@ def test_a_dictionary_means_the_same_however_it_was_saved(table, tmp_path):
     header = "column,order,direction,expect,cutoffs\n"
     plain = header + "pain,none; mild; severe,up,2,\nage,,,-1.5,40.5; 60\n"
     other = header.title().replace(",", ";")
-    other += '\nPAIN;"None;Mild;Severe";Up;+2;\nAge;;;−1,5;"60;40,5"\n'
+    other += '\nPAIN;"None;Mild;Severe";Up;+2;NA\nAge;NA;NA;−1,5;"60;40,5"\n'
     schema = cohort_of(table, written(tmp_path, plain)).schema
     assert (schema["pain"].order, schema["age"].cutoffs) == (("none", "mild", "severe"), (40.5, 60))
     pd.read_csv(written(tmp_path, plain)).to_excel(tmp_path / "d.xlsx", index=False)
@@ -97,7 +97,7 @@ def test_a_dictionary_means_the_same_however_it_was_saved(table, tmp_path):
         ("age", {"use": "maybe"}, "`use` of 'age' must be yes, no or person"),
         ("age", {"direction": "higher"}, "must be up or down"),
         ("age", {"expect": "4"}, "from -3 to 3"),
-        ("age", {"expect": "nan"}, "from -3 to 3"),
+        ("age", {"expect": "inf"}, "from -3 to 3"),
         ("age", {"expect": "-2", "direction": "up"}, "disagree"),
         ("age", {"cutoffs": "40,60"}, "with ; between them"),
         ("age", {"modifiable": "partly"}, "yes or no"),
@@ -162,7 +162,7 @@ def test_a_model_fills_in_the_blanks_and_its_entries_are_marked(table, tmp_path)
     ]
     assert draft.loc[["kin", "insulin_dose", "age"], "use"].tolist() == ["person", "no", "yes"]
     assert draft.loc["kin", "note"] == "The model says that it identifies a person: Scripted."
-    assert (draft.loc["gone", "owner"], *draft.loc["ward", ["order", "expect"]]) == ("Bo", "", "0")
+    assert (draft.loc["gone", "owner"], *draft.loc["ward", ["order", "expect"]]) == ("Bo", "", "")
     assert set(draft["direction"]) == {""}
     assert ",'=about age," in out.read_text()
 
@@ -224,7 +224,7 @@ def test_unusable_answers_leave_blanks(table, reply):
 
 def test_a_model_that_always_picks_the_first_patient_gives_no_advice(table):
     agent = Agent(lambda request: '{"greater_risk": "A", "link": "strong"}', votes=1)
-    assert set(ruledx.dictionary(table, target="ill", agent=agent)["expect"]) == {"", "0"}
+    assert set(ruledx.dictionary(table, target="ill", agent=agent)["expect"]) == {""}
 
 
 def test_a_file_that_is_no_dictionary_is_not_overwritten(table, tmp_path):
@@ -265,5 +265,5 @@ def test_only_modifiable_columns_are_offered_as_a_change(table):
     assert "age" in columns
     assert openings <= {"How near the", "No change in"}
     columns, openings = changes(pd.DataFrame({"column": ["smoker"], "modifiable": "yes"}))
-    assert (columns, openings) == ({"smoker"}, {"Smallest mod", "No change in"})
+    assert (columns, openings) == ({"smoker"}, {"Smallest mod", "No modifiabl"})
     assert "age" not in changes(pd.DataFrame({"column": ["age"], "modifiable": "no"}))[0]

@@ -27,6 +27,7 @@ _KINDS = {
     **dict.fromkeys(("number", "numeric", "continuous", "float"), "number"),
     **dict.fromkeys(("category", "categorical", "nominal", "factor"), "category"),
 }
+_BLANK = ("", "na", "n/a", "nan")  # as R and pandas write one
 # An order may leave out categories that are rarer than this. They then get no rule.
 COMMON_SHARE, COMMON_ROWS = 0.05, 5
 
@@ -159,7 +160,7 @@ def _unused(row: Mapping[str, str], place: str, described: RawTable) -> Iterator
 def _entry(name: str, row: Mapping[str, str], place: str, decimal_comma: bool) -> DictionaryEntry:
     def read(heading: str, parse: Callable[[str], Any], allowed: str) -> Any:
         try:
-            return parse(row[heading]) if row[heading] else None
+            return None if fold(row[heading]) in _BLANK else parse(row[heading])
         except (KeyError, ValueError):
             raise RuledxError(
                 f"{place}: `{heading}` of {quote(name)} must be {allowed}; "

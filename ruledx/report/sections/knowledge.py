@@ -52,7 +52,9 @@ def _row(column: Column, rules: RuleSet) -> list[str]:
         if column.order
         else "; ".join(map(show_value, column.cutoffs or ())),
         column.direction or "",
-        "" if column.expect is None else whose("expect", f"{column.expect:+g}"),
+        ""
+        if column.expect is None
+        else whose("expect", f"{column.expect:+g}" if column.expect else "0"),
         "" if found is None else f"{found:+.2f}",
         ", ".join(rule.id for rule in against),
     ]
