@@ -106,13 +106,13 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def write_csv(path: Path, table: pd.DataFrame, separator: str = ",") -> None:
     """Write a table whose text a spreadsheet will not take for formulas."""
     safe = table.rename(columns=dict(zip(table, _inert(table.columns.to_series()), strict=True)))
     for name in safe.select_dtypes(["object", "string", "category"]):
         safe[name] = _inert(safe[name])
     with replacing(path) as draft:
-        safe.to_csv(draft, index=False, lineterminator="\n")
+        safe.to_csv(draft, sep=separator, index=False, lineterminator="\n")
 
 
 def _inert(cells: pd.Series) -> pd.Series:

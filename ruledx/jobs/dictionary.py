@@ -45,7 +45,8 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
                 raise RuledxError(f"{out} exists. Leave out --dictionary, or choose another --out.")
             options = options.replace(dictionary=out)
         self._transcript = out and out.with_suffix(".transcript.jsonl")
-        self._table, read = table, read = open_table(self.data, options)
+        table, read = open_table(self.data, options)
+        self._table = table
         target = None if read.target is None else table.column(read.target, "--target")
         self._outcome = infer_outcome(table, target, read) if target and self.agent else None
         entries = dictionary.read_dictionary(read.dictionary, table)
@@ -64,10 +65,12 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
             use = "person" if name in people else "no"
             self._guesses[name] = {"use": use, "note": f"Left out: {reason}."}
         self._written: list[Row] = []
+        self._separator = ","
         if read.dictionary is not None:
-            self._written = dictionary.dictionary_rows(
-                dictionary.read_dictionary_table(read.dictionary)
-            )
+            written = dictionary.read_dictionary_table(read.dictionary)
+            self._written = dictionary.dictionary_rows(written)
+            # Its numbers may have decimal commas, which only semicolons allow.
+            self._separator = ";" if written.separator == ";" else ","
         notes = [*table.notes, *entries.notes, *reader.notes]
         if self.agent and not target:
             message = "Without --target the model is not asked for `expect`, or about the outcome."
@@ -88,7 +91,7 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
 
     def finish(self, result: pd.DataFrame) -> None:
         if self.out is not None:
-            write_csv(Path(self.out), result)
+            write_csv(Path(self.out), result, self._separator)
 
     def _ask(self, questions: Sequence[Question]) -> None:
         assert self.agent is not None
@@ -122,13 +125,8 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         """Three rounds, since each uses the last: the outcome, the columns, and their risks."""
         names, outcome, condition = list(self._columns), self._outcome, ""
         if outcome and not rows[outcome.name]["meaning"]:
-            ask(
-                [
-                    question := Adviser(agent.identity(), names).outcome(
-                        outcome.name, outcome.positive
-                    )
-                ]
-            )
+            question = Adviser(agent.identity(), names).outcome(outcome.name, outcome.positive)
+            ask([question])
             _fill(rows[outcome.name], meaning=question.wording("condition"))
         if outcome:
             condition = rows[outcome.name]["meaning"] or f"{outcome.name} = {outcome.positive}"

@@ -89,6 +89,8 @@ def test_a_dictionary_means_the_same_however_it_was_saved(table, tmp_path):
     pd.read_csv(written(tmp_path, plain)).to_excel(tmp_path / "d.xlsx", index=False)
     for source in (written(tmp_path, other), tmp_path / "d.xlsx"):
         assert cohort_of(table, source).schema == schema
+    ruledx.dictionary(table, target="ill", out=(path := written(tmp_path, other)))
+    assert cohort_of(table, path).schema == schema
 
 
 @pytest.mark.parametrize(
