@@ -1,7 +1,9 @@
-"""The parameters of the two feature selectors."""
+"""The parameters of the two feature selectors, and a model's name that needs no heavy import."""
 
 from ruledx.options import Options, option
 
+# A benchmark's model: the rules mined without what a dictionary says.
+UNSTEERED = "rules-unsteered"
 GAIN_THRESHOLD = option(0.01, "The gain ratio that a feature must pass.", ge=0, le=1)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from ruledx.evaluation.metrics import METRICS, score
+from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
 
 MEASURES = {**METRICS, "kappa": "Kappa"}
@@ -75,7 +76,7 @@ def _pairs(pipelines: list[Pipeline]) -> Iterator[tuple[Pipeline, Pipeline]]:
     for selector, model in pipelines:
         # The language model reads the rules, so it is always compared with them, as
         # are the rules that were mined without the dictionary.
-        versus = "rules" if model in ("agent", "rules-unsteered") else first_model
+        versus = "rules" if model in ("agent", UNSTEERED) else first_model
         if model != versus:
             yield (selector, model), (selector, versus)
         if selector != first_selector:

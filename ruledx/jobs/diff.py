@@ -66,13 +66,12 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
         models[name] = _predictions(run).take(rows)
         table[f"{name} verdict"] = labels.take(models[name].calls)
         table[f"{name} risk"] = run.results["risk"].to_numpy()[rows].round(4)
-    result = RunDiff(named, {}, {}, table)
+    scores, paired = {}, {}
     if (truth := patients.truth) is not None:
         (_, reference), *later = models.items()
-        result.scores.update({n: score(truth, m, patients.groups) for n, m in models.items()})
-        result.paired.update(
-            {n: difference(truth, m, reference, patients.groups) for n, m in later}
-        )
+        scores = {name: score(truth, each, patients.groups) for name, each in models.items()}
+        paired = {name: difference(truth, each, reference, patients.groups) for name, each in later}
+    result = RunDiff(named, scores, paired, table)
     if out:
         write_csv(out, result.changed)
     return result

@@ -22,8 +22,6 @@ MODELS = {
     "mlp": "Neural network",
     "forest": "Random forest",
 }
-# In a benchmark, beside rules that a dictionary steers.
-UNSTEERED = "rules-unsteered"
 SELECTORS = {"none": "All features", "apriori": "Apriori", "gain-ratio": "Gain ratio"}
 STUDIES = ("rules-gpt", "apriori", "gain-ratio", "svm-mlp")
 _SELECTOR_OPTIONS = {"gain-ratio": ["select_threshold"], "apriori": [*AprioriOptions.model_fields]}

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.statistics import MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
-from ruledx.jobs.options import MODELS, SELECTORS, UNSTEERED
+from ruledx.jobs.options import MODELS, SELECTORS
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, cut_note, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus

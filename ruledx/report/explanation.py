@@ -14,6 +14,7 @@ from ruledx.explanation.record import (
     RuleEvidence,
 )
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, paragraphs
+from ruledx.rules.card import positive_totals
 
 _SHAP_SHOWN = 8
 _CHARACTERS_SHOWN = 600
@@ -87,8 +88,7 @@ def _rule(rule: RuleEvidence, record: Explanation, remark: str) -> list[str]:
 
 
 def _points(points: Points, record: Explanation) -> Iterator[Block]:
-    least = points.positive_from
-    who = "No total" if least is None else f"A total of {least} or more"
+    who = positive_totals(points.positive_from)
     yield Heading("How the points add up")
     yield Paragraph(
         f"The rules that hold give a total of {points.total}, which is a risk of "

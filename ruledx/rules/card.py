@@ -104,9 +104,13 @@ def positive_from(rules: RuleSet) -> int | None:
     return next((total for total, _, verdict in _by_total(rules) if verdict), None)
 
 
+def positive_totals(least: int | None) -> str:
+    """`positive_from` as the subject of a sentence."""
+    return "No total" if least is None else f"A total of {least} or more"
+
+
 def instructions(rules: RuleSet) -> list[str]:
-    least = positive_from(rules)
-    who = "No total" if least is None else f"A total of {least} or more"
+    who = positive_totals(positive_from(rules))
     conditions = [condition for rule in rules for condition in rule.conditions]
     on_missing = any(c.missing or c.low == c.high == 0 for c in conditions)
     zeros = dict.fromkeys(

@@ -155,9 +155,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         if set(answers) == {True, False}:
             return answers.index(True)
         needs = ("threshold", "min_sensitivity", "dictionary", "rules")
-        for name in (name for name in needs if getattr(self, name) is not None):
+        if given := [name for name in needs if getattr(self, name) is not None]:
             raise RuledxError(
-                f"{name} needs to know which of {labels} means the condition. "
+                f"{given[0]} needs to know which of {labels} means the condition. "
                 "Name it with positive=."
             )
         return 1

@@ -18,11 +18,12 @@ from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation import statistics
 from ruledx.evaluation.models import MOST_ROWS
+from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
 from ruledx.files import write_csv
 from ruledx.jobs.benchmark.trial import Trials, feature_stability, rule_stability, run_split
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
-from ruledx.jobs.options import MODELS, SELECTORS, UNSTEERED, BenchmarkOptions
+from ruledx.jobs.options import MODELS, SELECTORS, BenchmarkOptions
 from ruledx.jobs.split import check_split, repeated_splits
 from ruledx.jobs.workers import dask_cluster, in_parallel
 from ruledx.rules.rule_set import RuleSet

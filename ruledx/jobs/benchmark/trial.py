@@ -10,12 +10,12 @@ import pandas as pd
 from ruledx.data.cohort import Cohort
 from ruledx.evaluation.baseline import fit_baseline
 from ruledx.evaluation.models import ModelFitter
-from ruledx.evaluation.options import AprioriOptions
+from ruledx.evaluation.options import UNSTEERED, AprioriOptions
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.selection.apriori import AprioriSelector
 from ruledx.evaluation.selection.gain_ratio import GainRatioSelector
 from ruledx.evaluation.statistics import measure
-from ruledx.jobs.options import UNSTEERED, BenchmarkOptions
+from ruledx.jobs.options import BenchmarkOptions
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 
