@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ruledx.errors import RuledxError
+from ruledx.private import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,37 +48,9 @@ class Record(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft that takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def sole_writer(lock_file: Path, refusal: str) -> Iterator[None]:
-    """Hold a lock that dies with this process, or raise `refusal` if another holds it."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(lock_file, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise RuledxError(refusal) from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.write(text.replace("\n", os.linesep).encode(errors="replace"))
 
 
 def write_json(path: Path, content: Mapping[str, object]) -> None:

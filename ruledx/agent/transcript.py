@@ -10,7 +10,8 @@ from typing import BinaryIO, Self
 
 from ruledx.agent.diagnosis import Usage
 from ruledx.errors import RuledxError
-from ruledx.files import FORMAT, Record, sole_writer
+from ruledx.files import FORMAT, Record
+from ruledx.private import sole_writer, writable
 
 _FILE_START = f'{{"format": {FORMAT}, "key": "'.encode()
 
@@ -71,14 +72,14 @@ class Transcript:
         transcript = cls(path)
         with ExitStack() as stack:
             if path is not None and write:
-                path.parent.mkdir(parents=True, exist_ok=True)
                 refusal = f"Another run is writing {path}. Wait for it to finish."
                 stack.enter_context(sole_writer(path.with_name(f".{path.name}.lock"), refusal))
             if path is not None and path.exists():
                 transcript._reader = stack.enter_context(path.open("rb"))
                 transcript._index(transcript._reader)
             if path is not None and write:
-                transcript._writer = stack.enter_context(FileIO(path, "a"))
+                with writable(path):
+                    transcript._writer = stack.enter_context(FileIO(path, "a"))
                 stack.callback(_flush, transcript._writer)
                 transcript._writer.truncate(transcript._end)
             yield transcript

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ruledx.agent.transcript import holds_replies
 from ruledx.errors import RuledxError
-from ruledx.files import read_json, sole_writer
+from ruledx.files import read_json
+from ruledx.private import make_file, remove_drafts, sole_writer
 from ruledx.rules import storage
 from ruledx.store.records import JobRecord
 
@@ -47,9 +48,10 @@ def default_paths(name: str, command: str, digest: str) -> list[Path]:
 def lock(path: Path) -> Iterator[None]:
     if path.exists() and not path.is_dir():
         raise RuledxError(f"{path} is a file. Give a folder with --out.")
-    path.mkdir(parents=True, exist_ok=True)
     refusal = f"Another ruledx process is writing {path}. Wait for it, or choose another --out."
     with sole_writer(path / ".lock", refusal):
+        for each in (path, *path.glob("*/")):
+            remove_drafts(each)
         yield
 
 
@@ -78,7 +80,7 @@ def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str
             f"{path} already holds {taken[0]}, which this would overwrite. Choose another --out."
         )
     record.save(path / RECORD)
-    (path / TRANSCRIPT).touch()
+    make_file(path / TRANSCRIPT)
 
 
 def check_rules_file(path: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import Scorecard
-from ruledx.files import read_json, replacing
+from ruledx.files import read_json
+from ruledx.private import replacing
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, RECORD, REPORT, RULES, RULES_TEXT, TRANSCRIPT, record_in
@@ -215,7 +217,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as lines:
+    with replacing(path) as draft, TextIOWrapper(draft, encoding="utf-8") as lines:
         lines.writelines(
             json.dumps(_diagnosis_format().dump_python(each)) + "\n" for each in diagnoses
         )

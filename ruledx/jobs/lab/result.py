@@ -12,6 +12,7 @@ from ruledx.data.cohort import Cohort
 from ruledx.evaluation.metrics import METRICS, Score
 from ruledx.evaluation.predictions import Predictions
 from ruledx.files import read_json, write_csv
+from ruledx.private import make_folder
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import REPORT, RESULTS
 from ruledx.store.records import AuditRecord, ComparisonRecord
@@ -51,7 +52,7 @@ class LabResult(Generic[LabRecord]):
         number = 1
         while (folder := self.path / EARLIER / str(number)).exists():
             number += 1
-        folder.mkdir(parents=True)
+        make_folder(folder)
         for name in (REPORT, TABLE, PATIENTS, RESULTS):
             if (self.path / name).exists():
                 (self.path / name).rename(folder / name)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ruledx.errors import RuledxError
-from ruledx.files import replacing, write_text
+from ruledx.files import write_text
+from ruledx.private import replacing
 from ruledx.report.blocks import Block, Picture
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def save_pictures(folder: Path, blocks: Iterable[Block], formats: Sequence[str] 
         write_text(folder / f"{each.name}.svg", each.svg)
         for suffix in set(formats) - {"svg"}:
             with _shared_style(), replacing(folder / f"{each.name}.{suffix}") as draft:
-                each.figure.savefig(draft, bbox_inches="tight")
+                each.figure.savefig(draft, format=suffix, bbox_inches="tight")
 
 
 def shortened(text: str, length: int) -> str:
