@@ -1,5 +1,6 @@
 import csv
 import gzip
+import lzma
 import zipfile
 from decimal import Decimal
 from pathlib import Path
@@ -66,6 +67,11 @@ SPELLINGS = {
     "code fence": lines("```csv", CLEAN, "```"),
     "a row in quotes": with_row(f'"{ROWS[9]}"'),
     "every row in quotes": lines(*(f'"{row}"' for row in (HEADER, *ROWS))),
+    "R row names, and a space after each line": patients()
+    .to_csv(index_label=False, sep=" ")
+    .replace("\n", " \n"),
+    "gzip": gzip.compress(CLEAN.encode("cp1252")),
+    "gzip in two parts": gzip.compress(CLEAN[:99].encode()) + gzip.compress(CLEAN[99:].encode()),
     "pandas index": patients().to_csv(),
     "R row names": lines(HEADER, *(f"{n},{row}" for n, row in enumerate(ROWS, 1))),
     "columns reversed": patients().iloc[:, ::-1].to_csv(index=False),
@@ -103,7 +109,15 @@ def test_every_spelling_gives_the_same_patients(spelling):
         (with_row(f'"{ROWS[9]}",,,,,'), "line 11.*first cell"),
         (with_row(ROWS[9].replace(",", ";")), "line 11"),
         (with_row("54,22,1,2000,No,Mild,0").replace("ill", "ill,"), "line 11"),
-        (gzip.compress(CLEAN.encode()), "Unpack"),
+        (lzma.compress(CLEAN.encode()), "Unpack"),
+        (gzip.compress(gzip.compress(CLEAN.encode())), "Unpack"),
+        (gzip.compress(CLEAN.encode())[:-200], "cut off"),
+        (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
+        (lines(HEADER, *(row.replace(".", ",") for row in ROWS)), "lines 2, 3"),
+        (lines("id,bmi,ill", *(f"P{n},22,5,{n % 2}" for n in range(50))), "lines 2, 3"),
+        (lines(HEADER, *(f"{n},{row}" for n, row in enumerate(ROWS)), "54,22"), "line 122:"),
+        (with_row("54,22.1,2000,No,Mild,5,0").replace("ill", "ill,"), "line 11"),
+        (with_row("54,,22.1,2000,No,Mild,0").replace("ill", "ill,"), "line 11"),
         (patients().to_json(orient="records"), "not CSV"),
         (b"PK\x03\x04 cut off", "damaged"),
         (b"PAR1 cut off PAR1", "Parquet"),
@@ -219,6 +233,51 @@ def test_a_last_patient_is_not_taken_for_a_total():
     assert len(load(save(table.to_csv(index=False)))) == 120
 
 
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
+@pytest.mark.parametrize(("separator", "decimal"), [" .", "\t.", ",.", ";,", " ,"])
+@pytest.mark.parametrize(
+    "names", [range(120), range(900, 60, -7), [f"GSM{n * 37 % 120}" for n in range(120)]]
+)
+def test_the_row_names_that_r_writes(names, separator, decimal, quoting):
+    table = patients().set_axis(map(str, names))
+    text = table.to_csv(index_label=False, sep=separator, decimal=decimal, quoting=quoting)
+    cohort = load(save(text))
+    assert_same(cohort)
+    assert [note.kind for note in cohort.notes] == ["row_names"]
+
+
+def test_row_names_and_spaces_need_no_target_to_be_recognised():
+    with pytest.raises(RuledxError, match="Its columns are 'Unnamed: 0', 'age'"):
+        load(save(patients().to_csv(index_label=False, sep=" ")), None)
+
+
+@pytest.mark.parametrize("form", ["xlsx", "csv"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"H11": 1},
+        {"H122": 0, "K4": 33.5},
+        {"H5": "ask Dr Lee", "H6": 1, "J130": "checked on Monday"},
+        {"A9": "moved away", "A125": "x"},
+        {"J3": "Mean age", "K3": 49.5, "J4": "Ill", "K4": 40},
+    ],
+    ids=str,
+)
+def test_cells_beside_the_table_are_reported(cells, form):
+    with pd.ExcelWriter("book.xlsx") as book:
+        patients().to_excel(book, sheet_name="Data", index=False, startrow=1, startcol=1)
+        for place, value in cells.items():
+            book.sheets["Data"][place] = value
+    with Path("book.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(openpyxl.load_workbook("book.xlsx").active.values)
+    cohort = load(f"book.{form}")
+    assert_same(cohort)
+    assert cohort.unlabelled == 0
+    (note,) = cohort.notes
+    assert note.kind == "stray_cells"
+    assert all(place[1:] in note.message for place in cells)
+
+
 def test_a_workbook_with_a_title_and_notes():
     with pd.ExcelWriter("book.xlsx") as book:
         codes = pd.DataFrame({"Variable": ["age", "bmi", "ill"], "Meaning": ["a", "b", "c"]})
@@ -282,6 +341,13 @@ def test_a_file_past_the_limit_is_refused_unread():
         file.truncate(MAX_BYTES + 10**6)
     with pytest.raises(RuledxError, match="1,001 MB; the limit is 1,000 MB"):
         load("huge.csv")
+
+
+def test_the_limits_apply_to_gzip_unpacked():
+    with pytest.raises(RuledxError, match="unpacked, is more than the limit of 1,000 MB"):
+        load(save(gzip.compress(bytes(10**7)) * 10_000, "huge.csv.gz"))
+    with pytest.raises(RuledxError, match="limit of 5,000,000 rows"):
+        load(save(gzip.compress(b"a,ill\n" + b"1,0\n" * (MAX_ROWS + 1)), "long.csv.gz"))
 
 
 def test_too_many_rows_or_columns_are_refused():

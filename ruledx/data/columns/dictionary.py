@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ruledx.data.io.cells import Cells
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
@@ -127,24 +128,34 @@ def dictionary_rows(table: RawTable) -> list[dict[str, str]]:
 
 
 def read_dictionary(source: Source | None, described: RawTable) -> Dictionary:
-    if source is None:
-        return Dictionary()
-    table = read_dictionary_table(source)
-    rows, entries = dictionary_rows(table), {}
+    """The user's entries, completed by what the described file says of its own columns."""
+    entries: dict[str, DictionaryEntry] = {}
     notes: list[Finding] = []
-    for at, row in enumerate(rows):
-        place, name = f"{table.name}, {table.where([at])}", row["column"]
-        if (cells := described.find(name)) is None:
-            notes += _unused(row, place, described)
-        elif cells.name in entries:
-            raise RuledxError(f"{table.name} has two rows for {quote(name)}. Remove one.")
-        else:
-            entries[cells.name] = _entry(cells.name, row, place, table.separator == ";")
-    if not entries:
-        raise RuledxError(
-            f"{table.name} describes {listing((quote(row['column']) for row in rows), 5)}, none of "
-            f"which is in {described.name}. {described.list_columns()}"
-        )
+    if source is not None:
+        table = read_dictionary_table(source)
+        rows = dictionary_rows(table)
+        for at, row in enumerate(rows):
+            place, name = f"{table.name}, {table.where([at])}", row["column"]
+            if (cells := described.find(name)) is None:
+                notes += _unused(row, place, described)
+            elif cells.name in entries:
+                raise RuledxError(f"{table.name} has two rows for {quote(name)}. Remove one.")
+            else:
+                entries[cells.name] = _entry(cells, row, place, table.separator == ";")
+        if not entries:
+            raise RuledxError(
+                f"{table.name} describes {listing((quote(row['column']) for row in rows), 5)}, "
+                f"none of which is in {described.name}. {described.list_columns()}"
+            )
+    for name, cells in described.columns.items():
+        if name not in entries and (cells.meaning or cells.missing_codes):
+            entries[name] = _entry(cells, dict.fromkeys(HEADINGS, ""), described.name, False)
+        if cells.missing_codes and entries[name].column.gap_codes == cells.missing_codes:
+            message = (
+                f"By the value labels of {name}, a cell of {' or '.join(cells.missing_codes)} is "
+                "a missing value. To change that, fill in `missing` in a dictionary."
+            )
+            notes.append(Finding("value_labels", message, (name,)))
     return Dictionary(entries, tuple(notes))
 
 
@@ -157,7 +168,16 @@ def _unused(row: Mapping[str, str], place: str, described: RawTable) -> Iterator
         yield Finding("dictionary", f"{message}, so that row is not used.{hint}")
 
 
-def _entry(name: str, row: Mapping[str, str], place: str, decimal_comma: bool) -> DictionaryEntry:
+def _entry(
+    cells: Cells, row: Mapping[str, str], place: str, decimal_comma: bool
+) -> DictionaryEntry:
+    name = cells.name
+    # A labelled category may be named by its code.
+    labels = {code: label for label, code in cells.label_codes.items()}
+
+    def categories(text: str) -> tuple[str, ...]:
+        return tuple(x if x in cells.label_codes else labels.get(x, x) for x in _items(text))
+
     def read(heading: str, parse: Callable[[str], Any], allowed: str) -> Any:
         try:
             return None if fold(row[heading]) in _BLANK else parse(row[heading])
@@ -182,7 +202,7 @@ def _entry(name: str, row: Mapping[str, str], place: str, decimal_comma: bool) -
     def distinct(text: str) -> tuple[str, ...]:
         if len({label_key(each) for each in _items(text)}) < max(len(_items(text)), 2):
             raise ValueError
-        return _items(text)
+        return categories(text)
 
     def cutoffs(text: str) -> tuple[float, ...]:
         if not 0 < len(found := {number(each) for each in _items(text)}) <= 100:
@@ -191,12 +211,13 @@ def _entry(name: str, row: Mapping[str, str], place: str, decimal_comma: bool) -
 
     uses = {key: "yes" if answer else "no" for key, answer in FLAGS.items()} | {"person": "person"}
     no_codes = fold(row["missing"]) == "none"
-    codes = () if no_codes else _items(row["missing"])
+    written = tuple(dict.fromkeys(_items(row["missing"]) + categories(row["missing"])))
+    codes = () if no_codes else written or cells.missing_codes
     column = Column(
         name,
         "number",
         zero="missing" if "0" in map(label_key, codes) else "real",
-        meaning=row["meaning"],
+        meaning=row["meaning"] or cells.meaning,
         unit=row["unit"],
         gap_codes=codes,
         real_zero=no_codes or None,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,8 +27,14 @@ class Cells:
 
     name: str
     raw: pa.Array | pa.ChunkedArray
-    # The DataFrame or Parquet file says that these are categories.
+    # The source says that these are categories.
     categorical: bool = False
+    # The rest is from SPSS, Stata and SAS files. The variable's label:
+    meaning: str = ""
+    # Where the cells are value labels, the code of each, such as "1" for "Male".
+    label_codes: Mapping[str, str] = field(default_factory=dict)
+    # Where they stay numbers, the codes whose labels show that they are no readings.
+    missing_codes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -39,7 +45,9 @@ class Cells:
 
     @property
     def is_words(self) -> bool:
-        """Whether it holds a few labels and no digit, so there are no numbers to look for."""
+        """Whether it holds value labels, or a few texts with no digit: no numbers to look for."""
+        if self.label_codes:
+            return True
         # Looking at the first cell saves listing the distinct cells of most columns of numbers.
         if self.numeric or any(map(str.isdigit, str(self.raw[:1].to_pylist()))):
             return False
@@ -78,6 +86,13 @@ class Cells:
     @cached_property
     def _present(self) -> pa.Array:
         return self.texts.filter(self.counts > 0).drop_null()
+
+    def as_codes(self) -> Cells:
+        """The column with its codes in place of its value labels."""
+        if not self.label_codes:
+            return self
+        codes = [self.label_codes.get(text, text) for text in self.texts.to_pylist()]
+        return Cells(self.name, pa.array(codes, pa.string()).take(self.codes), meaning=self.meaning)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Cells:
         return replace(self, raw=self.raw.take(rows))

@@ -18,6 +18,7 @@ import pyarrow.csv
 from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header, is_sentence
 from ruledx.data.io.layout import SEPARATORS, Sheet
 from ruledx.data.io.table import MAX_COLUMNS, check_shape, places
+from ruledx.data.words import name_words
 from ruledx.errors import RuledxError
 
 # Rows by the number of the line on which each starts.
@@ -26,6 +27,7 @@ Rows = dict[int, Row]
 _HEAD_BYTES = 1_000_000
 _BLOCK_BYTES = 1 << 23
 _LONGEST_CELL = 131_072
+_ID_WORDS = frozenset({"id", "patient", "subject", "name"})
 _LINE_END = r"\r\n?|\n"
 
 
@@ -44,7 +46,8 @@ def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
     rows = list(head.values())
     check_shape(name, count_lines(data) - 1, max(map(len, rows), default=0))
     at = find_header(name, rows, expected)
-    header, line = _with_row_names(rows[at], rows[at + 1 :]), list(head)[at]
+    row_names = _has_row_names(rows[at], rows[at + 1 :])
+    header, line = ["", *rows[at]] if row_names else rows[at], list(head)[at]
     _refuse_open_quote(name, line, header, len(header))
     line += _line_breaks(",".join(header).encode())
     width = max(_usual_width(rows[at + 1 :])[0], _named_width(header))
@@ -58,7 +61,7 @@ def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
     table, lines, odd = _read_rows(name, body, separator, width, line + 1)
     if odd and separator == " ":  # runs of spaces may align the columns
         table, lines, odd = _read_rows(name, _skip_spaces(body, " "), " ", width, line + 1)
-    sheet = Sheet(header, table.columns, lines, "line", separator)
+    sheet = Sheet(header, table.columns, lines, "line", separator, row_names)
     return _with_rows(sheet, _mended(name, _unwrapped(name, odd, separator), sheet))
 
 
@@ -192,6 +195,7 @@ def _separator(name: str, start: bytes, expected: Collection[str]) -> str:
         known = max(
             count_known(row, expected) for row in rows[:20] if len(row) > 1 or row is rows[0]
         )
+        times += _has_row_names(rows[0], rows[1:])
         return known, separator != " ", times / len(rows), width
 
     merits = {separator: merit(separator) for separator in SEPARATORS + " "}
@@ -210,13 +214,17 @@ def _named_width(header: Row) -> int:
     return max(at for at, cell in enumerate(header) if cell.strip()) + 1
 
 
-def _with_row_names(header: Row, below: Sequence[Row]) -> Row:
-    """R's write.table numbers the rows in a column that the header does not count."""
-    numbered = all(
-        len(row) == len(header) + 1 and row[0] == str(n) and row[-1].strip()
-        for n, row in enumerate(below[:10], 1)
-    )
-    return ["", *header] if numbered and len(below) > 1 else header
+def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
+    """R's write.table begins each row with a name of its own, which the header does not count."""
+    rows = [row for row in below if filled(row)]
+    longer = [row for row in rows if len(row) == len(header) + 1]
+    names = {row[0] for row in longer}
+    # Labels such as P017 under a heading such as `id` are that column, and the rows are damaged.
+    if not "".join(names).isdigit() and not _ID_WORDS.isdisjoint(name_words(header[0])):
+        return False
+    # If the last cells are mostly empty, the rows only end with a separator.
+    full = sum(bool(row[_named_width(header)].strip()) for row in longer)
+    return len(names) == len(longer) > 1 and 2 * full > len(rows)
 
 
 def _mended(name: str, odd: Rows, sheet: Sheet) -> Rows:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,6 +39,7 @@ class Sheet:
     lines: np.ndarray
     line_word: str
     separator: str = ""
+    row_names: bool = False
 
     def rows(self, start: int, stop: int) -> list[Row]:
         columns = (map(as_text, column[start:stop].to_pylist()) for column in self.columns)
@@ -59,9 +62,16 @@ class Sheet:
 
 
 def to_table(name: str, sheet: Sheet) -> RawTable:
-    used = [at for at, cells in enumerate(sheet.columns) if sheet.header[at].strip() or _any(cells)]
-    header = [sheet.header[at] for at in used]
-    sheet = replace(sheet, header=header, columns=[sheet.columns[at] for at in used])
+    named = {at for at, cell in enumerate(sheet.header) if cell.strip()}
+    used = [at for at, cells in enumerate(sheet.columns) if at in named or _any(cells)]
+    names = column_names(name, (sheet.header[at] for at in used))
+    columns = {key: Cells(key, sheet.columns[at]) for key, at in zip(names, used, strict=True)}
+    # Notes beside the table stay, as columns with no name, but make no row a patient.
+    strays = {at: found for at in used if len(found := _stray_rows(sheet, at))}
+    header = [sheet.header[at] for at in used if at not in strays]
+    sheet = replace(
+        sheet, header=header, columns=[sheet.columns[at] for at in used if at not in strays]
+    )
     _refuse_packed_rows(name, sheet)
 
     patient = np.ones(len(sheet.lines), dtype=bool)
@@ -76,16 +86,33 @@ def to_table(name: str, sheet: Sheet) -> RawTable:
             patient[rows] = False
             where = places(sheet.line_word, sheet.lines[rows].tolist())
             notes.append(Finding("skipped_rows", f"Skipped {where} of {name}: {what}."))
+    if strays:
+        lines = sheet.lines[np.unique(np.concatenate(list(strays.values())))]
+        where = places(sheet.line_word, lines.tolist())
+        message = f"{name} has cells beside the table, at {where}. They are not used."
+        notes.append(Finding("stray_cells", message))
+    if sheet.row_names:
+        message = (
+            f"The header of {name} is one name short, so each row's first value was read as a row "
+            "name, as R writes it. If the header has lost a name, add it."
+        )
+        notes.append(Finding("row_names", message))
 
-    names = column_names(name, header)
-    columns = {key: Cells(key, raw) for key, raw in zip(names, sheet.columns, strict=True)}
     table = RawTable(
         name, columns, sheet.lines, sheet.line_word, sheet.separator, notes=tuple(notes)
     )
     table = table.take(np.flatnonzero(patient))
-    if len(header) > 1 and not header[-1].strip():
-        _refuse_shifted_rows(table)
+    if (beyond := max(named) + 1) in used:
+        _refuse_shifted_rows(table, used.index(beyond))
     return table
+
+
+def _stray_rows(sheet: Sheet, at: int) -> np.ndarray:
+    """The filled rows of a column that has no name and is mostly empty."""
+    if sheet.header[at].strip():
+        return np.arange(0)
+    rows = np.flatnonzero(~np.asarray(_blank(sheet.columns[at])))
+    return rows if 2 * len(rows) <= len(sheet.lines) else rows[:0]
 
 
 def _blank(cells: Array) -> Array:
@@ -156,13 +183,32 @@ def _refuse_packed_rows(name: str, sheet: Sheet) -> None:
         )
 
 
-def _refuse_shifted_rows(table: RawTable) -> None:
-    """A stray separator pushes the last value of a row past the last name."""
-    *_, last, beyond = table.columns.values()
-    spilt = np.asarray(pc.is_in(beyond.texts, last.texts.drop_null()))[beyond.codes]
-    if spilt.any():
-        rows = np.flatnonzero(spilt)
+def _refuse_shifted_rows(table: RawTable, width: int) -> None:
+    """A stray separator pushes the last value of a row past the `width` named columns.
+
+    A note there is harmless. A shift also leaves an empty cell or a value in the wrong column.
+    """
+    *columns, beyond = list(table.columns.values())[: width + 1]
+    extra = np.asarray(beyond.texts.is_valid())[beyond.codes]
+    # With no other rows to compare with, the header may have lost a name.
+    usual = ~extra if 2 * extra.sum() <= len(extra) else np.ones_like(extra)
+    shifted = usual.all() | ~_fit(columns[-1], columns[-1], usual)
+    for left, cells in pairwise(columns):
+        empty = np.asarray(cells.texts.is_null())[cells.codes]
+        shifted |= ~_fit(cells, cells, usual) & (empty | _fit(cells, left, usual))
+    if len(rows := np.flatnonzero(shifted & extra & _fit(beyond, columns[-1], usual))):
         raise RuledxError(
-            f"{table.name} has values to the right of its last named column, {quote(last.name)}, "
-            f"at {table.where(rows)}. Move shifted cells back, or give that column a name."
+            f"{table.name} has values to the right of its last named column, "
+            f"{quote(columns[-1].name)}, at {table.where(rows)}. "
+            "Move shifted cells back, or give that column a name."
         )
+
+
+def _fit(cells: Cells, column: Cells, rows: np.ndarray) -> np.ndarray:
+    """Which cells are among the values that a column has in these rows, or within their range."""
+    known = column.texts.take(np.unique(column.codes[rows]))
+    fit = np.asarray(pc.is_in(cells.texts, known))
+    if not rows.all():
+        numbers, limits = (pd.to_numeric(x.to_pandas(), "coerce") for x in (cells.texts, known))
+        fit = fit | numbers.between(limits.min(), limits.max()).to_numpy()
+    return fit[cells.codes]

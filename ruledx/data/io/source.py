@@ -1,9 +1,11 @@
 """Reading a table, whatever its format."""
 
 import codecs
+import gzip
 import hashlib
 import io
 import re
+import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import filterfalse, islice
@@ -13,9 +15,11 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from ruledx.data.io.arff import is_arff, read_arff
 from ruledx.data.io.delimited import count_lines, read_delimited
 from ruledx.data.io.layout import to_table
-from ruledx.data.io.table import RawTable, check_bytes, check_shape
+from ruledx.data.io.statistical import catalog_beside, format_of, read_statistical
+from ruledx.data.io.table import MAX_BYTES, RawTable, check_bytes, check_shape
 from ruledx.data.io.typed import read_frame, read_parquet
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Finding
@@ -25,10 +29,14 @@ from ruledx.errors import RuledxError
 Source: TypeAlias = str | Path | pd.DataFrame
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
-# PDF, SPSS, Stata, SAS, SQLite, markup and JSON.
+_GZIP = b"\x1f\x8b"
+# gzip within gzip, xz, 7z, Zstandard, bzip2 and tar.
+_ARCHIVE = re.compile(
+    rb"\x1f\x8b|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|BZh\d1AY|.{256}\0ustar", re.DOTALL
+)
+# PDF, SAS's CPORT, SQLite, markup and JSON.
 _OTHER_FORMAT = re.compile(
-    rb'%PDF|\$FL2|<stata_dta>|HEADER RECORD\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
+    rb'%PDF|\*\*COMPRESSED\*\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
 )
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # A table holds too little text to choose among more code pages than these.
@@ -76,33 +84,58 @@ def _read_file(path: Path, options: TableOptions, expected: Collection[str]) -> 
     try:
         if not path.is_file():
             fault = "is not a file" if path.exists() else "does not exist"
-            raise RuledxError(f"{path} {fault}. Give the path of a CSV, xlsx or Parquet file.")
+            raise RuledxError(f"{path} {fault}. Give the path of a table, such as a CSV file.")
         check_bytes(path.name, path.stat().st_size)
         data = path.read_bytes()
-        table = _parse(path.name, data, options, expected)
+        catalog = catalog_beside(path)
+        table = _parse(path.name, _unpacked(path.name, data), catalog, options, expected)
     except OSError as error:
         raise RuledxError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except MemoryError as error:
         raise RuledxError(
             f"There is not enough memory to read {path.name}. Export fewer rows or columns."
         ) from error
-    return replace(table, sha256=hashlib.sha256(data).hexdigest())
+    return replace(table, sha256=hashlib.sha256(data + catalog).hexdigest())
 
 
-def _parse(name: str, data: bytes, options: TableOptions, expected: Collection[str]) -> RawTable:
+def _unpacked(name: str, data: bytes) -> bytes:
+    """What a gzip file holds. It is measured first, so that a huge one takes no memory."""
+    if not data.startswith(_GZIP):
+        return data
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            if file.seek(MAX_BYTES + 1) > MAX_BYTES:
+                raise RuledxError(
+                    f"{name}, unpacked, is more than the limit of {MAX_BYTES / 1e6:,.0f} MB. "
+                    "Export fewer rows or columns."
+                )
+            file.seek(0)
+            return file.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise RuledxError(f"{name} is damaged or cut off ({error}). Copy it again.") from error
+
+
+def _parse(
+    name: str, data: bytes, catalog: bytes, options: TableOptions, expected: Collection[str]
+) -> RawTable:
     if (data.startswith(b"PAR1") and data.endswith(b"PAR1")) or name.lower().endswith(".parquet"):
         return read_parquet(name, data)
     if data.startswith(_WORKBOOK):
         from ruledx.data.io.workbook import read_workbook
 
         return to_table(name, read_workbook(name, data, options.sheet, expected))
-    if data.startswith(_COMPRESSED):
-        raise RuledxError(f"{name} is compressed. Unpack it first.")
+    if kind := format_of(data):
+        return read_statistical(name, data, kind, catalog, options.encoding)
+    if _ARCHIVE.match(data):
+        raise RuledxError(f"{name} is an archive, or is compressed. Unpack it first.")
     if _OTHER_FORMAT.match(data):
         raise _not_a_table(name)
     check_shape(name, count_lines(data) - 1, 0)
     data, encoding = to_utf8(name, data, options.encoding)
-    table = to_table(name, read_delimited(name, data, expected))
+    if is_arff(data):
+        table = read_arff(name, data)
+    else:
+        table = to_table(name, read_delimited(name, data, expected))
     if encoding not in _CODE_PAGES or options.encoding:
         return table
     note = (
@@ -145,4 +178,7 @@ def _excerpt(data: bytes) -> bytes:
 
 
 def _not_a_table(name: str) -> RuledxError:
-    return RuledxError(f"{name} is not CSV, xlsx or Parquet. Export it as one of those.")
+    return RuledxError(
+        f"{name} is not CSV, xlsx, Parquet, ARFF, or a data file of SPSS, Stata or SAS. "
+        "Export it as one of those."
+    )

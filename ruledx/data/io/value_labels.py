@@ -1,0 +1,72 @@
+"""Whether a column's value labels name categories, or only annotate some of its numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ruledx.data.io.cells import Cells
+from ruledx.data.schema import show_value
+from ruledx.data.words import MISSING_TEXTS, NO_READING, fold, label_key, tidy
+
+Code = float | str
+# How surveys write "refused" or "not asked": -9, 8, 97, 888, 99.9 and the like.
+_NO_ANSWER = re.compile(r"-\d+|[89]|([6-9])\1*[6-9]|9+\.9+")
+
+
+def labelled(cells: Cells, value_labels: Mapping[Code, str]) -> Cells:
+    # Among numbers, a letter labels a missing value such as .a, which is null already.
+    labels = {
+        code: tidy(label)
+        for code, label in value_labels.items()
+        if isinstance(code, str) != cells.numeric and tidy(label) and code == code
+    }
+    if not labels:
+        return cells
+    values = pc.unique(cells.raw).drop_null()
+    present = values.to_pylist()
+    others = [code for code in present if code not in labels and code != ""]
+    if others and not _name_categories(labels, others):
+        used = {code: labels[code] for code in present if code in labels}
+        return replace(cells, missing_codes=_missing_codes(used, others) if cells.numeric else ())
+
+    # Codes that share a label stay apart, as they are in the file.
+    times = Counter(label_key(label) for label in labels.values())
+    names = {
+        code: label if times[label_key(label)] == 1 else f"{label} ({show_value(code)})"
+        for code, label in labels.items()
+    }
+    texts = pa.array([names.get(code) or show_value(code) for code in present], pa.string())
+    return replace(
+        cells,
+        raw=texts.take(pc.index_in(cells.raw, values)),
+        categorical=True,
+        label_codes={label: show_value(code) for code, label in names.items()},
+    )
+
+
+def _name_categories(labels: Collection[Code], others: Collection[Code]) -> bool:
+    """Whether most answers have a label. Points between labels, as on a scale, count twice."""
+    named, bare = (
+        np.array([code for code in codes if not _NO_ANSWER.fullmatch(show_value(code))])
+        for codes in (labels, others)
+    )
+    between = ((bare > min(named)) & (bare < max(named))).sum() if len(named) and len(bare) else 0
+    return bool(len(named) > len(bare) + between)
+
+
+def _missing_codes(labels: Mapping[float, str], readings: Collection[float]) -> tuple[str, ...]:
+    """The codes labelled as no reading, or written like one and apart from the readings."""
+    low, high = min(readings), max(readings)
+
+    def is_missing(code: float, label: str) -> bool:
+        apart = code > high + 1 or code < min(low - 1, 0) or code < 0 == low
+        # A label such as "99 or more" names a reading.
+        coded = _NO_ANSWER.fullmatch(show_value(code)) and not re.search(r"\d", label)
+        return bool(apart and coded) or fold(label) in NO_READING | MISSING_TEXTS
+
+    return tuple(show_value(code) for code in sorted(labels) if is_missing(code, labels[code]))
