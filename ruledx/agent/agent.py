@@ -27,7 +27,7 @@ from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
 from ruledx.agent.scheduler import Result, VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes
-from ruledx.data.cohort import patient_values
+from ruledx.data.cohort import has_values, patient_values
 from ruledx.data.columns.reader import conform
 from ruledx.errors import RuledxError
 from ruledx.options import documents
@@ -43,7 +43,9 @@ def cases(rules: RuleSet, features: pd.DataFrame) -> Iterator[Case]:
     """A case for each row of typed features. Columns that the rules do not know are left out."""
     for start in range(0, len(features), _ROWS_AT_A_TIME):
         rows = features.iloc[start : start + _ROWS_AT_A_TIME][rules.schema.names]
-        yield from (Case(patient, values, rules) for patient, values in patient_values(rows))
+        usable = has_values(rows, rules.schema).tolist()
+        for (patient, values), any_value in zip(patient_values(rows), usable, strict=True):
+            yield Case(patient, values, rules, any_value)
 
 
 @documents(AgentOptions)

@@ -47,10 +47,11 @@ class Plan:
 
 
 def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
-    patients = requests = tokens = 0
+    patients = requests = saved = tokens = 0
     first = None
     for votes in all_votes:
         patients += 1
+        saved += sum(map(votes.is_settled, range(identity.votes)))
         if needed := votes.unsettled:
             request = votes.request(needed[0])
             first = first or request.body
@@ -62,7 +63,7 @@ def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
         identity.server and f"{identity.server}/chat/completions",
         patients,
         requests,
-        patients * identity.votes - requests,
+        saved,
         tokens,
         requests * _REPLY_TOKENS,
         _cost(identity, requests, tokens) if requests else 0.0,

@@ -23,6 +23,8 @@ class Case:
     patient: str
     values: Mapping[str, Value]
     rules: RuleSet
+    # A patient with no value is not asked about.
+    has_values: bool = True
 
 
 class PatientVotes(Poll[ParsedReply]):
@@ -34,6 +36,10 @@ class PatientVotes(Poll[ParsedReply]):
         schema = template.reply_schema(case.rules, bounded=identity.is_local)
         messages = template.render(case.rules, case.values)
         super().__init__(str(case.patient), messages, schema, identity, repeat)
+
+    @property
+    def unsettled(self) -> list[int]:
+        return super().unsettled if self.case.has_values else []
 
     def read(self, text: str) -> ParsedReply | str:
         parsed = parse_reply(text, self.case.rules.schema)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from ruledx.data.schema import Finding, Schema, Value
+from ruledx.data.schema import Column, Finding, Schema, Value
 from ruledx.errors import RuledxError
 
 _ROWS_AT_A_TIME = 1024
@@ -26,6 +26,8 @@ class Cohort:
     name: str = "table"
     sha256: str = ""
     left_out: dict[str, str] = field(default_factory=dict)
+    # The features that the user insists on.
+    kept: frozenset[str] = frozenset()
     unlabelled: int = 0
     notes: tuple[Finding, ...] = ()
 
@@ -60,6 +62,29 @@ class Cohort:
         """The same patients with these features alone."""
         schema = replace(self.schema, columns=tuple(self.schema[name] for name in names))
         return replace(self, features=self.features[list(names)], schema=schema)
+
+
+def is_measured(values: pd.Series, column: Column) -> np.ndarray:
+    """False for a missing value, and for a zero that looks like a code for one."""
+    present = values.notna()
+    return (present & (values != 0) if column.zero == "suspect" else present).to_numpy()
+
+
+def has_values(features: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """Which patients have anything to be judged by. In a table of tick boxes, all do."""
+    usable = np.full(len(features), all(column.is_tick_box for column in schema.columns))
+    for column in schema.columns:
+        if not usable.all():
+            usable |= is_measured(features[column.name], column)
+    return usable
+
+
+def one_patient(values: Mapping[str, Value], schema: Schema) -> pd.DataFrame:
+    """Typed features for one patient. A column that is not in `values` is missing."""
+    types = {"number": "float64", "category": "category"}
+    return pd.DataFrame(
+        {c.name: pd.Series([values.get(c.name)], ["new"], types[c.kind]) for c in schema.columns}
+    )
 
 
 def patient_values(features: pd.DataFrame) -> Iterator[tuple[str, dict[str, Value]]]:

@@ -1,20 +1,28 @@
 """From a file or a DataFrame to a cohort."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ruledx.data.cohort import Cohort, patient_values
-from ruledx.data.columns.dictionary import Dictionary, read_dictionary
+from ruledx.data.columns.dictionary import read_dictionary
 from ruledx.data.columns.groups import copies, identify, joined
-from ruledx.data.columns.left_out import names_a_patient
 from ruledx.data.columns.numbers import cell_text
-from ruledx.data.columns.outcome import UNKNOWN, UNLABELLED, infer_outcome, read_outcomes
+from ruledx.data.columns.outcome import (
+    UNKNOWN,
+    UNLABELLED,
+    infer_outcome,
+    outcome_notes,
+    read_outcomes,
+)
+from ruledx.data.columns.pressure import with_pressures
 from ruledx.data.columns.profile import profile
-from ruledx.data.columns.reader import ColumnReader, ColumnValues
+from ruledx.data.columns.reader import ColumnReader
+from ruledx.data.features import read_features
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
@@ -34,7 +42,8 @@ def open_table(source: Source | None, options: TableOptions) -> tuple[RawTable, 
         source = DEMO_TABLE
         dictionary = DEMO / "dictionary.csv" if options.dictionary is None else options.dictionary
         options = options.replace(target=options.target or "diabetes", dictionary=dictionary)
-    return read_table(source, options, filter(None, [options.target, options.id])), options
+    table = read_table(source, options, filter(None, [options.target, options.id]))
+    return with_pressures(table), options
 
 
 def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
@@ -49,26 +58,25 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
     outcomes = read_outcomes(target, outcome, options.missing)
 
     rows = np.flatnonzero(outcomes >= 0)
-    index, patients = _patients(table, options, rows)
-    table = table.take(rows)
-    reader = ColumnReader(table, options.decimal)
-    typed, left_out = read_features(table, reader, target.name, options, entries)
-    features = pd.DataFrame(
-        {c.name: values for c, values in typed.items()}, index=index, copy=False
-    )
-    for name in person_columns(table, left_out, options, entries):
-        patients = joined(patients, identify(table.columns[name], np.arange(len(table)))[1])
+    index, patients = _patients(table, options, rows, _own_index(source, unless_default=True))
+    table, truth = table.take(rows), outcomes[rows] == 1
+    found = read_features(table, target.name, truth, options, entries)
+    typed = {column.name: values for column, values in found.typed.items()}
+    features = pd.DataFrame(typed, index=index, copy=False)
+    patients, marking = found.people.join(patients)
+    notes = [*table.notes, *entries.notes, *outcome_notes(target, outcome, outcomes), *found.notes]
     return Cohort(
         features=features,
-        truth=outcomes[rows] == 1,
-        schema=Schema(tuple(profile(column, features[column.name]) for column in typed), outcome),
+        truth=truth,
+        schema=Schema(tuple(profile(each, features[each.name]) for each in found.typed), outcome),
         groups=joined(patients, copies(features)),
         subgroups=_subgroups(table, options, index),
         name=table.name,
         sha256=table.sha256,
-        left_out=left_out,
+        left_out=found.left_out,
+        kept=found.kept,
         unlabelled=len(outcomes) - len(rows),
-        notes=(*table.notes, *entries.notes, *reader.notes),
+        notes=(*notes, *_same_people(patients, [each for each in marking if each != index.name])),
     )
 
 
@@ -83,14 +91,17 @@ def load_patients(
     table = read_table(source, options, [*schema.names, schema.outcome.name])
     outcomes = _known_outcomes(table, schema.outcome, options, need_truth)
     rows = np.flatnonzero(outcomes >= 0) if need_truth else np.arange(len(table))
-    index, patients = _patients(table, options, rows)
+    index, patients = _patients(table, options, rows, _own_index(source, unless_default=need_truth))
     table = table.take(rows)
     reader = ColumnReader(table, options.decimal)
     columns = [replace(c, gap_codes=(*c.gap_codes, *options.missing)) for c in schema.columns]
-    features = pd.DataFrame(reader.conform(columns), index=index, copy=False)
+    features = pd.DataFrame(reader.conform(columns, options.keep), index=index, copy=False)
     notes = [*table.notes, *reader.notes, *_unseen_categories(table.name, features, schema)]
     known = outcomes[rows] >= 0
-    if known.any() and not known.all():
+    if len(unknown := np.flatnonzero(outcomes[rows] == UNKNOWN)):
+        message = _unknown_outcome(table, schema.outcome, unknown[0])
+        notes.append(Finding("unlabelled", f"The verdicts are not scored. {message}"))
+    elif known.any() and not known.all():
         message = f"Only {known.sum():,} of the {len(rows):,} patients have a known outcome"
         notes.append(Finding("unlabelled", f"{message}, so the verdicts are not scored."))
     return Cohort(
@@ -117,76 +128,46 @@ def parse_value(column: Column, text: str) -> Value:
     return next(patient_values(pd.DataFrame(typed)))[1][column.name]
 
 
-def read_features(
-    table: RawTable,
-    reader: ColumnReader,
-    target: str | None,
-    options: TableOptions,
-    entries: Dictionary,
-) -> tuple[dict[Column, ColumnValues], dict[str, str]]:
-    """The typed features, and why each other column is left out. Options beat the dictionary."""
-    keep = {table.column(name, "--keep").name for name in options.keep}
-    zero_missing = {table.column(name, "--zero-missing").name for name in options.zero_missing}
-    excluded = {table.column(name, "--drop").name: "dropped" for name in options.drop}
-    if options.id is not None:
-        excluded[table.column(options.id, "--id").name] = "identifier"
-    if target in {*excluded, *keep, *zero_missing}:
-        raise RuledxError(f"{quote(target)} is the outcome. Give it to --target alone.")
-    for name in keep.intersection(excluded):
-        raise RuledxError(f"{quote(name)} is named by --keep and by --drop or --id. Choose one.")
-
-    typed, left_out = {}, {}
-    for name in (name for name in table.columns if name != target):
-        entry = entries[name]
-        described = replace(entry.column, gap_codes=(*entry.column.gap_codes, *options.missing))
-        described = replace(described, zero="missing") if name in zero_missing else described
-        if name not in keep and entry.use in ("no", "person"):
-            excluded.setdefault(name, "dropped" if entry.use == "no" else "identifier")
-        if name in excluded:
-            left_out[name] = excluded[name]
-            continue
-        draft = reader.draft(described, entry.kind)
-        wanted = name in keep or entry.use == "yes"
-        if not wanted and (reason := reader.reason_to_leave_out(draft)):
-            left_out[name] = reason
-            continue
-        column, values = reader.finish(draft)
-        if column.kind == "category" and name in zero_missing:
-            raise RuledxError(f"{quote(name)} holds categories. Leave it out of --zero-missing.")
-        typed[entry.checked(column, values)] = values
-    if not typed:
-        reasons = listing(f"{quote(name)} ({reason})" for name, reason in left_out.items())
-        raise RuledxError(
-            f"{table.name} has no column to learn from. "
-            + (f"Left out: {reasons}. Use one with --keep." if left_out else "Add some features.")
-        )
-    return typed, left_out
+def _own_index(source: Source | None, *, unless_default: bool) -> pd.Index | None:
+    """A DataFrame's labels for its rows. In a split, 0, 1, 2... are numbered as a file's rows."""
+    if not isinstance(source, pd.DataFrame):
+        return None
+    index = source.index
+    if unless_default and index.equals(pd.RangeIndex(len(index))):
+        return None
+    if index.is_unique and index.inferred_type in ("integer", "string") and not index.hasnans:
+        return index
+    texts = pa.array([str(label) for label in index])
+    return identify(Cells(index.name, texts), np.arange(1, len(index) + 1))[0]
 
 
 def _patients(
-    table: RawTable, options: TableOptions, rows: np.ndarray
+    table: RawTable, options: TableOptions, rows: np.ndarray, index: pd.Index | None
 ) -> tuple[pd.Index, np.ndarray]:
     """The labels and the patient numbers of these rows."""
     if options.id is None:
-        return pd.Index(rows + 1), np.arange(len(rows))
+        return pd.Index(rows + 1) if index is None else index[rows], np.arange(len(rows))
     labels, patients = identify(table.column(options.id, "--id"), np.arange(1, len(table) + 1))
     return labels[rows], pd.factorize(patients[rows])[0]
 
 
-def person_columns(
-    table: RawTable, left_out: Mapping[str, str], options: TableOptions, entries: Dictionary
-) -> list[str]:
-    """The columns whose rows belong together: those declared, and without --id those guessed."""
-    declared = [name for name, entry in entries.entries.items() if entry.use == "person"]
-    named = (name for name, reason in left_out.items() if reason in ("identifier", "dropped"))
-    guessed = [] if options.id else filter(names_a_patient, named)
-    return declared + [name for name in guessed if could_be_people(table.columns[name])]
+def _same_people(patients: np.ndarray, columns: list[str]) -> Iterator[Finding]:
+    if columns:
+        yield Finding(
+            "repeats",
+            f"By {listing(columns)}, the {len(patients):,} rows may be of {patients.max() + 1:,} "
+            "people. Each person's rows, and duplicates, stay on one side of every split. "
+            "If a column does not tell people apart, set its `use` to ignore in a dictionary.",
+            tuple(columns),
+        )
 
 
-def could_be_people(cells: Cells) -> bool:
-    """A value on more than a tenth of the rows is a study or a site, not a patient."""
-    _, patients = identify(cells, np.arange(len(cells)))
-    return bool(np.bincount(patients).max() <= max(len(cells) / 10, 2))
+def _unknown_outcome(table: RawTable, outcome: Outcome, row: int) -> str:
+    return (
+        f"{table.name} has an outcome that the training rows do not, "
+        f"{quote(cell_text(table.column(outcome.name, ''), row))} at {table.where([row])}. "
+        f"Write it as {quote(outcome.positive)} or {quote(outcome.negative)}, or leave it empty."
+    )
 
 
 def _known_outcomes(
@@ -197,12 +178,7 @@ def _known_outcomes(
         return np.full(len(table), UNLABELLED)
     outcomes = read_outcomes(cells, outcome, options.missing)
     if needed and len(unknown := np.flatnonzero(outcomes == UNKNOWN)):
-        raise RuledxError(
-            f"{table.name} has an outcome that the training rows do not, "
-            f"{quote(cell_text(cells, unknown[0]))} at {table.where(unknown[:1])}. "
-            f"Write it as {quote(outcome.positive)} or {quote(outcome.negative)}, "
-            "or leave it empty."
-        )
+        raise RuledxError(_unknown_outcome(table, outcome, unknown[0]))
     if needed and (outcomes < 0).all():
         raise RuledxError(
             f"{quote(cells.name)} in {table.name} is empty. "

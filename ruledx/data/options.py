@@ -8,9 +8,10 @@ from ruledx.options import Options, Text, Texts, option
 class TableOptions(Options):
     target: Text | None = option(None, "The outcome column.", metavar="COL")
     positive: Texts = option((), "The label that means the condition.", metavar="LABEL")
+    negative: Texts = option((), "The label that means no condition.", metavar="LABEL")
     id: Text | None = option(None, "The column that identifies a patient.", metavar="COL")
     drop: Texts = option((), "Leave a column out.", metavar="COL")
-    keep: Texts = option((), "Use a column that would be left out.", metavar="COL")
+    keep: Texts = option((), "Use a column that would be left out or refused.", metavar="COL")
     zero_missing: Texts = option((), "Read 0 in this column as a missing value.", metavar="COL")
     missing: Texts = option((), "Read this text or number, such as -999, as a missing value.")
     decimal: Literal["point", "comma"] | None = option(

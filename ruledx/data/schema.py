@@ -1,8 +1,11 @@
 """What the columns of a table are: all that is needed to read another table the same way."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+
+from ruledx.data.censored import censored
 
 Value = float | str | None
 """One patient's value in one column: a number, a category, or None if it is missing."""
@@ -22,7 +25,7 @@ class Column:
     zero: Literal["real", "suspect", "missing"] = "real"
     meaning: str = ""
     unit: str = ""
-    # The user's own codes for a missing value, such as -999.
+    # Codes for a missing value, such as -999: the user's own, and those that were found.
     gap_codes: tuple[str, ...] = ()
     # The rest is from the data dictionary; docs/dictionary.md describes it.
     real_zero: bool | None = None
@@ -32,11 +35,23 @@ class Column:
     cutoffs: tuple[float, ...] | None = None
     modifiable: bool | None = None
     by_model: tuple[str, ...] | None = None
+    # Of the training rows: the share with no value, and of the rest, the share in each category.
+    missing_share: float | None = field(default=None, compare=False)
+    shares: tuple[float, ...] | None = field(default=None, compare=False)
 
     @property
     def sign(self) -> int:
         """1 if the risk may only rise with the value, -1 if it may only fall, and otherwise 0."""
         return {"up": 1, "down": -1, None: 0}[self.direction]
+
+    @property
+    def numeric_codes(self) -> list[float]:
+        return [float(code) for code in self.gap_codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+
+    @property
+    def is_tick_box(self) -> bool:
+        """With one category, a blank means no."""
+        return len(self.categories) == 1
 
     def unsteered(self) -> "Column":
         """Without what steers the miner."""
@@ -62,6 +77,8 @@ class Outcome:
     positive_labels: tuple[str, ...] = ()
     negative_labels: tuple[str, ...] = ()
     condition: str = ""
+    # The labels in neither class, whose rows were left out.
+    no_result: tuple[str, ...] | None = None
 
     def label(self, positive: bool) -> str:
         return self.positive if positive else self.negative
@@ -97,4 +114,7 @@ def show_value(value: Value) -> str:
     """The shortest text that reads back as the same value."""
     if value is None:
         return "missing"
-    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, str):
+        return value
+    sign, number = censored(value) or ("", value)
+    return sign + repr(float(number)).removesuffix(".0")

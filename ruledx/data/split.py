@@ -64,6 +64,7 @@ def _class_sizes(cohort: Cohort, fewest: int, purpose: str) -> tuple[np.ndarray,
                 f"{cohort.name} has {patients}{repeats} with {outcome.name} = "
                 f"{outcome.label(positive)}, and {fewest} are needed. "
                 "Add patients, or check --positive."
+                + "".join(f" {note.message}" for note in cohort.notes if note.kind == "repeats")
             )
     return groups, sizes
 

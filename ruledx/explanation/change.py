@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Schema, Value
-from ruledx.explanation.evidence import is_measured
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet
@@ -62,6 +62,7 @@ class _Search:
         self._rules, self._holds, self._coverage = rules, holds, Coverage(features)
         self._weights = np.array([rule.signed_weight for rule in rules])
         self._weighted = np.flatnonzero(self._weights).tolist()
+        self._expected = rules.expected(self._coverage)
         self._balance, self._informing = self._totals(self._weighted)
         _, self._verdict, self._decided = rules.weigh(self._balance, self._informing > 0)
 
@@ -106,7 +107,8 @@ class _Search:
         balance, informing = np.zeros((2, len(self._holds)))
         for place in places:
             balance += self._holds[:, place] * self._weights[place]
-            informing += self._informs(self._rules[place])
+            balance += (expected := self._expected.get(place, 0))
+            informing += self._informs(self._rules[place]) | (expected != 0)
         return balance, informing
 
 

@@ -6,16 +6,23 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
+from ruledx.data.censored import censored, censored_rows
 from ruledx.data.checks.check import outside_range
-from ruledx.data.schema import Column, Outcome, Schema
+from ruledx.data.cohort import is_measured
+from ruledx.data.schema import Column, Outcome, Schema, show_value
 from ruledx.data.words import counted
 from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
 from ruledx.rules.card import positive_from
+from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import consequent
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet, logit
 
 _NOTES = ("", "outside the training range", "not seen in training", "may mean not measured")
+_UNJUDGED = (
+    "Could not be judged, so not counted",
+    "Could not be judged; those that a limit leaves open count by their chance of holding",
+)
 SIDES = {True: "positive", False: "negative"}
 
 
@@ -33,8 +40,9 @@ class Evidence:
         self.values = _patient_values(features, rules.schema)
         self.holds = rules.holds(features)
         self._unjudged = rules.unjudged(features)
+        self._expected = sum(rules.expected(Coverage(features)).values(), np.zeros(len(features)))
         weighted = np.flatnonzero([rule.signed_weight for rule in rules])
-        self._can_judge = ~self._unjudged[:, weighted].all(axis=1)
+        self._can_judge = ~self._unjudged[:, weighted].all(axis=1) | (self._expected != 0)
         for_positive = np.array([rule.outcome is True for rule in rules], bool)
         for_negative = np.array([rule.outcome is False for rule in rules], bool)
         self._about_outcome = for_positive | for_negative
@@ -73,12 +81,12 @@ class Evidence:
             "reasons": ValuePerPatient([f"{title} for {no}", f"{title} for {yes}", title], codes),
             "uncited": ValuePerPatient([*uncited, f"For {yes}"], codes),
             "against": ValuePerPatient([*against, f"For {no}"], codes),
-            "unjudged": "Could not be judged, so not counted",
+            "unjudged": ValuePerPatient(_UNJUDGED, (self._expected != 0).astype(np.uint8)),
             "silent": "Hold, but say nothing about the outcome",
         }
 
     def sum(self) -> Shape:
-        """In log-odds: base + for_positive + for_negative = total, the logit of the risk."""
+        """In log-odds: `base` and the three parts add up to `total`, the logit of the risk."""
         totals = np.zeros((2, len(self.holds)))
         for held, rule in zip(self.holds.T, self._rules, strict=True):
             if rule.signed_weight:
@@ -90,7 +98,8 @@ class Evidence:
             "base_name": "base rate" if self._rules.intercept is None else "starting risk",
             "for_positive": ValuePerPatient.of(totals[1].round(6)),
             "for_negative": ValuePerPatient.of(totals[0].round(6)),
-            "total": ValuePerPatient.of((base + totals.sum(axis=0)).round(6)),
+            "for_limits": ValuePerPatient.of(self._expected.round(6)),
+            "total": ValuePerPatient.of((base + totals.sum(axis=0) + self._expected).round(6)),
             "threshold": logit(min(max(threshold, 1e-9), 1 - 1e-9)),
         }
 
@@ -99,6 +108,7 @@ class Evidence:
         if not self._rules.point_weight:
             return None
         totals = self.holds @ np.array([rule.signed_points for rule in self._rules])
+        totals = totals + (self._expected / self._rules.point_weight).round()
         least = positive_from(self._rules)
         known = ValuePerPatient.of(np.where(self._can_judge, totals, np.nan))
         return known.map(lambda total: {"total": int(total), "positive_from": least})
@@ -127,12 +137,6 @@ def outcome_text(outcome: Outcome, positive: bool) -> str:
     return f"{outcome.name} = {outcome.label(positive)}"
 
 
-def is_measured(values: pd.Series, column: Column) -> np.ndarray:
-    """False for a missing value, and for a zero that looks like a code for one."""
-    present = values.notna()
-    return (present & (values != 0) if column.zero == "suspect" else present).to_numpy()
-
-
 def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, Shape]:
     """For each column, a batch of `PatientValue`."""
     outside, found = outside_range(features, schema), {}
@@ -141,9 +145,12 @@ def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, Shape]:
         measured = is_measured(values, column)
         suspect = values.notna().to_numpy() & ~measured
         unusual = outside[column.name].to_numpy() * (1 if column.kind == "number" else 2)
+        shown = ValuePerPatient.of(values)
+        if column.kind == "number" and censored_rows(values.to_numpy()):
+            shown = shown.map(lambda each: show_value(each) if censored(each) else each)
         found[column.name] = {
             "column": column.name,
-            "value": ValuePerPatient.of(values),
+            "value": shown,
             "unit": column.unit,
             "measured": ValuePerPatient((False, True), measured.astype(np.uint8)),
             "note": ValuePerPatient(_NOTES, np.where(suspect, 3, unusual).astype(np.uint8)),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
-from ruledx.data.cohort import Cohort
+from ruledx.data.cohort import Cohort, one_patient
 from ruledx.data.schema import Value, show_value
 from ruledx.errors import RuledxError
 from ruledx.evaluation.scorecard import BaselineRecord
@@ -34,7 +34,6 @@ _NO_CHANGE = "No change in one value, within the training range, would turn the 
 _NO_MODIFIABLE = (
     "No modifiable value, changed within its usual range, would turn the rules' verdict."
 )
-_TYPES = {"number": "float64", "category": "category"}
 
 
 def explain_values(
@@ -42,13 +41,9 @@ def explain_values(
 ) -> Explanation:
     """Explain a patient who is in no run, by the same code that judges a run's patients.
 
-    A column that is not in `values` is missing. With an `agent`, this sends requests.
+    With an `agent`, this sends requests.
     """
-    cells = {
-        column.name: pd.Series([values.get(column.name)], ["new"], _TYPES[column.kind])
-        for column in rules.schema.columns
-    }
-    features = pd.DataFrame(cells)
+    features = one_patient(values, rules.schema)
     diagnoses = model = None
     if agent is not None:
         from ruledx.agent.agent import cases

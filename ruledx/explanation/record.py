@@ -55,6 +55,7 @@ class LogOdds(Record):
     base_name: str
     for_positive: float
     for_negative: float
+    for_limits: float
     total: float
     threshold: float
 

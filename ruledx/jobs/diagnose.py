@@ -1,22 +1,30 @@
 """Verdicts from a rule list: `ruledx diagnose`, and the second half of `ruledx run`."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ruledx.agent.diagnosis import Diagnoses, grounding_shares
+from ruledx.data.checks.shift import compare_patients
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_patients
+from ruledx.evaluation.doubts import (
+    NEAR_PERFECT,
+    column_weights,
+    doubts_from,
+    near_perfect,
+    reversed_outcome,
+)
 from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.scorecard import BaselineRecord, scorecard
+from ruledx.evaluation.scorecard import BaselineRecord, Scorecard, scorecard
 from ruledx.files import write_text
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.job import Chosen
 from ruledx.jobs.options import DiagnoseOptions
-from ruledx.jobs.results import predict, save_results
+from ruledx.jobs.results import RESULTS_VERSION, predict, save_results
 from ruledx.rules.card import as_text
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES, RULES_TEXT
@@ -52,19 +60,34 @@ class RunFolderJob(FolderJob[Chosen, Path]):
         lightgbm, baseline = self.baseline(patients)
         with self.stage("Applying the rules"):
             models = predict(rules, patients, diagnoses, lightgbm)
+        doubts = []
         if patients.truth is not None:
             with self.stage("Measuring"):
-                scores = scorecard(patients, rules, models)
-                scores.adding(baseline=baseline).save(self.path / METRICS)
+                scores = scorecard(patients, rules, models).adding(baseline=baseline)
+                scores.save(self.path / METRICS)
+                doubts = list(self._doubts(scores, rules, patients))
+                self.caveats += doubts
         with self.stage("Saving"):
             save_results(self.path, rules, patients, models, diagnoses)
-        self.facts = self._facts(diagnoses)
+        self.facts = self._facts(diagnoses).adding(doubts=doubts)
         return self.path
+
+    def _doubts(self, scores: Scorecard, rules: RuleSet, patients: Cohort) -> Iterator[str]:
+        yield from doubts_from(self.findings, rules.schema.names)
+        yield from reversed_outcome(scores.models["rules"])
+        aucs = {name: score["auc"] or 0 for name, score in scores.models.items()}
+        weights: list[Mapping[str, float]] = []
+        if max(aucs["rules"], aucs.get("agent", 0)) >= NEAR_PERFECT:
+            weights.append(column_weights(rules, patients.features))
+        if scores.baseline and aucs["lightgbm"] >= NEAR_PERFECT:
+            weights.append({each.feature: each.auc_drop for each in scores.baseline.importance})
+        yield from near_perfect(max(aucs.values()), *weights)
 
     def _facts(self, diagnoses: Diagnoses | None) -> RunFacts:
         data, split = self.describe()
         by_rules = "the rules; no language model was used"
-        facts = RunFacts(data=data, decided_by=by_rules, seconds=self.seconds).adding(split=split)
+        facts = RunFacts(data=data, decided_by=by_rules, seconds=self.seconds)
+        facts = facts.adding(split=split, results_version=RESULTS_VERSION)
         if self.agent is None or diagnoses is None:
             return facts
         return facts.adding(
@@ -87,7 +110,11 @@ class Diagnose(RunFolderJob[DiagnoseOptions]):
             self._table = table = load_patients(self.data, self.rules.schema, self.options)
         self._limit = limit_in_effect(self.options.limit, table)
         settings = {"rules": rules_digest(self.rules), "limit": self._limit}
-        return Inputs(table.name, table.notes, self.rules.schema, [table], settings)
+        # A language model sees every column, and the rules only their own.
+        in_rules = {name for rule in self.rules if rule.weight for name in rule.columns}
+        used = self.rules.schema.names if self.agent else in_rules
+        findings = [*compare_patients(table, used, self.options.keep), *table.notes]
+        return Inputs(table.name, findings, self.rules.schema, [table], settings)
 
     def rules_and_patients(self) -> tuple[RuleSet, Cohort]:
         return self.rules, self._table.take(np.arange(self._limit)) if self._limit else self._table

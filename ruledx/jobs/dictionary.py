@@ -1,6 +1,7 @@
 """`ruledx dictionary`: a data dictionary from ruledx's guesses and a model's advice."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -11,12 +12,17 @@ import pandas as pd
 
 from ruledx.agent.advice import Adviser, Question, expectation
 from ruledx.agent.agent import Agent, Plan
+from ruledx.data.checks.leaks import GIVES_AWAY, certain_leaks, left_out_finding
+from ruledx.data.cohort import Cohort
 from ruledx.data.columns import dictionary
-from ruledx.data.columns.outcome import infer_outcome
+from ruledx.data.columns.headings import names_a_patient
+from ruledx.data.columns.outcome import UNLABELLED, infer_outcome, read_outcomes
+from ruledx.data.columns.people import could_be_people
+from ruledx.data.columns.pressure import SPLIT
 from ruledx.data.columns.profile import profile
-from ruledx.data.columns.reader import ColumnReader
-from ruledx.data.load import Source, could_be_people, open_table, person_columns, read_features
-from ruledx.data.schema import Column, Finding, show_value
+from ruledx.data.features import read_features
+from ruledx.data.load import Source, open_table
+from ruledx.data.schema import Column, Finding, Schema, show_value
 from ruledx.data.words import counted, label_key, listing
 from ruledx.errors import RuledxError
 from ruledx.files import write_csv
@@ -48,22 +54,40 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         table, read = open_table(self.data, options)
         self._table = table
         target = None if read.target is None else table.column(read.target, "--target")
-        self._outcome = infer_outcome(table, target, read) if target and self.agent else None
         entries = dictionary.read_dictionary(read.dictionary, table)
-        reader = ColumnReader(table, read.decimal)
-        typed, left_out = read_features(
-            table, reader, target.name if target else None, read, entries
-        )
-        self._columns = {c.name: profile(c, pd.Series(values)) for c, values in typed.items()}
-        self._labels = {c.name: _common(values) for c, values in typed.items()}
-        people = person_columns(table, left_out, read, entries)
+        self._outcome, outcomes = None, np.full(len(table), UNLABELLED)
+        # Without a model, a draft needs no --positive.
+        with (
+            nullcontext() if self.agent or read.positive or read.negative else suppress(RuledxError)
+        ):
+            if target:
+                self._outcome = infer_outcome(table, target, read)
+                outcomes = read_outcomes(target, self._outcome, read.missing)
+        found = read_features(table, target.name if target else None, outcomes == 1, read, entries)
+        features = pd.DataFrame({c.name: values for c, values in found.typed.items()}, copy=False)
+        self._columns = {c.name: profile(c, features[c.name]) for c in found.typed}
+        groups, people = found.people.join(np.arange(len(table)))
         people += [table.column(read.id, "--id").name] if read.id else []
+        leaks = []
+        if self._outcome:
+            schema = Schema(tuple(self._columns.values()), self._outcome)
+            leaks = certain_leaks(
+                Cohort(features, outcomes == 1, schema, groups, kept=found.kept).take(outcomes >= 0)
+            )
+        left_out = found.left_out | {each.column: GIVES_AWAY for each in leaks}
+        self._columns = {name: each for name, each in self._columns.items() if name not in left_out}
+        self._labels = {name: _common(features[name].array) for name in self._columns}
 
         self._guesses = {name: {"note": "The outcome."} for name in table.columns}
-        self._guesses |= {name: _guess(column) for name, column in self._columns.items()}
+        # A yes would keep a column that gives the outcome away, so it needs a known outcome.
+        use = {"use": "yes" if self._outcome else ""}
+        self._guesses |= {name: _guess(column) | use for name, column in self._columns.items()}
         for name, reason in left_out.items():
-            use = "person" if name in people else "no"
-            self._guesses[name] = {"use": use, "note": f"Left out: {reason}."}
+            person = name in people or (
+                names_a_patient(name) and could_be_people(table.columns[name])
+            )
+            use = {"use": "person" if person else "" if reason == SPLIT else "no"}
+            self._guesses[name] = use | {"note": f"Left out: {reason}."}
         self._written: list[Row] = []
         self._separator = ","
         if read.dictionary is not None:
@@ -71,7 +95,7 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
             self._written = dictionary.dictionary_rows(written)
             # Its numbers may have decimal commas, which only semicolons allow.
             self._separator = ";" if written.separator == ";" else ","
-        notes = [*table.notes, *entries.notes, *reader.notes]
+        notes = [*map(left_out_finding, leaks), *table.notes, *entries.notes, *found.notes]
         if self.agent and not target:
             message = "Without --target the model is not asked for `expect`, or about the outcome."
             notes.append(Finding("dictionary", message))
@@ -113,6 +137,8 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
                 others.append(row)
             else:
                 rows[cells.name] |= row
+        for name, row in rows.items():
+            row["meaning"] = row["meaning"] or self._table.columns[name].meaning
         if self.agent is not None:
             self._advise(self.agent, rows, ask)
         for name, row in rows.items():
@@ -199,7 +225,7 @@ def _guess(column: Column) -> Row:
     if column.zero == "suspect":
         note += " If 0 is a real reading, write none under `missing`."
     guess = {"type": column.kind, "unit": column.unit, "missing": "; ".join(codes)}
-    return guess | {"use": "yes", "note": note}
+    return guess | {"note": note}
 
 
 def _common(values: np.ndarray | pd.Categorical) -> list[str]:

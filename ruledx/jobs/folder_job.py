@@ -16,6 +16,7 @@ from ruledx.agent.diagnosis import Diagnoses
 from ruledx.agent.transcript import holds_replies
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
+from ruledx.data.words import counted, listing
 from ruledx.errors import RuledxError
 from ruledx.files import Record, write_json
 from ruledx.jobs.identify import Inputs, identify
@@ -81,7 +82,12 @@ class FolderJob(Job[Chosen, Result]):
         )
         conflict, earlier = self._compare(self.path)
         self._record = None if conflict else folder.record_in(self.path)
-        return self._carry_on_with(earlier) if earlier else [*inputs.findings, *notes]
+        findings = self._carry_on_with(earlier) if earlier else [*inputs.findings, *notes]
+        return [*(each for each in findings if each.kind != "sent"), *self._what_is_sent()]
+
+    def shown_columns(self) -> Sequence[str]:
+        """The columns that a language model may see."""
+        return self._schema.names
 
     def plan(self) -> Plan | None:
         plans = [
@@ -185,9 +191,19 @@ class FolderJob(Job[Chosen, Result]):
             template = by_digest.get(str(earlier.get("template")), self.agent.template)
             self.agent = self.agent.replace(template=template, **kept)
         inputs = self.read(self.stored_rules() if "patients" in earlier else None)
+        self._schema = inputs.schema
         names = [_WORDING.get(name, name) for name in earlier]
         note = f"{self.path} was begun with other defaults, and keeps them: {', '.join(names)}."
         return [*inputs.findings, Finding("earlier_defaults", note)]
+
+    def _what_is_sent(self) -> Iterator[Finding]:
+        if models := dict.fromkeys(each.model for each in self.agents):
+            names = self.shown_columns()
+            message = (
+                f"Each patient's values in {counted(len(names), 'column')} will be sent to "
+                f"{listing(models)}: {listing(names, len(names))}."
+            )
+            yield Finding("sent", message, tuple(names))
 
     def _new_record(self) -> JobRecord:
         return JobRecord(

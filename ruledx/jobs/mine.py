@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ruledx.data.checks.check import check
+from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.schema import Finding
 from ruledx.jobs.job import Job
@@ -21,7 +22,7 @@ class Mine(Job[MineOptions, RuleSet]):
     def check(self) -> Iterable[Finding]:
         if self.out is not None:
             check_rules_file(Path(self.out))
-        self._cohort = load_cohort(self.data, self.options)
+        (self._cohort,) = without_leaks(load_cohort(self.data, self.options))
         return check(self._cohort)
 
     def work(self) -> RuleSet:

@@ -68,7 +68,7 @@ class RunOptions(MineOptions):
 
 class DiagnoseOptions(TableOptions):
     # The rules say which columns there are, and how to read them.
-    unused = ("target", "positive", "drop", "keep", "zero_missing", "dictionary")
+    unused = ("target", "positive", "negative", "drop", "zero_missing", "dictionary")
 
     limit: int | None = _LIMIT
 

@@ -39,10 +39,11 @@ class Replay(Job[Options, RunFolder]):
                 diagnoses = agent.ask(
                     cases(run.rules, run.patients), run.transcript, progress=advance
                 )
-        models = predict(run.rules, patients, diagnoses, run.lightgbm)
+        version = run.info.results_version
+        models = predict(run.rules, patients, diagnoses, run.lightgbm, version)
         names = [PREDICTIONS] if diagnoses is None else [PREDICTIONS, DIAGNOSES]
         with TemporaryDirectory() as scratch:
-            save_results(Path(scratch), run.rules, patients, models, diagnoses)
+            save_results(Path(scratch), run.rules, patients, models, diagnoses, version)
             _, changed, lost = filecmp.cmpfiles(run.path, scratch, names, shallow=False)
         if run.scorecard is not None and not all(
             _same(score(patients.outcomes, predictions), run.scorecard.models[name])

@@ -9,13 +9,17 @@ import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnoses
 from ruledx.data.checks.check import outside_range
-from ruledx.data.cohort import Cohort
+from ruledx.data.cohort import Cohort, has_values
 from ruledx.data.schema import Outcome
 from ruledx.evaluation.predictions import Predictions, row_patterns
 from ruledx.files import write_csv
+from ruledx.rules.missing import could_turn
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store import run_folder
 
+# Raised when the same rules and replies give other results, so that older runs still replay.
+# 2: no verdict for a patient with no value, and the flag for missing values.
+RESULTS_VERSION = 2
 # Past this, the last digits of a risk depend on the processor.
 _DECIMALS = 10
 # Under "rules", and where they were used, "agent" and "lightgbm".
@@ -27,9 +31,14 @@ def predict(
     patients: Cohort,
     diagnoses: Diagnoses | None,
     lightgbm: Predictions | None = None,
+    version: int = RESULTS_VERSION,
 ) -> Models:
+    by_rules = Predictions.from_rules(rules, patients.features)
+    if version >= 2:  # rules on missing values alone are no grounds for a verdict
+        usable = has_values(patients.features, rules.schema)
+        by_rules = Predictions(by_rules.score, by_rules.verdict & usable, by_rules.decided & usable)
     models = {
-        "rules": Predictions.from_rules(rules, patients.features),
+        "rules": by_rules,
         "agent": None if diagnoses is None else Predictions.from_diagnoses(diagnoses),
         "lightgbm": lightgbm,
     }
@@ -37,9 +46,14 @@ def predict(
 
 
 def save_results(
-    path: Path, rules: RuleSet, patients: Cohort, models: Models, diagnoses: Diagnoses | None
+    path: Path,
+    rules: RuleSet,
+    patients: Cohort,
+    models: Models,
+    diagnoses: Diagnoses | None,
+    version: int = RESULTS_VERSION,
 ) -> None:
-    results = results_table(rules, patients, models, diagnoses)
+    results = results_table(rules, patients, models, diagnoses, version)
     run_folder.write_table(path / run_folder.PATIENTS, patients.features)
     run_folder.write_table(path / run_folder.RESULTS, results)
     if diagnoses is not None:
@@ -50,7 +64,11 @@ def save_results(
 
 
 def results_table(
-    rules: RuleSet, patients: Cohort, models: Models, diagnoses: Diagnoses | None
+    rules: RuleSet,
+    patients: Cohort,
+    models: Models,
+    diagnoses: Diagnoses | None,
+    version: int = RESULTS_VERSION,
 ) -> pd.DataFrame:
     """The table that `RunFolder.results` gives back."""
     features, by_rules = patients.features, models["rules"]
@@ -74,6 +92,8 @@ def results_table(
         )
         flags["no verified citation"] = citable & (reasons == "")
         vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
+    if version >= 2:
+        flags["missing values could turn the verdict"] = could_turn(rules, features)
     for name, outside in outside_range(features, rules.schema).items():
         flags[f"outside the training range: {name}"] = outside.to_numpy()
     known = patients.truth is not None

@@ -35,6 +35,9 @@ class Run(RunFolderJob[RunOptions]):
         settings = {"limit": limit_in_effect(self.options.limit, split.test)}
         return Inputs(split.tables[0].name, findings, split.train.schema, split.tables, settings)
 
+    def shown_columns(self) -> list[str]:
+        return self._train.schema.names
+
     def rules_and_patients(self) -> tuple[RuleSet, Cohort]:
         patients = sample(self._split.test, self.options.limit, self.options.seed)
         return self._rules, _with_columns(patients, self._train.schema.names)

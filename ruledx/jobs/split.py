@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ruledx.data.checks.check import check
+from ruledx.data.checks.leaks import without_leaks
+from ruledx.data.checks.shift import compare_patients
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import DEMO_TABLE, Source, load_cohort, load_patients
 from ruledx.data.schema import Finding
@@ -44,7 +46,7 @@ def load_split(
         source = DEMO_TABLE if data is None else data
         again = load_patients(source, stored.schema, options, need_truth=True)
         # That version may also have kept other rows together.
-        readings = [replace(again, groups=whole.groups), again]
+        readings = [replace(again, groups=whole.groups)] * (len(again) == len(whole)) + [again]
     for cohort in readings:
         given = (
             [] if test is None else [load_patients(test, cohort.schema, options, need_truth=True)]
@@ -54,6 +56,11 @@ def load_split(
             train, held_out = split(train, test_share=_VALIDATION_SHARE, seed=options.seed)
         if stored is None or were_mined_from(stored, train):
             break
+    if stored is None:
+        train, held_out, cohort = without_leaks(train, held_out, cohort)
+    if given and not validation:
+        shifts = compare_patients(held_out, held_out.schema.names, options.keep)
+        held_out = replace(held_out, notes=(*shifts, *held_out.notes))
     return Split([cohort, *given], train, held_out)
 
 

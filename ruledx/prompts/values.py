@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from jinja2 import Undefined
 
+from ruledx.data.censored import censored
 from ruledx.data.schema import Column, Value, show_value
 
 
@@ -113,6 +114,8 @@ def _plain(value: Any) -> Any:
         return value._text
     if isinstance(value, NoReading):
         return None if value is MISSING else value._text
+    if isinstance(value, Number) and censored(value):
+        return repr(value)
     if hasattr(value, "_as_json"):
         return _plain(value._as_json())
     if isinstance(value, dict):

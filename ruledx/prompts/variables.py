@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jinja2 import StrictUndefined
 
+from ruledx.data.censored import censored
+from ruledx.data.cohort import one_patient
 from ruledx.data.schema import Column, Outcome, Value
 from ruledx.data.words import counted
 from ruledx.prompts.tags import TemplateSettings
@@ -237,17 +239,20 @@ class Variables:
                 unjudged.append(RuleView(facts, values))
             elif facts.rule.signed_weight:
                 balance, informed = balance + bool(met) * facts.rule.signed_weight, True
+        if unjudged and any(isinstance(each, float) and censored(each) for each in values.values()):
+            risk = float(self.rules.risk(one_patient(values, self.rules.schema))[0])
+        else:
+            risk = float(self.rules.weigh(np.array(balance), np.array(informed))[0])
         own = {
             "patient": PatientView(fields),
             "rules": Lines(shown),
             "unjudged": UnjudgedRules(unjudged),
-            "risk": _NO_RISK if self._settings.rules == "none" else self._risk(balance, informed),
+            "risk": _NO_RISK if self._settings.rules == "none" else self._risk(risk),
         }
         return self._shared | own
 
-    def _risk(self, balance: float, informed: bool) -> Worded:
+    def _risk(self, risk: float) -> Worded:
         rules = self.rules
-        risk = float(rules.weigh(np.array(balance), np.array(informed))[0])
         text = f"{risk:.1%}"
         if risk < rules.threshold and text == f"{rules.threshold:.1%}":
             text = f"just under {text}"

@@ -91,7 +91,7 @@ def _points(points: Points, record: Explanation) -> Iterator[Block]:
     who = positive_totals(points.positive_from)
     yield Heading("How the points add up")
     yield Paragraph(
-        f"The rules that hold give a total of {points.total}, which is a risk of "
+        f"The rules give a total of {points.total}, which is a risk of "
         f"{record.risk:.1%}. {who} screens positive."
     )
 
@@ -102,6 +102,7 @@ def _sum(record: Explanation) -> Iterator[Block]:
         (terms.base, f"the {terms.base_name}, {1 / (1 + math.exp(-terms.base)):.1%}"),
         (terms.for_positive, "the rules that hold and raise the risk"),
         (terms.for_negative, "the rules that hold and lower it"),
+        *[(terms.for_limits, "the rules that a limit leaves open")] * bool(terms.for_limits),
         (terms.total, f"in all, a risk of {record.risk:.1%}"),
     ]
     yield Heading("How the risk adds up, in log-odds")

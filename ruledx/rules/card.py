@@ -181,7 +181,7 @@ def _by_total(rules: RuleSet) -> Iterator[tuple[int, float, bool]]:
     for name, group in alone.items():
         scores = {
             sum(rule.signed_points for rule in group if rule.judge({name: value}))
-            for value in _telling_values(rules.schema[name], group)
+            for value in telling_values(rules.schema[name], group)
         }
         totals = {total + score for total in totals for score in scores}
     ordered = np.array(sorted(totals))
@@ -189,7 +189,7 @@ def _by_total(rules: RuleSet) -> Iterator[tuple[int, float, bool]]:
     return zip(ordered.tolist(), risk.tolist(), verdict.tolist(), strict=True)
 
 
-def _telling_values(column: Column, group: Sequence[Rule]) -> list[Value]:
+def telling_values(column: Column, group: Sequence[Rule]) -> list[Value]:
     """A value from each stretch of the column in which the same rules hold."""
     ends = {end or 0.0 for rule in group for c in rule.conditions for end in (c.low, c.high)}
     near = (math.nextafter(end, way) for end in {0.0, *ends} for way in (-math.inf, end, math.inf))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -13,11 +14,13 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ruledx.data.checks.leaks import leak_findings
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns.reader import conform, infer_columns
+from ruledx.data.columns.reader import conform
+from ruledx.data.features import infer_columns
 from ruledx.data.schema import Outcome, Schema, show_value
 from ruledx.data.words import FLAGS, label_key
-from ruledx.errors import RuledxError
+from ruledx.errors import DataWarning, RuledxError
 from ruledx.options import documents
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
@@ -104,12 +107,14 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(table, labels)
         self.classes_ = _two_classes(labels)
         self._positive = self._positive_position()
-        features, columns = infer_columns(table, self.dictionary)
         texts = [_text(label) for label in self.classes_]
         name = _outcome_name(y, table)
         outcome = Outcome(name, texts[self._positive], texts[1 - self._positive])
         truth = labels == self.classes_[self._positive]
+        features, columns = infer_columns(table, self.dictionary, truth)
         cohort = Cohort(features, truth, Schema(columns, outcome), np.arange(len(truth)))
+        for finding in leak_findings(cohort):
+            warnings.warn(finding.message, DataWarning, stacklevel=2)
         self.rules_ = mine(cohort, options, self._seed())
         return self
 

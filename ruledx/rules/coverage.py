@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ruledx.data.schema import Outcome
+from ruledx.data.censored import Censored, censored_rows
+from ruledx.data.schema import Outcome, Schema
 from ruledx.errors import RuledxError
 from ruledx.rules.counts import Counts
 from ruledx.rules.notation import consequent
@@ -35,6 +36,7 @@ class Coverage:
     def __init__(self, features: pd.DataFrame) -> None:
         self._features = features
         self._columns: dict[str, np.ndarray | pd.Categorical] = {}
+        self._censored: dict[str, list[tuple[Censored, np.ndarray]]] = {}
         self.rows = len(features)
 
     def meets(self, condition: Condition) -> np.ndarray:
@@ -44,6 +46,8 @@ class Coverage:
             return self._among(condition, condition.categories)
         numbers = self._column(condition)
         within = condition.spans(numbers)
+        for reading, rows in self._limits(condition):
+            within[rows] = condition.settles(reading) is True
         return within & (numbers != 0) if condition.skips_zero else within
 
     def unjudged(self, condition: Condition) -> np.ndarray:
@@ -52,7 +56,10 @@ class Coverage:
         if condition.categories:
             return ~self._among(condition, condition.categories + condition.others)
         numbers = self._column(condition)
-        return np.isnan(numbers) | (numbers == 0) if condition.skips_zero else np.isnan(numbers)
+        unknown = np.isnan(numbers) | (numbers == 0) if condition.skips_zero else np.isnan(numbers)
+        for reading, rows in self._limits(condition):
+            unknown[rows] = condition.settles(reading) is None
+        return unknown
 
     def meets_all(self, conditions: Iterable[Condition]) -> np.ndarray:
         met = np.ones(self.rows, bool)
@@ -70,6 +77,24 @@ class Coverage:
             possible &= self.meets(condition) | self.unjudged(condition)
         return possible & ~self.holds(rule)
 
+    def chance(self, rule: Rule, schema: Schema) -> np.ndarray | None:
+        """Where readings such as >60 leave the rule open, the chance that it holds; elsewhere 0.
+
+        That is its share of the training readings beyond the limit. None with no such reading.
+        """
+        if not any(self._limits(each) for each in rule.conditions):
+            return None
+        chance = self.undecidable(rule).astype(float)
+        for condition in rule.conditions:
+            met = self.meets(condition).astype(float)
+            for reading, rows in self._limits(condition):
+                least, most = reading.span
+                beyond = [x for x in schema[condition.column].percentiles if least <= x <= most]
+                nearest = least if ">" in reading.sign else most
+                met[rows] = np.mean([bool(condition.judge(x)) for x in beyond or [nearest]])
+            chance *= met
+        return chance
+
     def counts(self, rule: Rule, truth: np.ndarray, outcome: Outcome) -> Counts:
         def side(conditions: Iterable[Condition]) -> np.ndarray:
             met = np.ones(self.rows, bool)
@@ -85,6 +110,10 @@ class Coverage:
         held_rows, correct_rows, concluded_rows = (int(np.count_nonzero(mask)) for mask in masks)
         return Counts(held_rows, correct_rows, self.rows, concluded_rows)
 
+    def _limits(self, condition: Condition) -> list[tuple[Censored, np.ndarray]]:
+        self._column(condition)
+        return self._censored.get(condition.column, [])
+
     def _among(self, condition: Condition, categories: tuple[str, ...]) -> np.ndarray:
         column = self._column(condition)
         assert isinstance(column, pd.Categorical)
@@ -97,9 +126,9 @@ class Coverage:
             if name not in self._features:
                 raise RuledxError(f"The rules need a column {name!r}. Add it to the table.")
             column = self._features[name]
-            self._columns[name] = (
-                column.array
-                if isinstance(column.dtype, pd.CategoricalDtype)
-                else np.ascontiguousarray(column.to_numpy(float))
-            )
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                self._columns[name] = column.array
+            else:
+                self._columns[name] = numbers = np.ascontiguousarray(column.to_numpy(float))
+                self._censored[name] = censored_rows(numbers)
         return self._columns[name]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ruledx.data.censored import at_limits
 from ruledx.data.cohort import Cohort
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
@@ -25,7 +26,7 @@ def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> Ru
         return options.rules.fitted(train, options)
     from ruledx.rules.points import as_points  # scipy is slow to import
 
-    miner, searched = _miner(options), _balanced(train, options, seed)
+    miner, searched = _miner(options), _balanced(_at_limits(train), options, seed)
     start = time.perf_counter()
     found, search = miner(searched, len(train), options, np.random.default_rng(seed))
     search = replace(search, seconds=time.perf_counter() - start, algorithm=options.algorithm)
@@ -41,6 +42,14 @@ def _miner(options: MiningOptions) -> Miner:
 
     check_algorithm(options)
     return mine_paper if options.miner == "paper" else mine_targeted
+
+
+def _at_limits(train: Cohort) -> Cohort:
+    """The search takes >60 for 60, so that its cut-offs are plain numbers. Counts do not."""
+    numbers = (train.features[c.name] for c in train.schema.columns if c.kind == "number")
+    arrays = ((each.name, each.to_numpy()) for each in numbers)
+    plain = {name: read for name, each in arrays if (read := at_limits(each)) is not each}
+    return replace(train, features=train.features.assign(**plain)) if plain else train
 
 
 def _balanced(train: Cohort, options: MiningOptions, seed: int) -> Cohort:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from ruledx.data.censored import Censored, censored
 from ruledx.data.schema import Column, Outcome, Value, show_value
 from ruledx.rules.counts import UNCOUNTED, Counts
 
@@ -61,7 +62,18 @@ class Condition:
             return value in self.categories if known else None
         if absent or isinstance(value, str) or (self.skips_zero and value == 0):
             return None
-        return bool(self.spans(value))
+        assert value is not None
+        return self.settles(limit) if (limit := censored(value)) else bool(self.spans(value))
+
+    def settles(self, reading: Censored) -> bool | None:
+        """Whether every number that a reading such as >60 allows is in range, or none is."""
+        least, most = reading.span
+        # A range from 0 that skips it is open below, since no reading is under 0.
+        least = max(least, 0) if self.skips_zero and self.low == 0 and most >= 0 else least
+        if self.spans(least) and self.spans(most):
+            return True
+        nearest = least if self.low is None else min(max(self.low, least), most)
+        return None if self.spans(nearest) else False
 
     def spans(self, numbers: Any) -> Any:
         """Whether a number, or each of an array, lies within the bounds."""

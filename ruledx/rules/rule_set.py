@@ -187,7 +187,21 @@ class RuleSet:
                 held = coverage.holds(rule)
                 balance += held * rule.signed_weight
                 informed |= held if self.intercept is None else ~coverage.undecidable(rule)
-        return self.weigh(balance, informed)
+        expected = sum(self.expected(coverage).values(), np.zeros(len(features)))
+        return self.weigh(balance + expected, informed | (expected != 0))
+
+    def expected(self, coverage: Coverage) -> dict[int, np.ndarray]:
+        """By a rule's position, what it adds where a reading such as >60 leaves it open.
+
+        Such a patient is not average, as one with a missing value may be. So the rule adds its
+        weight times the chance that it holds, in whole points if the list has points.
+        """
+        found = {}
+        for place, rule in enumerate(self):
+            if rule.signed_weight and (chance := coverage.chance(rule, self.schema)) is not None:
+                chance = (chance * rule.points).round() / rule.points if rule.points else chance
+                found[place] = chance * rule.signed_weight
+        return found
 
     def weigh(
         self, balance: np.ndarray, informed: np.ndarray
@@ -289,4 +303,5 @@ def _is_typed(features: pd.DataFrame, column: Column, dtypes: dict[str, str]) ->
     values = features[column.name].array
     if column.kind == "category":
         return set(values.categories) <= set(column.categories)
-    return column.zero != "missing" or not (values.to_numpy() == 0).any()
+    codes = [0.0] * (column.zero == "missing") + column.numeric_codes
+    return not codes or not np.isin(values.to_numpy(), codes).any()

@@ -108,6 +108,10 @@ class RunFacts(Spending):
     # The time of each stage.
     seconds: dict[str, float]
     split: SplitRecord | None = None
+    # What must be said beside the scores.
+    doubts: list[str] = []
+    # Which review flags and verdicts its version gave; see `ruledx.jobs.results`.
+    results_version: int = 1
 
 
 class RunRecord(RunFacts, JobRecord):

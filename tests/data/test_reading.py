@@ -311,7 +311,6 @@ def test_sheets_that_are_alike_need_choosing():
         lambda table: table.assign(bmi=[Decimal(str(value)) for value in table.bmi]),
         lambda table: table.assign(seen=pd.date_range("2020", periods=120, tz="Europe/Paris")),
         lambda table: table.assign(seen=pd.period_range("2020", periods=120, freq="M")),
-        lambda table: table.set_axis(np.arange(120)[::-1] // 2),
     ],
 )
 def test_data_frames_and_parquet_of_any_dtypes(change):

@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 
 from ruledx.data.balance import oversample
+from ruledx.data.checks.leaks import GIVES_AWAY, without_leaks
 from ruledx.data.split import split
-from tests.data.tables import assert_same, flagged, load
+from tests.data.tables import assert_same, findings, flagged, load
 
 PIMA_ZEROS = ["Glucose", "BloodPressure", "SkinThickness", "Insulin", "BMI"]
 # Target, positive labels, rows, positives, features, columns with suspect zeros.
@@ -34,7 +35,12 @@ def test_a_published_table_is_read_as_it_is(cohort_of, name):
     cohort = cohort_of(name)
     zeros = flagged(cohort, "suspect_zeros")
     assert (len(cohort), cohort.truth.sum(), len(cohort.schema.names), zeros) == TABLES[name][2:]
-    assert flagged(cohort, "leak") == (["Insulin"] if "imputed" in name else [])
+    assert not flagged(cohort, "missing_codes")
+    assert not findings(cohort, "twins")
+    train, _ = without_leaks(*split(cohort, seed=0))
+    leaks = {name for name, reason in train.left_out.items() if reason == GIVES_AWAY}
+    assert leaks == ({"SkinThickness", "Insulin"} if "imputed" in name else set())
+    assert bool(flagged(cohort, "leak")) == ("imputed" in name or "kidney" in name)
 
 
 def test_pima_splits_and_balances_as_published(cohort_of):

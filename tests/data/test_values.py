@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ruledx.data.columns.reader import conform, infer_columns
+from ruledx.data.columns.reader import conform
+from ruledx.data.features import infer_columns
 from ruledx.data.load import parse_value
 from ruledx.data.schema import Column, show_value
 from ruledx.errors import RuledxError
@@ -86,9 +87,9 @@ def test_a_grade_with_one_word_is_categories_but_not_quietly():
     assert flagged(cohort, "text_in_numbers") == ["x"]
 
 
-def test_a_limit_is_read_as_its_number_and_reported():
+def test_a_limit_is_kept_as_typed_and_reported():
     cohort = with_cells("<5", "> 500", "not done")
-    assert cohort.features.x.tolist()[:2] == [5, 500]
+    assert list(map(show_value, cohort.features.x[:2])) == ["<5", ">500"]
     assert np.isnan(cohort.features.x[3])
     assert flagged(cohort, "text_in_numbers") == ["x", "x"]
     assert "'<5' (row 1)" in cohort.notes[0].message
@@ -127,10 +128,10 @@ def test_a_number_that_nothing_settles_needs_the_decimal_option():
         ("Sample code number", RANDOM.permutation(9000)[:120], "identifier"),
         ("patient_nbr", np.arange(120) // 3 * 7, "identifier"),
         ("x", np.arange(120), "serial number"),
-        ("x", RANDOM.integers(10**6, 10**7, 120), "serial number"),
+        ("x", RANDOM.integers(10**6, 10**7, 120), "record number"),
         ("x", [f"{n:06}" for n in RANDOM.permutation(9000)[:120]], "identifier or free text"),
         ("x", RANDOM.permutation(120) + 1, "serial number"),
-        ("x", RANDOM.integers(10**9, 10**10, 120), "serial number"),
+        ("x", RANDOM.integers(10**9, 10**10, 120), "record number"),
         ("x", [str(uuid.UUID(int=n)) for n in range(120)], "identifier or free text"),
         ("x", [f"P{n:03}" for n in range(120)], "identifier or free text"),
         ("Last Name", cycled("Smith", "Jones", "Lee"), "name"),

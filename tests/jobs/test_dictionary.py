@@ -20,7 +20,7 @@ def table():
     table, rng = tables.clinic(400), np.random.default_rng(1)
     table["pain"] = rng.choice(["mild", "none", "severe"], len(table))
     table["insulin_dose"] = (table["ill"] == "yes") * rng.integers(0, 30, len(table))
-    table["kin"] = [f"Family{row // 6}" for row in range(len(table))]
+    table["kin"] = [f"Family{row // 16}" for row in range(len(table))]
     return table
 
 
@@ -65,7 +65,9 @@ def test_use_overrides_every_guess_and_an_option_overrides_it(table, tmp_path):
 def test_missing_codes_belong_to_their_own_column_also_for_new_patients(table, tmp_path):
     table.loc[:29, ["age", "insulin_dose"]] = 99
     table.loc[30:59, "sugar [mg/dL]"] = 0
-    path = written(tmp_path, "column,missing\ninsulin_dose,99; -9\nward,east\nsugar [mg/dL],none\n")
+    path = written(
+        tmp_path, "column,missing\ninsulin_dose,99; -9\nward,east\nsugar [mg/dL],none\nage,none\n"
+    )
     cohort = cohort_of(table, path)
     missing = cohort.features.isna().sum()
     assert missing[["age", "insulin_dose", "ward"]].tolist() == [
@@ -96,7 +98,7 @@ def test_a_dictionary_means_the_same_however_it_was_saved(table, tmp_path):
 @pytest.mark.parametrize(
     ("name", "entries", "message"),
     [
-        ("age", {"use": "maybe"}, "`use` of 'age' must be yes, no or person"),
+        ("age", {"use": "maybe"}, "`use` of 'age' must be yes, no, person or ignore"),
         ("age", {"direction": "higher"}, "must be up or down"),
         ("age", {"expect": "4"}, "from -3 to 3"),
         ("age", {"expect": "inf"}, "from -3 to 3"),
@@ -128,7 +130,7 @@ def test_an_unedited_draft_changes_no_verdict(table, tmp_path, ruledx_command):
         tables.saved(table.rename(columns={"mrn": "patient_id"}), tmp_path / "t.csv"),
         tmp_path / "d.csv",
     )
-    ruledx_command("dictionary", data, "--out", out)
+    ruledx_command("dictionary", data, "--out", out, "--target", "ill")
     draft = pd.read_csv(out, index_col="column")
     assert draft.loc[["patient_id", "age", "ward"], "use"].tolist() == ["person", "yes", "yes"]
     assert draft.loc[["age", "ward"], "type"].tolist() == ["number", "category"]

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ruledx.data.checks.leaks import find_leaks
+from ruledx.data.censored import censored_rows
+from ruledx.data.checks.leaks import leak_findings
+from ruledx.data.checks.twins import twin_findings
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns.groups import repeats_are_chance, same_values
 from ruledx.data.columns.profile import readings
@@ -24,12 +26,14 @@ def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
     tables = [train] if one_table else sides
     features = pd.concat([side.features for side in sides], ignore_index=True)
     return [
-        *find_leaks(train),
+        *(note for note in train.notes if note.kind == "leak"),
+        *leak_findings(train),
+        *(() if test is None else twin_findings(train, test)),
         *(_shared_patients(train, sides[-1], features) if not one_table else ()),
         *_suspect_zeros(features, train.schema),
         *_extremes(features, train.schema),
         *_too_few(sides[-1], "table has" if test is None else "test rows have"),
-        *(note for table in tables for note in table.notes),
+        *(note for table in tables for note in table.notes if note.kind != "leak"),
         *_left_out(train),
         *(finding for table in tables for finding in _unlabelled(table)),
         *_repeats(sides if one_table else [train]),
@@ -44,7 +48,10 @@ def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
         if column.kind == "category":
             beyond = values.notna() & ~values.isin(column.categories)
         elif column.percentiles:
-            beyond = (values < column.low) | (values > column.high)
+            low, high = column.percentiles[0], column.percentiles[-1]
+            beyond = (values < low) | (values > high)
+            for (sign, limit), rows in censored_rows(values.to_numpy()):
+                beyond.iloc[rows] = limit > high if ">" in sign else limit < low
         else:
             beyond = values.notna()
         outside[column.name] = beyond & (values != 0) if column.zero == "suspect" else beyond
@@ -55,7 +62,8 @@ def _shared_patients(train: Cohort, test: Cohort, features: pd.DataFrame) -> Ite
     labels = test.features.index
     shared = np.zeros(len(test), dtype=bool)
     if labels.name is not None:  # ids, not row numbers
-        shared = labels.str.replace(r"#\d+$", "", regex=True).isin(train.features.index)
+        labels = labels.astype(str)
+        shared = labels.str.replace(r"#\d+$", "", regex=True).isin(train.features.index.astype(str))
         shared &= ~labels.str.fullmatch(r"row \d+")
     patterns = same_values(features)
     twins = np.isin(patterns[len(train) :], patterns[: len(train)])
@@ -166,6 +174,8 @@ def _unlabelled(cohort: Cohort) -> Iterator[Finding]:
 
 
 def _repeats(sides: Sequence[Cohort]) -> Iterator[Finding]:
+    if any(note.kind == "repeats" for note in sides[0].notes):
+        return
     groups = np.concatenate([side.groups for side in sides])
     if repeats := len(groups) - len(pd.unique(groups)):
         yield Finding(

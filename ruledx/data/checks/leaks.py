@@ -1,134 +1,226 @@
-"""Columns and values that give the outcome away."""
+"""Columns that give the outcome away, for certain or perhaps."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort
+from ruledx.data.columns.left_out import is_tick_box
 from ruledx.data.schema import Column, Finding, Outcome, show_value
 from ruledx.data.words import listing
+from ruledx.errors import RuledxError
 
-# The best real single measurements, such as a tumour's perimeter, reach about 0.93.
-_TOO_ACCURATE = 0.965
-_TOO_UNLIKELY = 1e-8
+GIVES_AWAY = "gives the outcome away"
+# Balanced accuracies of one column. The best real ones, such as a tumour's size, reach 0.93.
+_DOUBTFUL, _COPY, _DEFINITION = 0.965, 0.98, 0.995
+# Of each class, for a measurement to be called the outcome's definition.
+_ENOUGH_PATIENTS = 50
+_UNLIKELY, _TOO_UNLIKELY = math.log(1e-5), math.log(1e-8)
+_FILLED = "as if missing values were filled in by class"
 _MEASUREMENT_LEVELS = 20
+_ROWS_SCREENED = 20_000
 
 
 @dataclass(frozen=True)
-class _ValueCounts:
+class Leak:
+    column: str
+    evidence: str
+    certain: bool
+
+
+def find_leaks(train: Cohort) -> list[Leak]:
+    truth = train.outcomes
+    rows = np.arange(len(truth))
+    if train.groups.max() + 1 != len(truth) or (np.diff(train.groups) <= 0).any():
+        # Count copies once, since they are not independent evidence.
+        rows = rows[~pd.Series(2 * train.groups + truth).duplicated().to_numpy()]
+    sides = rows[truth[rows]], rows[~truth[rows]]
+    if min(map(len, sides)) < 5:
+        return []
+    some = np.concatenate([side[:: len(side) * 2 // _ROWS_SCREENED + 1] for side in sides])
+    leaks = []
+    for column in train.schema.columns:
+        values = train.features[column.name].array
+        leak = _Tally.of(column, values[some], truth[some], train.schema.outcome).leak()
+        if leak and len(some) < len(rows):
+            leak = _Tally.of(column, values[rows], truth[rows], train.schema.outcome).leak()
+        leaks += [leak] if leak else []
+    # Who filled in one column by class did so in the others.
+    filled = [each for each in leaks if each.evidence.endswith(_FILLED)]
+    sure = filled if any(each.certain for each in filled) else []
+    return [replace(each, certain=True) if each in sure else each for each in leaks]
+
+
+def certain_leaks(train: Cohort) -> list[Leak]:
+    """But for those that the user insists on."""
+    return [each for each in find_leaks(train) if each.certain and each.column not in train.kept]
+
+
+def without_leaks(train: Cohort, *others: Cohort) -> list[Cohort]:
+    """These cohorts, without the columns that certainly give the outcome away in the first."""
+    if not (leaks := certain_leaks(train)):
+        return [train, *others]
+    left_out = train.left_out | {each.column: GIVES_AWAY for each in leaks}
+    notes = (*map(left_out_finding, leaks), *train.notes)
+    if not (names := [name for name in train.schema.names if name not in left_out]):
+        raise RuledxError(f"{train.name} has no other column to learn from. {notes[0].message}")
+    return [
+        replace(each.select(names), left_out=left_out, notes=notes)
+        if each.left_out is train.left_out  # another part of the same table
+        else each.select(names)
+        for each in (train, *others)
+    ]
+
+
+def left_out_finding(leak: Leak) -> Finding:
+    message = (
+        f"{leak.column} {GIVES_AWAY}, and is left out: {leak.evidence}. "
+        "If it is known before the diagnosis, use it with --keep."
+    )
+    return Finding("leak", message, (leak.column,))
+
+
+def leak_findings(train: Cohort) -> Iterator[Finding]:
+    """For the leaks that are still among the features."""
+    if leaks := find_leaks(train):
+        names = tuple(each.column for each in leaks)
+        evidence = "; ".join(f"in {each.column}, {each.evidence}" for each in leaks[:20])
+        message = (
+            f"{listing(names, 100)} may give the outcome away: {evidence}. A column that follows "
+            "from the diagnosis, as a treatment does, makes the scores too high. Drop any such one."
+        )
+        yield Finding("leak", message, names)
+
+
+@dataclass(frozen=True)
+class _Tally:
     """The negative and positive rows at each value of a column, in order, and then if missing."""
 
     column: Column
+    outcome: Outcome
     levels: np.ndarray
     counts: np.ndarray
+    classes: np.ndarray
 
     @classmethod
-    def of(cls, column: Column, values: pd.Series, truth: np.ndarray) -> _ValueCounts:
-        codes, levels = pd.factorize(values, sort=True)
+    def of(
+        cls,
+        column: Column,
+        values: pd.api.extensions.ExtensionArray,
+        truth: np.ndarray,
+        outcome: Outcome,
+    ) -> _Tally:
+        if isinstance(values, pd.Categorical):
+            codes, levels = values.codes.astype(np.intp), values.categories.to_numpy()
+        else:
+            numbers = np.asarray(values)
+            read = np.where(numbers == 0, np.nan, numbers) if column.zero == "suspect" else numbers
+            codes, levels = pd.factorize(read, sort=True)
         codes[codes < 0] = len(levels)
         counts = np.bincount(2 * codes + truth, minlength=2 * len(levels) + 2).reshape(-1, 2)
-        return cls(column, np.asarray(levels), counts)
+        return cls(column, outcome, levels, counts, counts.sum(axis=0))
 
-    @property
-    def is_measurement(self) -> bool:
-        return self.column.kind == "number" and len(self.levels) >= _MEASUREMENT_LEVELS
+    def leak(self) -> Leak | None:
+        found = list(self._signs())
+        evidence, certain = max(found, key=lambda sign: sign[1], default=("", False))
+        return Leak(self.column.name, evidence, certain) if found else None
 
-    @property
-    def is_choice(self) -> bool:
-        return self.column.kind == "category" or len(self.levels) <= 5
+    def _signs(self) -> Iterator[tuple[str, bool]]:
+        """Each sign of a leak, and whether it is certain."""
+        counts, levels = self.counts, self.levels
+        is_measurement = self.column.kind == "number" and len(levels) >= _MEASUREMENT_LEVELS
+        if (accuracy := self._balanced_accuracy()) >= _DOUBTFUL:
+            defines = accuracy >= _DEFINITION and self.classes.min() >= _ENOUGH_PATIENTS
+            copies = len(levels) <= self.classes.min() and accuracy >= _COPY
+            alone = f"alone it predicts {self.outcome.name} with {accuracy:.0%} balanced accuracy"
+            yield alone, bool(defines or (copies and not is_measurement))
+        recorded, missing = self.classes - counts[-1], counts[-1]
+        if missing.any() and len(levels):
+            # A tick is a sign or a treatment like any other.
+            ticked = len(levels) == 1 and is_tick_box(show_value(levels[0]), 0, 1)
+            if self._is_one_class(recorded):
+                yield self._describe("a value in it", recorded), not ticked
+            if self._is_one_class(missing) and not ticked:
+                yield self._describe("no value in it", missing), self._covered(missing) >= 0.9
+        if is_measurement:
+            yield from self._filled_in()
+        if self.column.kind == "number" and len(levels) > 2 and levels[0] == 0:
+            if self._is_one_class(dosed := recorded - counts[0]):
+                yield self._describe("more than 0", dosed), False
+        elif not is_measurement:
+            nearly_pure = counts[:-1].min(axis=1) * 20 < counts[:-1].max(axis=1)
+            for at in np.flatnonzero(nearly_pure):
+                if self._is_one_class(counts[at]):
+                    yield self._describe(show_value(levels[at]), counts[at]), False
 
-    def pure(self, fewest: float) -> np.ndarray:
-        """The values that have at least `fewest` rows, all of one class."""
-        counts = self.counts[:-1]
-        return np.flatnonzero((np.minimum(*counts.T) == 0) & (np.maximum(*counts.T) >= fewest))
+    def _balanced_accuracy(self) -> float:
+        """Of this column alone, by one cut-off or a verdict for each value, missing included."""
+        shares = self.counts / self.classes
+        # Each row is judged without itself, or a rare value would always be right.
+        lead = (self.counts - 1) / self.classes - shares[:, ::-1]
+        accuracy = 0.5 + (shares * np.sign(lead.round(12))).sum() / 4
+        if self.column.kind == "number" and len(self.levels):
+            lean = shares[:, 1] - shares[:, 0]
+            below = np.cumsum(lean[:-1])
+            by_cut = (np.abs(below) + np.abs(below[-1] - below)).max() + abs(lean[-1])
+            accuracy = max(accuracy, 0.5 + by_cut / 4)
+        return float(accuracy)
 
+    def _is_one_class(self, rows: np.ndarray) -> bool:
+        """Whether these rows hold much of one class and, but for slips, none of the other."""
+        other = int(rows.argmin())
+        usual = self.classes[other] / self.classes.sum()
+        # Many values are found only in the larger class, such as a young age.
+        enough = self._covered(rows) >= (0.05 if usual > 0.5 else 0.25)
+        pure = enough and rows[other] <= rows.sum() * usual / 25
+        return pure and _log_chance(rows, other, usual) < _TOO_UNLIKELY
 
-def find_leaks(train: Cohort) -> Iterator[Finding]:
-    truth, outcome = train.outcomes, train.schema.outcome
-    if min(truth.sum(), (~truth).sum()) < 5:
-        return
-    # Count copies once, since they are not independent evidence.
-    rows = ~pd.Series(2 * train.groups + truth).duplicated().to_numpy()
-    one_class = []
-    for column in train.schema.columns:
-        tally = _ValueCounts.of(column, train.features[column.name][rows], truth[rows])
-        if (accuracy := _balanced_accuracy(tally)) >= _TOO_ACCURATE:
-            yield _finding(
-                column, f"alone it predicts {outcome.name} with {accuracy:.0%} balanced accuracy"
-            )
-        elif tally.is_measurement and (spikes := list(_spikes(tally))):
-            cause = "Missing values may have been filled in by class"
-            yield _finding(column, _describe(tally, spikes, outcome), cause)
-        elif tally.is_choice and (levels := list(_one_class_levels(tally))):
-            one_class.append(_finding(column, _describe(tally, levels, outcome)))
-    # Many such columns suggest a disease with clear signs, and not a leak.
-    if len(one_class) <= 2:
-        yield from one_class
+    def _covered(self, rows: np.ndarray) -> float:
+        return float(rows.max() / self.classes[rows.argmax()])
 
+    def _filled_in(self) -> Iterator[tuple[str, bool]]:
+        """Piles at exact values that lean to one class, though the values around them do not."""
+        counts, totals = self.counts[:-1], self.counts[:-1].sum(axis=1)
+        piles = np.flatnonzero((totals >= 10) & (counts.min(axis=1) * 4 < totals))
+        # A pile at either end may be an assay's limit.
+        piles = piles[(piles > 0) & (piles < len(totals) - 1)]
+        chances = {at: self._pile_chance(at) for at in piles[np.argsort(-totals[piles])[:10]]}
+        if not (found := [at for at, chance in chances.items() if chance < _UNLIKELY]):
+            return
+        # Filling in makes one pile for each class, and they are the commonest values.
+        common = [at for at in found if (totals > totals[at]).sum() < 3]
+        paired = len({counts[at].argmax() for at in common}) == 2
+        pure = [at for at in found if not counts[at].min()]
+        plain = any(chances[at] < _TOO_UNLIKELY for at in pure if at in common)
+        if paired or pure:
+            shown = (self._describe(show_value(self.levels[at]), counts[at]) for at in found[:2])
+            yield f"{listing(shown)}, {_FILLED}", len(found) <= 2 and (paired or plain)
 
-def _finding(
-    column: Column, evidence: str, cause: str = "It may be a result of the diagnosis"
-) -> Finding:
-    message = (
-        f"{column.name} may give the outcome away: {evidence}. {cause}; "
-        "if so, the scores are too high. Leave it out with --drop."
-    )
-    return Finding("leak", message, (column.name,))
-
-
-def _describe(tally: _ValueCounts, levels: list[int], outcome: Outcome) -> str:
-    return listing(
-        (
-            f"all {tally.counts[at].sum():,} training patients with "
-            f"{show_value(tally.levels[at])} "
-            f"have {outcome.name} = {outcome.label(bool(tally.counts[at, 1]))}"
-            for at in levels
-        ),
-        3,
-    )
-
-
-def _balanced_accuracy(tally: _ValueCounts) -> float:
-    """Of this column alone, by one cut-off or a verdict for each value, missing included."""
-    shares = tally.counts / tally.counts.sum(axis=0)
-    lean = shares[:, 1] - shares[:, 0]
-    # A rare value would be right by chance.
-    by_value = np.abs(lean[tally.counts.sum(axis=1) >= 5]).sum()
-    by_cut = 0.0
-    if tally.column.kind == "number" and len(tally.levels):
-        below = np.cumsum(lean[:-1])
-        by_cut = (np.abs(below) + np.abs(below[-1] - below)).max() + abs(lean[-1])
-    return float(0.5 + max(by_value, by_cut) / 4)
-
-
-def _spikes(tally: _ValueCounts) -> Iterator[int]:
-    """Exact values that belong to one class, though the values around them are mixed."""
-    totals = tally.counts[:-1].sum(axis=1)
-    ends = np.cumsum(totals)
-    for at in tally.pure(fewest=10):
-        reach = max(totals[at], 20)
-        first = np.searchsorted(ends, ends[at] - totals[at] - reach, side="right")
-        last = np.searchsorted(ends, ends[at] + reach) + 1
-        side = int(tally.counts[at, 1] > 0)
+    def _pile_chance(self, at: int) -> float:
+        counts, ends = self.counts[:-1], self.counts[:-1].sum(axis=1).cumsum()
+        rows, other = counts[at].sum(), int(counts[at].argmin())
+        first = np.searchsorted(ends, ends[at] - rows - max(rows, 20), side="right")
+        last = np.searchsorted(ends, ends[at] + max(rows, 20)) + 1
         # Use the side that is more like this value: at a steep rise, one class is expected.
-        rate = max(
-            (around[:, side].sum() + 1) / (around.sum() + 2)
-            for around in (tally.counts[first:at], tally.counts[:-1][at + 1 : last])
-            if len(around)
+        sides = counts[first:at], counts[at + 1 : last]
+        usual = min((each[:, other].sum() + 1) / (each.sum() + 2) for each in sides)
+        return _log_chance(counts[at], other, usual) if counts[at, other] <= rows * usual / 3 else 0
+
+    def _describe(self, value: str, rows: np.ndarray) -> str:
+        some = f"{rows.max():,} of the" if rows.min() else "all"
+        label = self.outcome.label(bool(rows.argmax()))
+        return (
+            f"{some} {rows.sum():,} training patients with {value} "
+            f"have {self.outcome.name} = {label}"
         )
-        if rate ** totals[at] < _TOO_UNLIKELY:
-            yield int(at)
 
 
-def _one_class_levels(tally: _ValueCounts) -> Iterator[int]:
-    """Categories that hold much of one class and none of the other, as a drug for it would."""
-    classes = tally.counts.sum(axis=0)
-    for at in tally.pure(fewest=20):
-        side = int(tally.counts[at, 1] > 0)
-        rows = tally.counts[at, side]
-        if rows >= classes[side] / 4 and (classes[side] / classes.sum()) ** rows < _TOO_UNLIKELY:
-            yield int(at)
+def _log_chance(rows: np.ndarray, other: int, usual: float) -> float:
+    """Chernoff's bound for so few rows of the `other` class, whose share is `usual`."""
+    pairs = (rows[other], usual), (rows[1 - other], 1 - usual)
+    return sum(n * math.log(share * rows.sum() / n) for n, share in pairs if n)

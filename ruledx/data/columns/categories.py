@@ -51,7 +51,9 @@ def match_categories(
     """A column in the spellings of the `known` categories. Unseen ones come after those."""
     by_key = {label_key(name): name for name in known}
     aliases = _aliases(by_key) | by_key
-    labels = read_labels(cells, missing_codes, by_key)
+    if by_key.keys().isdisjoint(map(label_key, cells.label_codes)):
+        cells = cells.as_codes()  # the known categories may be from an export without labels
+    labels = read_labels(cells, cells.with_labels(list(missing_codes)), by_key)
     names = [
         name if name in known else aliases.get(label_key(name), name) for name in labels.categories
     ]

@@ -40,7 +40,7 @@ class DictionaryEntry:
     column: Column
     # "number" or "category", where the values do not show it.
     kind: str | None = None
-    use: Literal["yes", "no", "person"] | None = None
+    use: Literal["yes", "no", "person", "ignore"] | None = None
     place: str = ""  # the file and row, for messages
 
     def checked(self, column: Column, values: np.ndarray | pd.Categorical) -> Column:
@@ -209,7 +209,8 @@ def _entry(
             raise ValueError
         return tuple(sorted(found))
 
-    uses = {key: "yes" if answer else "no" for key, answer in FLAGS.items()} | {"person": "person"}
+    uses = {key: "yes" if answer else "no" for key, answer in FLAGS.items()}
+    uses |= {"person": "person", "ignore": "ignore"}
     no_codes = fold(row["missing"]) == "none"
     written = tuple(dict.fromkeys(_items(row["missing"]) + categories(row["missing"])))
     codes = () if no_codes else written or cells.missing_codes
@@ -234,7 +235,7 @@ def _entry(
         )
     # Numbers that are given an order are codes.
     kind = _KINDS.get(row["type"].lower(), "category" if column.order else None)
-    use = read("use", lambda text: uses[label_key(text)], "yes, no or person")
+    use = read("use", lambda text: uses[label_key(text)], "yes, no, person or ignore")
     return DictionaryEntry(column, kind, use, place)
 
 

@@ -5,33 +5,27 @@ import re
 import numpy as np
 import pandas as pd
 
+from ruledx.data.columns import headings
 from ruledx.data.io.cells import Cells
-from ruledx.data.words import FLAGS, label_key, name_words
+from ruledx.data.words import FLAGS, label_key
 
 MAX_CATEGORIES = 200
-
-_SUBJECT = "patient|pat|pt|subject|subj|participant|person|respondent|record|case|study"
-_NUMBER = "id|no|nr|num|nbr|number|code|key|ref|#"
-_PATIENT_ID = re.compile(
-    rf"(unique|u)?({_SUBJECT})({_NUMBER})?|({_NUMBER})(of)?({_SUBJECT})|id|[ep]id|mrn|seqn|ssn"
-    rf"|(medicalrecord|nhs|chart|mrn)({_NUMBER})?|hosp(ital)?(no|num|number)"
+TOO_MANY = f"more than {MAX_CATEGORIES} categories"
+# The reasons that can mean that a column tells people apart.
+IDENTIFYING = (
+    "name",
+    "identifier",
+    "identifier or free text",
+    "record number",
+    "serial number",
+    TOO_MANY,
 )
-_OTHER_ID = re.compile(
-    rf"(sample|samplecode|specimen|accession|encounter|admission|row|serial|sl|sr|s|file|lab|account)"
-    rf"({_NUMBER})|no|nr|#|index|idx|key|row|serial|accession|encounter|indexlevel"
+# A value that fewer rows share than this could be one person's, and is too rare for a rule.
+_SHARED = 10
+# ICD-10, ICD-9, ATC and the like.
+_CLINICAL_CODE = re.compile(
+    r"[A-Z]\d[\dA-Z](\.[\dA-Z]{1,4}|\d{1,3}|[A-Z]{1,2}\d{0,2})?|\d{1,3}(\.\d\d?)?", re.IGNORECASE
 )
-_ID_WORDS = frozenset({"id", "uuid", "guid", "uid", "mrn", "identifier"})
-_CONTACT = frozenset(
-    {"phone", "telephone", "email", "address", "zip", "zipcode", "postcode", "postal", "ssn"}
-)
-_NAME = re.compile(
-    rf"({_SUBJECT}|doctor|physician|mother|father)?s?(first|last|full|given|family|middle|sur|fore)?"
-    r"name(of\w+)?|initials|vorname|nachname|nom|prénom|nombre|apellidos?|nome|фио|姓名|氏名"
-)
-_REDCAP = re.compile(r"redcap_.*|.*_complete|Complete\?.*|Event Name|Repeat Inst(rument|ance)")
-_NOTES = frozenset({"note", "notes", "comment", "comments", "remark", "remarks", "narrative"})
-_DATE_WORDS = frozenset({"date", "dob", "birthdate", "birthday", "timestamp", "datum", "fecha"})
-_SPANS = frozenset({"age", "days", "weeks", "months", "years", "since", "to"})
 
 _MONTH = (
     r"(jan|ene|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nl]|jui|aug|ago|aoû|sep|o[ck]t|nov|d[eéi][cz])"
@@ -50,36 +44,15 @@ _DAY = "|".join(
 _DATE = re.compile(rf"(\w{{2,9}},? )??({_DAY})([t ,:]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
-def names_a_patient(name: str) -> bool:
-    return _PATIENT_ID.fullmatch("".join(name_words(name))) is not None
-
-
-def names_a_code(name: str) -> bool:
-    words = name_words(name)
-    return bool(words) and words[-1] in ("id", "code")
-
-
 def by_name(cells: Cells, is_redcap: bool) -> str | None:
     """Why a column's name rules it out as a feature, if it does."""
     name = cells.name
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):
         return "no name"
-    if is_redcap and _REDCAP.fullmatch(name):
+    if is_redcap and headings.is_redcaps_own(name):
         return "REDCap bookkeeping"
-    is_contact = _CONTACT.intersection(name_words(name)[-2:]) and not _is_usage(name)
     # With two values, an address is urban or rural, and a phone is there or not.
-    return "identifier" if is_contact and len(cells.sample()) > 2 else None
-
-
-def _is_usage(name: str) -> bool:
-    """Such as `has_phone` or `phone_hours`, which are about the patient's life."""
-    return not {"has", "use", "usage", "hours", "time", "calls", "owns"}.isdisjoint(
-        name_words(name)
-    )
-
-
-def is_redcap(names: list[str]) -> bool:
-    return any(name in ("record_id", "Record ID") or name.startswith("redcap_") for name in names)
+    return "identifier" if headings.names_a_contact(name) and len(cells.sample()) > 2 else None
 
 
 def of_numbers(name: str, values: np.ndarray) -> str | None:
@@ -90,26 +63,31 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
     low, high = numbers.min(), numbers.max()
     if low == high:
         return None if is_tick_box(f"{low:g}", len(numbers), len(values)) else "constant"
-    words = name_words(name)
-    if _DATE_WORDS.intersection(words) and _SPANS.isdisjoint(words) and high > 3000:
+    if headings.names_a_date(name) and high > 3000:
         return "date"
     if (numbers != np.floor(numbers)).any():
         return None
     if low >= 19000101 and high <= 21001231 and _are_days(numbers):
         return "date"
-    if _names_an_id(name):
-        distinct = len(pd.unique(numbers))
-        return "identifier" if distinct > min(20, max(len(numbers) / 5, 2)) else None
-    return "serial number" if _is_serial(numbers, low, high) else None
+    if headings.names_an_id(name):
+        return "identifier" if _tell_people_apart(name, _sizes(numbers)) else None
+    if headings.names_a_code(name) and not _rare(_sizes(numbers)):
+        return None
+    if headings.names_a_number(name):
+        sizes = _sizes(numbers)
+        if len(sizes) > 20 and (len(sizes) > 0.9 * len(numbers) or (low > 999 and _rare(sizes))):
+            return "identifier"
+    if _counts_rows(numbers, low, high):
+        return "serial number"
+    return "record number" if _are_record_numbers(numbers, low, high) else None
 
 
 def of_text(cells: Cells) -> str | None:
     """Why a column of text is not a feature."""
-    present = np.asarray(cells.texts.is_valid()) & (cells.counts > 0)
-    sample, rows = cells.sample(), int(cells.counts[present].sum())
+    sizes = cells.counts[np.asarray(cells.texts.is_valid()) & (cells.counts > 0)]
+    sample, rows, name = cells.sample(), int(sizes.sum()), cells.name
     keys = {label_key(text) for text in sample}
-    distinct = len(keys) if len(sample) == present.sum() else int(present.sum())
-    words = name_words(cells.name)
+    distinct = len(keys) if len(sample) == len(sizes) else len(sizes)
     if not sample:
         return "empty"
     if sum(len(text) < 60 and bool(_DATE.fullmatch(text)) for text in sample) > 0.7 * len(sample):
@@ -118,29 +96,49 @@ def of_text(cells: Cells) -> str | None:
         return None if is_tick_box(sample[0], rows, len(cells)) else "constant"
     if keys <= FLAGS.keys():
         return None
-    if _NAME.fullmatch("".join(words)):
+    if headings.names_a_person(name):
         return "name"
-    wordy = sum(text.count(" ") >= 3 or len(text) > 50 for text in sample) > len(sample) / 2
-    if _NOTES.intersection(words[-1:]):
+    if headings.names_notes(name):
         return "free text"
-    varied = distinct > max(10, rows / 3) or distinct >= max(0.9 * rows, 2 if wordy else 6)
-    if _DATE_WORDS.intersection(words) and _SPANS.isdisjoint(words) and distinct > 12:
+    if headings.names_a_date(name) and distinct > 12:
         return "date"
+    wordy = sum(text.count(" ") >= 3 or len(text) > 50 for text in sample) > len(sample) / 2
+    varied = distinct > max(10, rows / 3) or distinct >= max(0.9 * rows, 2 if wordy else 6)
     if wordy and (varied or distinct > 30):
         return "free text"
-    if _names_an_id(cells.name) and (varied or distinct > 20):
+    if headings.names_an_id(name) and (varied or _tell_people_apart(name, sizes)):
         return "identifier"
-    if varied:
+    if distinct < 0.9 * rows and holds_clinical_codes(cells):
+        return None
+    if varied or (distinct > 30 and _rare(sizes)):
         return "identifier or free text"
-    return f"more than {MAX_CATEGORIES} categories" if distinct > MAX_CATEGORIES else None
+    return TOO_MANY if distinct > MAX_CATEGORIES and not headings.names_a_code(name) else None
 
 
-def _names_an_id(name: str) -> bool:
-    words = name_words(name)
-    if names_a_patient(name) or _OTHER_ID.fullmatch("".join(words)):
+def holds_clinical_codes(cells: Cells) -> bool:
+    """Labels such as K25.8, or I10 beside E11. P01 and P02 are more likely patients."""
+    codes = list(filter(_CLINICAL_CODE.fullmatch, sample := cells.sample()))
+    letters = {code[0].upper() for code in codes if code[0].isalpha()}
+    varied = len(letters) > 3 or bool(letters and any("." in code for code in codes))
+    named = headings.names_clinical_codes(cells.name)
+    if named and re.search("(?i)icd|code|snomed|loinc", cells.name):
         return True
-    # Only at the end: `id_consults` counts visits by infectious diseases.
-    return not _ID_WORDS.isdisjoint(words[-1:])
+    return len(codes) > 0.9 * len(sample) and (named or varied)
+
+
+def _sizes(numbers: np.ndarray) -> np.ndarray:
+    return np.unique(numbers, return_counts=True)[1]
+
+
+def _rare(sizes: np.ndarray) -> bool:
+    """Whether most rows have a value that few others share."""
+    return bool(2 * sizes[sizes < _SHARED].sum() > sizes.sum())
+
+
+def _tell_people_apart(name: str, sizes: np.ndarray) -> bool:
+    """Whether values with so many rows each are an identifier, and not the codes of a lookup."""
+    varied = len(sizes) > min(20, max(sizes.sum() / 5, 2))
+    return varied and (headings.names_a_record(name) or _rare(sizes) or len(sizes) > MAX_CATEGORIES)
 
 
 def is_tick_box(only_value: str, ticked: int, rows: int) -> bool:
@@ -154,14 +152,34 @@ def _are_days(numbers: np.ndarray) -> bool:
     return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
-def _is_serial(numbers: np.ndarray, low: float, high: float) -> bool:
-    """Whether whole numbers count the rows, or are codes too long to be measurements."""
+def _counts_rows(numbers: np.ndarray, low: float, high: float) -> bool:
     rows = len(numbers)
     if rows >= (10 if low in (0, 1) else 100) and (np.diff(numbers) == 1).mean() > 0.9:
         return True
-    counts_rows = low in (0, 1) and high - low + 1 == rows
-    # A platelet count has six digits too, but does not run from 100000 to 999999.
-    wide = low >= 1e7 or (low >= 1e5 and high > 8 * low and np.median(numbers) > 0.4 * high)
+    fills_the_count = rows >= 30 and low in (0, 1) and high - low + 1 == rows
+    return fills_the_count and len(pd.unique(numbers)) > 0.9 * rows
+
+
+def _are_record_numbers(numbers: np.ndarray, low: float, high: float) -> bool:
+    """Whether whole numbers are spread as no measurement is."""
+    if len(numbers) < 30 or (high < 1e4 and high - low < 0.9 * len(numbers)):
+        return False
+    ordered = np.sort(numbers)
+    steps = np.diff(ordered)
+    repeats, neighbours = np.count_nonzero(steps == 0), np.count_nonzero(steps == 1)
+    # Readings so close together would often be equal.
+    if neighbours >= (20 if high > 1000 else 150) and repeats < neighbours / 10:
+        return True
+    levels = ordered[1:][steps > 0]
+    if len(levels) < 20 or (levels % 10 == 0).mean() > 0.4:
+        return False  # large measurements are rounded
+    least, low_quarter, middle, high_quarter, most = np.quantile(
+        levels, [0.01, 0.25, 0.5, 0.75, 0.99]
+    )
+    # A brain's volume has seven digits too, but its values gather around the middle.
+    flat = most - least < 2.6 * (high_quarter - low_quarter)
     one_length = len(f"{low:.0f}") == len(f"{high:.0f}")
-    long_codes = wide and one_length and (numbers % 100 != 0).mean() > 0.9
-    return rows >= 30 and (counts_rows or long_codes) and len(pd.unique(numbers)) > 0.9 * rows
+    # A platelet count has six, but neither runs to 999999 nor stays near one value.
+    unlike_counts = middle >= 1e6 or (one_length and high > 8 * low) or 1e5 <= least > most / 1.5
+    narrow = most < 1.1 * least or (one_length and low >= 1e7)
+    return bool(least >= 1e4 and (narrow or (flat and unlike_counts)))

@@ -1,7 +1,7 @@
 """Reading numbers in the spellings that people and spreadsheets use."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ruledx.data.censored import Censored
 from ruledx.data.io.cells import Cells, matches
 from ruledx.data.io.table import RawTable
 from ruledx.data.schema import Column
@@ -28,7 +29,7 @@ _STYLES = {
 }
 _GROUPING = {"point": f"[,{_SPACES}]", "comma": f"[.{_SPACES}]"}
 _DECORATED = re.compile(
-    r"(?P<limit>[<>≤≥]=?)? ?(?P<currency>[$€£])? ?(?P<number>[-+]?[.,]?\d(?:[\d.,]*\d)?)"
+    r"(?P<limit>[<>≤≥] ?=?|=[<>])? ?(?P<currency>[$€£])? ?(?P<number>[-+]?[.,]?\d(?:[\d.,]*\d)?)"
     r"(?P<plus>\+)? ?(?P<unit>(?:[^\W\d_]|[%°/€])\S{0,14})?"
 )
 # A column with more distinct texts than this is not a measurement.
@@ -41,7 +42,7 @@ class Numbers:
     """A column read as numbers, with the rows that held something else."""
 
     values: np.ndarray
-    # Cells such as <5, read at their limit.
+    # Cells such as <5; see `ruledx.data.censored`.
     censored: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     # Cells such as "not done", read as missing values.
     worded: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
@@ -63,7 +64,7 @@ class NumberReader:
         if values is None and self.decimal != "comma":
             values = _plain_numbers(cells)
         numbers = self._from_text(cells, column) if values is None else Numbers(values)
-        if codes := _numeric_codes(column.gap_codes):
+        if codes := column.numeric_codes:
             numbers.values[np.isin(numbers.values, codes)] = np.nan
         return numbers
 
@@ -80,7 +81,7 @@ class NumberReader:
         texts = cells.texts
         plain = matches(texts, "|".join([_WHOLE, *_STYLES.values()]))
         odd = ~plain & np.asarray(texts.is_valid())
-        censored, worded = np.zeros((2, len(texts)), dtype=bool)
+        signs, worded = np.full(len(texts), "", "U2"), np.zeros(len(texts), dtype=bool)
         codes = pa.array([code.lower() for code in column.gap_codes], pa.string())
         coded = np.asarray(pc.is_in(pc.utf8_lower(texts), codes))
         if 0 < odd.sum() <= _MOST_ODD:
@@ -89,10 +90,13 @@ class NumberReader:
             measured = plain.sum() > 10 or column.percentiles
             no_reading = NO_READING | {"none"} if measured else NO_READING
             worded[odd] = [word in no_reading for word in words]
-            bare, censored[odd] = _bare_numbers(words, column)
+            bare, signs[odd] = _bare_numbers(words, column)
             texts = pc.replace_with_mask(texts, odd, pa.array(bare, pa.string()))
         values, ambiguous = self._parse(texts)
         values[coded] = np.nan
+        censored = signs != ""
+        for at in np.flatnonzero(censored & ~np.isnan(values)):
+            values[at] = Censored(str(signs[at]), values[at]).number
         unreadable = np.isnan(values) & np.asarray(cells.texts.is_valid()) & ~(worded | coded)
         kinds = (censored & ~unreadable & ~coded, worded & ~coded, unreadable, ambiguous & ~coded)
         rows = (np.flatnonzero(kind[cells.codes] if kind.any() else []) for kind in kinds)
@@ -199,16 +203,19 @@ def _plain_letters(text: str) -> str:
     return fold(re.sub(r"(?<=[\d.,])[¹²³⁰⁴-⁹₀-₉]", "^", text)).replace("−", "-")
 
 
-def _bare_numbers(words: list[str], column: Column) -> tuple[list[str | None], list[bool]]:
-    """The bare number in each text such as <5 or 12 mg, and whether it is only a limit.
+def _bare_numbers(words: list[str], column: Column) -> tuple[list[str | None], list[str]]:
+    """The bare number in each text such as <5 or 12 mg, and its sign if it is only a limit.
 
     A unit is dropped only if it is known to be the column's, since 5 mmol/L is not 5 mg/dL.
     """
     known = {"", fold(column.unit), *re.split(r"[ _()\[\],]+", fold(column.name))[1:]}
     parts = [_DECORATED.fullmatch(word) for word in words]
     bare = [part["number"] if part and _unit(part) in known else None for part in parts]
-    return bare, [bool(part and (part["limit"] or part["plus"])) for part in parts]
+    return bare, [
+        _sign(part["limit"] or "≥" * bool(part["plus"])) if part else "" for part in parts
+    ]
 
 
-def _numeric_codes(missing_codes: Collection[str]) -> list[float]:
-    return [float(code) for code in missing_codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+def _sign(written: str) -> str:
+    way = written.translate(str.maketrans("≤≥", "<>", "= "))
+    return way + "=" * (way != written.strip())

@@ -1,47 +1,72 @@
-"""Which labels of the target column mean the condition."""
+"""Which labels of the target column mean the condition, which do not, and which are no result."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.columns.categories import match_categories, read_labels
+from ruledx.data.columns.missing_codes import missing_codes
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
-from ruledx.data.schema import Outcome
+from ruledx.data.schema import Finding, Outcome, show_value
 from ruledx.data.words import FLAGS, NO_READING, label_key, listing, quote
 from ruledx.errors import RuledxError
 
 # What a row's outcome is, besides 0 and 1.
 UNLABELLED, UNKNOWN = -1, -2
 MAX_LABELS = 50
+_NO_RESULT = re.compile(
+    r"(invalid|inconclusive|indeterminate|undetermined|equivocal|uncertain|unclear|error|void"
+    r"|cancell?ed|insufficient|lost to|withdr[ae]w|don.?t know|do not know|no result)\w*( .*)?"
+)
+# Words that leave no room for a third class. Digits do: 0, 1 and 2 may be stages.
+_YES = re.compile(r"yes|true|pos(iti\w+)?|detected|reactive|ja|oui|s[ií]m?|да")
+_NO = re.compile(r"no|false|n[eé]g(ati\w+)?|not detected|non.?reactive|nein|nee|non|não|нет")
 
 
 def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outcome:
     subject = f"{quote(cells.name)} in {table.name}"
     if len(cells.texts) > 10 * MAX_LABELS:
         raise _too_many_labels(subject)
-    labels = read_labels(cells, _missing_codes(options.missing, options.positive))
-    counts = pd.Series(labels).value_counts(sort=False).to_dict()
+    named = (*options.positive, *options.negative)
+    counts = _counts(cells, _missing_texts(cells.with_labels(options.missing), named))
+    # A value label, as of SPSS, may be named by its code.
+    codes = {label: cells.label_codes.get(label, label) for label in counts}
     if len(counts) > MAX_LABELS:
         raise _too_many_labels(subject)
     if not counts:
         raise RuledxError(f"{subject} is empty. Name the column of outcomes with --target.")
-    shown = listing((f"{quote(label)} ({rows:,})" for label, rows in counts.items()), 20)
+    facts = f"{subject} has the labels {_shown(counts)}"
+    no_result = _no_result(counts) | _no_result({codes[each]: counts[each] for each in counts})
+    results = [label for label in counts if no_result.isdisjoint([label, codes[label]])]
     if len(counts) == 1:
         raise RuledxError(
-            f"{subject} has only one class: {shown}. "
+            f"{subject} has only one class: {_shown(counts)}. "
             "Rules need patients with and without the condition."
         )
-    positive = _positive_labels(list(counts), options.positive, f"{subject} has the labels {shown}")
-    negative = tuple(label for label in counts if label not in positive)
-    if not negative:
+    answers = _answers({each: each for each in results}) or _answers(
+        {each: codes[each] for each in results}
+    )
+    positive = _named(codes, answers, options.positive, "--positive", facts)
+    negative = _named(codes, answers, options.negative, "--negative", facts)
+    if both := [quote(label) for label in positive if label in negative]:
+        raise RuledxError(f"--positive and --negative both name {listing(both)}. Choose one.")
+    if not named and not answers:
+        raise RuledxError(f"{facts}. Say which mean the condition with --positive LABEL.")
+    positive = positive if named else (answers[True],)
+    rest = [label for label in results if label not in (*positive, *negative)]
+    positive, negative = positive or _other(rest, negative), negative or _other(rest, positive)
+    if not positive or not negative:
         raise RuledxError(
-            f"--positive names every label of {subject}, which leaves only one class: {shown}. "
-            "Name only those that mean the condition."
+            f"{facts}, which leaves only one class. Name those that mean the condition with "
+            "--positive, and those that do not with --negative."
         )
-    return Outcome(cells.name, " or ".join(positive), " or ".join(negative), positive, negative)
+    left_out = tuple(label for label in counts if label not in (*positive, *negative))
+    names = " or ".join(positive), " or ".join(negative)
+    return Outcome(cells.name, *names, positive, negative, no_result=left_out or None)
 
 
 def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> np.ndarray:
@@ -51,33 +76,88 @@ def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> n
         for positive, labels in ((True, outcome.positive_labels), (False, outcome.negative_labels))
         for label in (*labels, outcome.label(positive))
     }
-    labels = match_categories(cells, list(classes), _missing_codes(missing, classes))
+    texts = _missing_texts([*missing, *(outcome.no_result or ())], classes)
+    labels = match_categories(cells, list(classes), texts)
+    rows = pd.Series(labels).value_counts(sort=False).clip(lower=1).to_dict()
+    classes = dict.fromkeys(_no_result(rows), UNLABELLED) | classes
     by_code = [classes.get(label, UNKNOWN) for label in labels.categories]
     return np.array([*by_code, UNLABELLED], dtype=np.int8)[labels.codes]
 
 
-def _missing_codes(missing: Collection[str], labels: Collection[str]) -> set[str]:
+def outcome_notes(cells: Cells, outcome: Outcome, outcomes: np.ndarray) -> Iterator[Finding]:
+    """The labels that were joined into one class, and those that were left out."""
+    for code, side in ((1, "positive"), (0, "negative")):
+        if len(labels := getattr(outcome, f"{side}_labels")) > 1:
+            message = (
+                f"{outcome.name}: {listing(map(quote, labels), MAX_LABELS)} all count as {side}, "
+                f"in {(outcomes == code).sum():,} rows. To leave a label out, name the others with "
+                "--positive and --negative."
+            )
+            yield Finding("merged_labels", message, (outcome.name,))
+    if (outcomes == UNLABELLED).any() and (
+        counts := _counts(cells.take(np.flatnonzero(outcomes == UNLABELLED)), ())
+    ):
+        message = (
+            f"{outcome.name}: {_shown(counts)} counted as no result. "
+            "To use a label, name it with --positive or --negative."
+        )
+        yield Finding("no_result", message, (outcome.name,))
+
+
+def _counts(cells: Cells, missing: Collection[str]) -> dict[str, int]:
+    return pd.Series(read_labels(cells, missing)).value_counts(sort=False).to_dict()
+
+
+def _shown(counts: Mapping[str, int]) -> str:
+    return listing((f"{quote(label)} ({rows:,})" for label, rows in counts.items()), 20)
+
+
+def _missing_texts(missing: Collection[str], labels: Collection[str]) -> set[str]:
     """An "unknown" outcome is missing, and must not count as healthy."""
-    return {*missing, *NO_READING}.difference(map(label_key, labels), ["-"])
+    return {*map(label_key, missing), *NO_READING}.difference(map(label_key, labels), ["-"])
 
 
-def _positive_labels(labels: Sequence[str], asked: Sequence[str], facts: str) -> tuple[str, ...]:
-    answers = [FLAGS.get(label_key(label)) for label in labels]
-    is_flag = len(labels) == 2 and set(answers) == {True, False}
-    if not asked and is_flag:
-        return (labels[answers.index(True)],)
-    if not asked:
-        raise RuledxError(f"{facts}. Say which mean the condition with --positive LABEL.")
-    by_key = {label_key(label): label for label in labels}
-    if is_flag:
-        by_key = {key: labels[answers.index(answer)] for key, answer in FLAGS.items()}
+def _no_result(counts: Mapping[str, int]) -> set[str]:
+    """Labels such as `invalid`, or 9 beside 0 and 1, if two classes remain."""
+    found = {label for label in counts if _NO_RESULT.fullmatch(label_key(label))}
+    numbers = {float(label): label for label in counts if re.fullmatch(r"-?\d{1,9}", label)}
+    if len(numbers) > 2:
+        rows = [min(counts[numbers[number]], 1000) for number in sorted(numbers)]
+        codes = missing_codes(np.repeat(sorted(numbers), rows))
+        codes += [-1] * (set(numbers).difference(codes) == {-1, 0, 1})
+        found |= {label for label in map(show_value, codes) if label in counts}
+    return found if len(counts) - len(found) >= 2 else set()
+
+
+def _answers(texts: Mapping[str, str]) -> dict[bool | None, str]:
+    """The labels for True and False, if their texts are the two sides of a flag."""
+    answers = {FLAGS.get(label_key(text)): label for label, text in texts.items()}
+    return answers if len(texts) == 2 and set(answers) == {True, False} else {}
+
+
+def _named(
+    codes: Mapping[str, str],
+    answers: Mapping[bool | None, str],
+    asked: Sequence[str],
+    option: str,
+    facts: str,
+) -> tuple[str, ...]:
+    by_key = {key: answers[answer] for key, answer in FLAGS.items() if answers}
+    by_key |= {label_key(code): label for label, code in codes.items()}
+    by_key |= {label_key(label): label for label in codes}
     if unknown := [quote(label) for label in asked if label_key(label) not in by_key]:
         raise RuledxError(
-            f"{facts}, but not {listing(unknown)}. Give --positive once for each that means "
-            "the condition."
+            f"{facts}, but not {listing(unknown)}. Give {option} once for each label."
         )
     chosen = {by_key[label_key(label)] for label in asked}
-    return tuple(label for label in labels if label in chosen)
+    return tuple(label for label in codes if label in chosen)
+
+
+def _other(rest: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
+    """The other class: all the rest, but against a plain yes only a plain no."""
+    if any(_YES.fullmatch(label_key(label)) for label in named):
+        return tuple([label for label in rest if _NO.fullmatch(label_key(label))] or rest)
+    return tuple(rest)
 
 
 def _too_many_labels(subject: str) -> RuledxError:

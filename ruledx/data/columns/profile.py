@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import at_limits
 from ruledx.data.schema import Column
 from ruledx.data.words import name_words
 
@@ -20,7 +21,12 @@ def profile(column: Column, values: pd.Series, *, zeros_expected: bool = False) 
     """The column with the categories, or the percentiles and kind of zero, of these rows."""
     if column.kind == "category":
         seen = np.bincount(values.array.codes + 1, minlength=len(values.array.categories) + 1)[1:]
-        return replace(column, categories=tuple(values.array.categories[seen > 0]))
+        return replace(
+            column,
+            categories=tuple(values.array.categories[seen > 0]),
+            missing_share=_share(len(values) - seen.sum(), len(values)),
+            shares=tuple(_share(rows, seen.sum()) for rows in seen[seen > 0].tolist()),
+        )
     numbers = readings(values)
     zero = column.zero
     if zero != "missing" and not column.real_zero:
@@ -35,12 +41,17 @@ def profile(column: Column, values: pd.Series, *, zeros_expected: bool = False) 
         percentiles=tuple(numbers[ranks].tolist()) if len(numbers) else (),
         integer=bool((numbers == np.floor(numbers)).all()),
         zero=zero,
+        missing_share=_share(len(values) - len(numbers), len(values)),
     )
 
 
-def readings(values: pd.Series) -> np.ndarray:
-    """A column's numbers in order, without its missing values."""
-    numbers = np.sort(values.to_numpy())
+def _share(rows: int, of: int) -> float:
+    return round(int(rows) / max(int(of), 1), 4)
+
+
+def readings(values: pd.Series | np.ndarray) -> np.ndarray:
+    """A column's numbers in order, without missing values, and censored ones at their limits."""
+    numbers = np.sort(at_limits(np.asarray(values)))
     return numbers[: np.searchsorted(numbers, np.nan)]
 
 
@@ -55,6 +66,8 @@ def _far_from_zero(numbers: np.ndarray, zero_share: float) -> bool:
     lowest, reach = numbers[strays], numbers[strays + tail] - numbers[strays]
     if lowest < np.median(numbers) / 4 and zero_share < 0.05:
         return False  # a few zeros so near the other readings are real
+    if lowest <= np.median(numbers) / 2 and np.mean(numbers == lowest) > 0.03:
+        return False  # a measurement thins out at its low end, and a score does not
     # How many readings to expect between 0 and the lowest, at the density just above it.
     absent = tail * lowest / reach if reach else np.inf
     return bool(lowest >= 3.5 * np.median(steps[:_FEWEST_LEVELS]) and absent >= 6 + 10 * strays)

@@ -9,18 +9,17 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from ruledx.data.columns import left_out
+from ruledx.data.columns import headings, left_out
 from ruledx.data.columns.categories import match_categories, read_categories
-from ruledx.data.columns.dictionary import read_dictionary
+from ruledx.data.columns.missing_codes import missing_codes
 from ruledx.data.columns.numbers import NumberReader, Numbers, cell_text, usual_unit
-from ruledx.data.columns.profile import profile
+from ruledx.data.columns.pressure import SPLIT, holds_pressures, pressure_side
 from ruledx.data.io.cells import Cells, matches
-from ruledx.data.io.source import Source
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
-from ruledx.data.schema import Column, Finding
-from ruledx.data.words import FLAGS, counted, label_key, listing, quote
-from ruledx.errors import RuledxError
+from ruledx.data.schema import Column, Finding, show_value
+from ruledx.data.words import FLAGS, counted, label_key, listing, name_key, quote, shell_word
+from ruledx.errors import DataWarning, RuledxError
 
 ColumnValues: TypeAlias = np.ndarray | pd.Categorical
 
@@ -29,9 +28,9 @@ _MOST_LEVELS = 10
 _SCALE_LEVELS = 5
 # A fixed-width export pads measurements too, as in 045 for an age, but not to this length.
 _CODE_DIGITS = 5
+_NO_CODES = "write none under `missing` in a dictionary"
+_AS_LIMIT = "a limit: a rule that it does not settle is not judged"
 _CLINICAL_CODE = re.compile(r"[A-Za-z]{1,2}\d[\d.]*")
-# Reasons that do not apply to a DataFrame of features, whose columns the caller chose.
-_HARMLESS = (None, "empty", "constant", "serial number")
 
 
 @dataclass(frozen=True)
@@ -53,12 +52,15 @@ class ColumnReader:
         self.notes: list[Finding] = []
         self._table = table
         self._numbers = NumberReader(table, decimal)
-        self._is_redcap = left_out.is_redcap(list(table.columns))
+        self._is_redcap = headings.is_redcap(list(table.columns))
 
     def draft(self, column: Column, kind: str | None = None) -> ColumnDraft:
         """`column` gives the name and what the user said of it; `kind`, if they said that too."""
         cells = self._table.columns[column.name]
-        if kind != "number" and cells.is_words:
+        cells = cells.as_codes() if kind == "number" else cells
+        column = replace(column, gap_codes=cells.with_labels(column.gap_codes))
+        coded = headings.names_clinical_codes(cells.name) and left_out.holds_clinical_codes(cells)
+        if kind != "number" and (coded or cells.is_words):
             nothing = Numbers(np.full(len(cells), np.nan))
             return ColumnDraft(column, cells, nothing, is_number=False, declared=kind is not None)
         measured = replace(column, unit=usual_unit(cells) or column.unit)
@@ -70,16 +72,25 @@ class ColumnReader:
 
     def reason_to_leave_out(self, draft: ColumnDraft) -> str | None:
         cells = draft.cells
-        reason = left_out.by_name(cells, self._is_redcap)
+        reason = SPLIT if holds_pressures(cells) else left_out.by_name(cells, self._is_redcap)
         if draft.is_number:
             reason = reason or left_out.of_numbers(cells.name, draft.numbers.values)
         if not draft.is_number or _is_padded(cells, _CODE_DIGITS):
             reason = reason or left_out.of_text(cells)
+        # A dictionary may call every text a category, and mean no name or record number by it.
+        if draft.declared and not draft.is_number and reason in (*left_out.IDENTIFYING, SPLIT):
+            personal = reason == "name" or headings.names_a_patient(cells.name)
+            return reason if personal or len(cells.texts) > 0.9 * len(cells) else None
         return reason
 
-    def finish(self, draft: ColumnDraft) -> tuple[Column, ColumnValues]:
+    def finish(self, draft: ColumnDraft, find_codes: bool = True) -> tuple[Column, ColumnValues]:
         column, cells, numbers = draft.column, draft.cells, draft.numbers
-        if draft.is_number and (draft.declared or not _are_codes(cells, numbers)):
+        is_choice = False
+        if draft.is_number and find_codes and (codes := missing_codes(np.sort(numbers.values))):
+            column = self._without(codes, column, numbers.values, _NO_CODES)
+            # Two answers and a code for none, as in 1 yes, 2 no and 97 not known.
+            is_choice = pd.Series(numbers.values).nunique() == 2
+        if draft.is_number and (draft.declared or not (is_choice or _are_codes(cells, numbers))):
             column = replace(column, kind="number")
             return column, self._accept(column, cells, numbers)
         if draft.is_number:
@@ -88,9 +99,13 @@ class ColumnReader:
             self._note_numbers_among_categories(cells, numbers)
         return replace(column, kind="category"), read_categories(cells, column.gap_codes)
 
-    def conform(self, columns: Sequence[Column]) -> dict[str, ColumnValues]:
-        """The values of these columns, read by their types."""
+    def conform(
+        self, columns: Sequence[Column], keep: Sequence[str] = ()
+    ) -> dict[str, ColumnValues]:
+        """The values of these columns, read by their types. Those to `keep` get no new codes."""
+        as_is = set(map(name_key, keep))
         found = {column.name: self._table.find(column.name) for column in columns}
+        found |= {name: pressure_side(self._table, name) for name in found if found[name] is None}
         # If the training columns include both Ca and CA, each needs its exact name.
         present = {
             name: cells
@@ -103,17 +118,45 @@ class ColumnReader:
                 f"trained on: {listing(absent, 30)}. "
                 f"Add or rename as needed; cells may be empty. {self._table.list_columns()}"
             )
-        return {column.name: self._read(column, present[column.name]) for column in columns}
+        return {
+            column.name: self._read(
+                column, present[column.name], name_key(column.name) not in as_is
+            )
+            for column in columns
+        }
 
-    def _read(self, column: Column, cells: Cells) -> ColumnValues:
+    def _read(self, column: Column, cells: Cells, find_codes: bool) -> ColumnValues:
         if column.kind == "category":
             return match_categories(cells, column.categories, column.gap_codes)
-        return self._accept(column, cells, self._numbers.read(cells, column))
+        cells = cells.as_codes()
+        numbers = self._numbers.read(cells, column)
+        values, low, high = numbers.values, column.low or 0, column.high or 0
+        # New patients may have codes that the training patients did not, such as 0 for glucose.
+        find_codes = find_codes and bool(column.percentiles) and not column.real_zero
+        if find_codes and ((values < low) | (values > high)).any():
+            both = np.sort(np.append(values, column.percentiles))
+            found = missing_codes(both, zero=column.zero == "real")
+            if codes := [code for code in found if not low <= code <= high]:
+                self._without(codes, column, values, f"add --keep {shell_word(column.name)}")
+        return self._accept(column, cells, numbers)
+
+    def _without(
+        self, codes: list[float], column: Column, values: np.ndarray, remedy: str
+    ) -> Column:
+        """Make these codes missing values, and say so."""
+        piles = listing(f"{show_value(code)} ({(values == code).sum():,})" for code in codes)
+        values[np.isin(values, codes)] = np.nan
+        message = (
+            f"{column.name} has cells of {piles}, apart from its other values. They were read as "
+            f"missing values. If they are readings, {remedy}."
+        )
+        self.notes.append(Finding("missing_codes", message, (column.name,)))
+        return replace(column, gap_codes=(*column.gap_codes, *map(show_value, codes)))
 
     def _accept(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
         self._refuse_unreadable(cells, numbers)
         self._numbers.refuse_ambiguous(cells, numbers)
-        read_as = {"the limit that it names": numbers.censored, "a missing value": numbers.worded}
+        read_as = {_AS_LIMIT: numbers.censored, "a missing value": numbers.worded}
         for how, rows in read_as.items():
             if len(rows):
                 message = (
@@ -151,48 +194,13 @@ class ColumnReader:
         return listing([*shown, *firsts[5:]], 5)
 
 
-def infer_columns(
-    frame: pd.DataFrame, dictionary: Source | None = None
-) -> tuple[pd.DataFrame, tuple[Column, ...]]:
-    """A DataFrame as numbers and categories, without identifiers, names, dates and free text."""
-    table = read_frame(frame)
-    reader, typed, left_out = ColumnReader(table), {}, []
-    entries = read_dictionary(dictionary, table)
-    reader.notes += entries.notes
-    for name in (name for name in table.columns if entries[name].use not in ("no", "person")):
-        entry = entries[name]
-        draft = reader.draft(entry.column, entry.kind)
-        wanted = entry.use == "yes" or draft.cells.categorical
-        if wanted or (reason := reader.reason_to_leave_out(draft)) in _HARMLESS:
-            column, values = reader.finish(draft)
-            typed[entry.checked(column, values)] = values
-        else:
-            left_out.append(f"{name} ({reason})")
-    if not typed and not left_out:
-        raise RuledxError(
-            "The dictionary leaves no column to learn from. Set `use` to yes for one."
-        )
-    if left_out:
-        message = f"Left out: {listing(left_out, 100)}. To use one, give it the category dtype."
-        if not typed:
-            raise RuledxError(f"The table has no column to learn from. {message}")
-        reader.notes.append(Finding("left_out", message))
-    _warn(reader)
-    features = pd.DataFrame({c.name: values for c, values in typed.items()}, index=frame.index)
-    return features, tuple(profile(column, features[column.name]) for column in typed)
-
-
 def conform(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
     """These columns of a DataFrame, found by name and read by their types."""
     reader = ColumnReader(read_frame(frame))
     features = pd.DataFrame(reader.conform(columns), index=frame.index, copy=False)
-    _warn(reader)
-    return features
-
-
-def _warn(reader: ColumnReader) -> None:
     for note in reader.notes:
-        warnings.warn(note.message, stacklevel=4)
+        warnings.warn(note.message, DataWarning, stacklevel=3)
+    return features
 
 
 def _holds_numbers(cells: Cells, numbers: Numbers) -> bool:
@@ -226,8 +234,9 @@ def _are_codes(cells: Cells, numbers: Numbers) -> bool:
         return True
     if cells.categorical or _is_padded(cells, _CODE_DIGITS):
         return len(cells.texts) <= left_out.MAX_CATEGORIES
-    coded = _is_padded(cells, 2) or left_out.names_a_code(cells.name)
-    return coded and len(cells.texts) <= 2 * _MOST_LEVELS
+    if headings.names_a_code(cells.name):
+        return len(cells.texts) <= max(2 * _MOST_LEVELS, len(cells) / 10)
+    return _is_padded(cells, 2) and len(cells.texts) <= 2 * _MOST_LEVELS
 
 
 def _is_padded(cells: Cells, digits: int) -> bool:

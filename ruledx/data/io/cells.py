@@ -94,6 +94,11 @@ class Cells:
         codes = [self.label_codes.get(text, text) for text in self.texts.to_pylist()]
         return Cells(self.name, pa.array(codes, pa.string()).take(self.codes), meaning=self.meaning)
 
+    def with_labels(self, codes: Sequence[str]) -> tuple[str, ...]:
+        """These texts, followed by the value labels of those that are codes."""
+        labels = (label for label, code in self.label_codes.items() if code in codes)
+        return tuple(dict.fromkeys([*codes, *labels]))
+
     def take(self, rows: Sequence[int] | np.ndarray) -> Cells:
         return replace(self, raw=self.raw.take(rows))
 

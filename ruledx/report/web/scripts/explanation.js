@@ -69,6 +69,7 @@ function sumLine({ sum, threshold }) {
   return el("div.sum",
     term(signed(sum.base), `${sum.base_name} ${percent(1 / (1 + Math.exp(-sum.base)))}`),
     term(signed(sum.for_positive + sum.for_negative), "the weights above"),
+    sum.for_limits !== 0 && term(signed(sum.for_limits), "left open by a limit"),
     term(`= ${signed(sum.total)}`, "log-odds in all"),
     term(signed(sum.threshold), `threshold ${percent(threshold)}`));
 }

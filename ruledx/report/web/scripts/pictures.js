@@ -34,7 +34,7 @@ function rangeStrip({ low, high, range, value, measured }) {
   const [from, to] = [share(low ?? -Infinity), share(high ?? Infinity)];
   return el("div.strip", { "aria-hidden": true },
     el("span", short(first)),
-    el("div.track", el("i.band", span(from, to)), measured && el("i.dot", span(share(value)))),
+    el("div.track", el("i.band", span(from, to)), measured && typeof value === "number" && el("i.dot", span(share(value)))),
     el("span", short(last)));
 }
 

@@ -1,0 +1,77 @@
+"""Whether the rows that share a value are one person, whatever the column's heading.
+
+They are if they are alike, while rows with the next value are not. Rows of the same age are alike
+too, but so are those a year apart.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+FEWEST_PEOPLE = 10
+# Even in the longest table, so many rows hold enough visits of the same people.
+ROWS_COMPARED = 20_000
+_MOST_PAIRS, _MOST_COLUMNS = 400, 40
+# How much rows of one value differ, as a share of how much those of neighbouring values do.
+_ALIKE, _UNCHANGING = 0.7, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    features: Mapping[str, np.ndarray]
+    truth: np.ndarray | None
+
+    def marks_people(self, keys: np.ndarray, name: str = "", *, by_outcome: bool = False) -> bool:
+        """`keys` are floats from the column `name`, for at least the first ROWS_COMPARED rows.
+
+        With `by_outcome`, it is enough that rows with one key have one outcome.
+        """
+        if not self.features:
+            return False
+        names, rows, matrix = self._sample
+        ratios = _ratios(keys[rows], matrix)
+        ratios[[at for at, each in enumerate(names) if each == name]] = np.nan
+        of_features = ratios[:-1][~np.isnan(ratios[:-1])]
+        if by_outcome and ratios[-1] < _UNCHANGING:
+            return True
+        unchanging = (ratios < _UNCHANGING).sum() >= max(2, len(of_features) / 5)
+        return bool(unchanging or (of_features < _ALIKE).sum() >= max(2, len(of_features) / 2))
+
+    @cached_property
+    def _sample(self) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """Columns, rows in random order, and their values followed by the outcome."""
+        names = sorted(self.features, key=str.casefold)[:_MOST_COLUMNS]
+        columns = [self.features[name] for name in names]
+        columns.append(np.zeros(len(columns[0])) if self.truth is None else self.truth)
+        matrix = np.column_stack([each[:ROWS_COMPARED] for each in columns]).astype(float)
+        # Copies would make any of their columns look like a person.
+        random = np.random.default_rng(0)
+        rows = np.unique(np.nan_to_num(matrix) @ random.random(len(columns)), return_index=True)[1]
+        rows = random.permutation(np.sort(rows))
+        return names, rows, matrix[rows]
+
+
+def _ratios(keys: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """By column, the difference within keys over that between neighbouring keys; NaN if unknown."""
+    rows = keys.argsort(kind="stable")[: np.count_nonzero(~np.isnan(keys))]
+    starts = np.flatnonzero(np.diff(keys[rows], prepend=np.nan) != 0)
+    sizes = np.diff(starts, append=len(rows))
+    repeated = np.flatnonzero(sizes[:-1] > 1)[:_MOST_PAIRS]
+    if len(repeated) < FEWEST_PEOPLE - 1:
+        return np.full(matrix.shape[1], np.nan)
+    # Several pairs for each key, so that a few people with many rows give a steady answer.
+    pairs = np.minimum(sizes[repeated] - 1, _MOST_PAIRS // len(repeated))
+    key = np.repeat(repeated, pairs)
+    turn = np.arange(len(key)) - np.repeat(pairs.cumsum() - pairs, pairs)
+    at = starts[key] + turn
+    others = rows[at + 1], rows[starts[key + 1] + turn % sizes[key + 1]], np.arange(len(at))
+    differences = abs(matrix[rows[at]] - matrix[np.array(others)])
+    differences[:, np.isnan(differences).any(axis=0)] = 0
+    # Cut short, so that one wild reading decides nothing.
+    most = np.sort(differences[2], axis=0)[-1 - len(at) // 10]
+    within, between, any_two = np.minimum(differences, most).sum(axis=1)
+    # A column that follows the key smoothly, as height follows a child's age, tells nothing.
+    telling = (between > any_two / 2) & (between >= 8 * most) & (most > 0)
+    return np.divide(within, between, out=np.full(len(most), np.nan), where=telling)

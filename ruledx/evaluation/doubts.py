@@ -1,0 +1,68 @@
+"""What must be said beside a score, since it may not hold for other patients."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from ruledx.data.schema import Finding
+from ruledx.data.words import listing
+from ruledx.evaluation.metrics import Score
+from ruledx.rules.rule_set import RuleSet
+
+NEAR_PERFECT = 0.95
+_MOST_COLUMNS, _ROWS = 6, 10_000
+# The columns that are named hold this share of a model's weight.
+_MOST_OF_IT = 0.85
+
+
+def doubts_from(findings: Iterable[Finding], features: Sequence[str]) -> Iterator[str]:
+    """From the data checks."""
+    for finding in findings:
+        if finding.kind == "leak" and (names := [n for n in finding.columns if n in features]):
+            yield (
+                f"The scores rest on {listing(names, 100)}, which may give the outcome away. "
+                "Drop any that follows from the diagnosis, as a treatment does."
+            )
+        elif finding.kind == "twins":
+            yield (
+                "The scores may be too high: many test patients have a twin among the training "
+                "patients, as if one person had several rows."
+            )
+        elif finding.kind == "overlap":
+            yield "The scores are too high: some test patients are training patients too."
+
+
+def near_perfect(auc: float, *weights: Mapping[str, float]) -> Iterator[str]:
+    """`weights` say how much each model of such an AUC relies on each column."""
+    names = dict.fromkeys(name for each in weights for name in _heaviest(each))
+    if auc >= NEAR_PERFECT and names:
+        yield (
+            f"An AUC of {auc:.2f} is near perfect, and rests mostly on {listing(names, 100)}. "
+            "Check that each is known before the outcome, and does not define it."
+        )
+
+
+def reversed_outcome(score: Score) -> Iterator[str]:
+    if (interval := score.intervals["auc"]) and interval[1] < 0.5:
+        yield (
+            f"The rules' AUC is {score['auc']:.2f}, clearly below chance. "
+            "The two outcome labels may be swapped in this table."
+        )
+
+
+def column_weights(rules: RuleSet, features: pd.DataFrame) -> Counter[str]:
+    """How far each column's rules move these patients' log-odds."""
+    holds, weights = rules.holds(features.iloc[:_ROWS]), Counter[str]()
+    for columns in dict.fromkeys(rule.columns for rule in rules):
+        moved = holds @ [rule.signed_weight * (rule.columns == columns) for rule in rules]
+        weights.update(dict.fromkeys(columns, moved.std()))
+    return weights
+
+
+def _heaviest(weights: Mapping[str, float]) -> Iterator[str]:
+    left = _MOST_OF_IT * sum(max(weight, 0) for weight in weights.values())
+    for name, weight in Counter(weights).most_common(_MOST_COLUMNS):
+        if left > 0:
+            yield name
+        left -= weight
