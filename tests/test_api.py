@@ -53,11 +53,11 @@ def test_python_warns_of_the_leak_that_the_command_reports(ruledx_command, tmp_p
     with pytest.warns(ruledx.DataWarning) as caught:
         getattr(ruledx, job)(tmp_path / "leak.csv", target="ill")
     said = [each for each in caught if each.category is ruledx.DataWarning]
-    assert any("treated may give the outcome away" in str(each.message) for each in said)
+    assert any("treated gives the outcome away" in str(each.message) for each in said)
     assert all(str(each.message) in printed and each.filename == __file__ for each in said)
 
 
-@pytest.mark.parametrize("name", ["drop", "target", "zero_missing", "keep", "dictionary"])
+@pytest.mark.parametrize("name", ["drop", "target", "zero_missing", "negative", "dictionary"])
 def test_diagnose_refuses_an_option_that_would_have_no_effect(name):
     rules = ruledx.mine(clinic(), target="ill")
     with pytest.raises(ruledx.RuledxError, match=f"no option '{name}'"):

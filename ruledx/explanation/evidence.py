@@ -8,7 +8,7 @@ import pandas as pd
 from ruledx.agent.diagnosis import Diagnosis
 from ruledx.data.censored import censored, censored_rows
 from ruledx.data.checks.check import outside_range
-from ruledx.data.cohort import is_measured
+from ruledx.data.cohort import has_values, is_measured
 from ruledx.data.schema import Column, Outcome, Schema, show_value
 from ruledx.data.words import counted
 from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
@@ -38,6 +38,7 @@ class Evidence:
     ) -> None:
         self._rules = rules
         self.values = _patient_values(features, rules.schema)
+        self.has_values = has_values(features, rules.schema)
         self.holds = rules.holds(features)
         self._unjudged = rules.unjudged(features)
         self._expected = sum(rules.expected(Coverage(features)).values(), np.zeros(len(features)))
@@ -110,7 +111,7 @@ class Evidence:
         totals = self.holds @ np.array([rule.signed_points for rule in self._rules])
         totals = totals + (self._expected / self._rules.point_weight).round()
         least = positive_from(self._rules)
-        known = ValuePerPatient.of(np.where(self._can_judge, totals, np.nan))
+        known = ValuePerPatient.of(np.where(self._can_judge & self.has_values, totals, np.nan))
         return known.map(lambda total: {"total": int(total), "positive_from": least})
 
     def _rule(self, place: int, *, cited: bool) -> Shape:

@@ -160,7 +160,8 @@ class Explanations:
             who = f"By the votes of {self.model.name}, with the template {self.model.template}."
             why_not = "Neither outcome won more than half of the votes."
         undecided = self.results["verdict"].isna().to_numpy(np.uint8)
-        return ValuePerPatient([who, f"{who} {why_not}"], undecided)
+        texts = [who, f"{who} {why_not}", "There is no verdict: the patient has no usable value."]
+        return ValuePerPatient(texts, undecided * np.where(self.evidence.has_values, 1, 2))
 
     def _change(self) -> dict[str, ValuePerPatient]:
         changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)

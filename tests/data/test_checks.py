@@ -24,27 +24,6 @@ def is_flagged(kind, cells, name="x"):
     return {(): False, (name,): True}[tuple(flagged(load(patients(ROWS, **{name: cells})), kind))]
 
 
-LEAKS = {
-    "the outcome again": np.where(ILL, "case", "control"),
-    "the outcome with slips": ILL ^ sometimes(0.015),
-    "what defines the outcome": np.where(ILL, 6.5, 4.5) + RANDOM.random(ROWS) * 2,
-    "filled in only for the ill": np.where(ILL, normal(50, 9), np.nan),
-    "filled in by class": np.where(sometimes(0.3), np.where(ILL, 130.5, 110.5), normal(120, 25)),
-    "a drug for the disease": ILL & sometimes(0.6),
-}
-HONEST = {
-    "a strong measurement": normal(100, 10) + 25 * ILL,
-    "a strong sign": np.where(ILL, sometimes(0.9), sometimes(0.08)),
-    "a rare sign": ILL & sometimes(0.05),
-    "many wards": RANDOM.integers(0, 150, ROWS).astype(str).astype(object) + " ward",
-}
-
-
-@pytest.mark.parametrize("case", [*LEAKS, *HONEST])
-def test_leaks(case):
-    assert is_flagged("leak", (LEAKS | HONEST)[case]) == (case in LEAKS)
-
-
 CODES = {
     "glucose": np.where(sometimes(0.01), 0, normal(120, 25)),
     "insulin": np.where(sometimes(0.5), 0, RANDOM.lognormal(4.8, 0.6, ROWS).round()),

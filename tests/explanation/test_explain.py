@@ -122,7 +122,7 @@ def test_a_suspect_zero_is_not_a_reading(plain_run, ruledx_command):
 
 
 def test_values_unlike_the_training_rows_are_marked(diagnosed):
-    it = explain(diagnosed, 1)
+    it = explain(diagnosed, 0)
     notes = {each["column"]: each["note"] for each in it["values"]}
     assert notes["weight"] == "outside the training range"
     assert notes[clinic.WARD] == "not seen in training"

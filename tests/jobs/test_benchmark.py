@@ -221,9 +221,10 @@ def test_the_agent_is_planned_limited_resumed_and_never_asked_twice(ruledx_comma
         assert "Agent − Rules alone" in ruledx_command(*command)
         sent = server.count
         ruledx_command(*command)
-        assert server.count == sent == 40
-    assert "40, and more" in planned
-    assert json.loads((out / "run.json").read_text())["usage"]["requests"] == 40
+        # One patient lacks the only value that Apriori selects, and is not asked about.
+        assert server.count == sent == 39
+    assert "39, and more" in planned
+    assert json.loads((out / "run.json").read_text())["usage"]["requests"] == 39
     # The scripted model sides with the heavier rules, so its verdicts are theirs.
     scores = pd.read_csv(out / "scores.csv").set_index(["model", "selector", "split"]).sort_index()
     sure = scores.loc["rules", "undecided"] == 0

@@ -260,7 +260,7 @@ def test_a_benchmark_shows_what_the_dictionary_adds(table):
 def test_only_modifiable_columns_are_offered_as_a_change(table):
     def changes(dictionary):
         run = ruledx.run(table, target="ill", drop="insulin_dose", dictionary=dictionary)
-        found = [ruledx.explain(run, patient) for patient in run.patients.index[:25]]
+        found = [ruledx.explain(run, patient) for patient in run.patients.index[:50]]
         return {e["change"]["column"] for e in found if e["change"]}, {
             e["change_text"][:12] for e in found
         }

@@ -57,7 +57,7 @@ def test_other_patients_are_refused_even_under_the_same_row_numbers(runs):
         with pytest.raises(RuledxError, match=f"not on the same patients: .*({why})"):
             ruledx.diff(runs["long"], runs[name])
     tables_ = (tables.clinic(40, seed).drop(columns="ill") for seed in (1, 2))
-    with pytest.raises(RuledxError, match="patient 1 has another"):
+    with pytest.raises(RuledxError, match="patient 0 has another"):
         ruledx.diff(*(ruledx.diagnose(runs["long"].rules, each) for each in tables_))
 
 

@@ -88,14 +88,14 @@ def test_a_total_of_zero_is_decided_and_an_empty_form_is_not():
     assert explain_values(score.POINTS, {"age": 45}).verdict_text == "screens negative for diabetes"
     empty = explain_values(score.POINTS, {})
     assert (empty.verdict_text, empty.risk) == ("undecided", 0.2)
-    assert "No rule can be judged" in empty.decided_by
+    assert "no usable value" in empty.decided_by
 
 
 def test_explain_tells_the_models_verdict_from_the_rules(ruledx_command, tmp_path):
     agent = ruledx.Agent(lambda request: '{"outcome": "ill"}')
     patient = pd.DataFrame({"age": [30], "bmi": [27], "smoking": ["never"]})
     ruledx.diagnose(score.POINTS, patient, agent=agent, out=tmp_path)
-    text = ruledx_command("explain", tmp_path, 1)
+    text = ruledx_command("explain", tmp_path, 0)
     assert "Patient 1: screens positive for diabetes" in text
     assert "alone: screens negative, with a risk of 4.5%, below the threshold of 20.0%" in text
     assert "-6 points" in text
@@ -178,7 +178,7 @@ def test_methods_describe_the_miner_that_made_the_list(tested, tmp_path):
 def test_the_report_shows_points(page, tmp_path):
     patient = pd.DataFrame({"age": [70], "bmi": [20], "smoking": ["former"]})
     address = (applied(score.POINTS, tmp_path, patient).path / "report.html").as_uri()
-    page.goto(f"{address}#patients?id=1")
+    page.goto(f"{address}#patients?id=0")
     expect(page.locator(".verdict")).to_have_text("screens positive for diabetes")
     expect(page.locator(".evidence b")).to_have_text(["+7", "−3"])
     expect(page.locator(".sum b")).to_have_text(["4", "31.0%", "2 or more"])

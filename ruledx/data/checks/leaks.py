@@ -144,16 +144,19 @@ class _Tally:
             # A tick is a sign or a treatment like any other.
             ticked = len(levels) == 1 and is_tick_box(show_value(levels[0]), 0, 1)
             if self._is_one_class(recorded):
-                yield self._describe("a value in it", recorded), not ticked
+                yield (
+                    self._describe("a reading" if is_measurement else "a value", recorded),
+                    not ticked,
+                )
             if self._is_one_class(missing) and not ticked:
-                yield self._describe("no value in it", missing), self._covered(missing) >= 0.9
+                yield self._describe("no value", missing), self._covered(missing) >= 0.9
         if is_measurement:
             yield from self._filled_in()
         if self.column.kind == "number" and len(levels) > 2 and levels[0] == 0:
             if self._is_one_class(dosed := recorded - counts[0]):
                 yield self._describe("more than 0", dosed), False
         elif not is_measurement:
-            nearly_pure = counts[:-1].min(axis=1) * 20 < counts[:-1].max(axis=1)
+            nearly_pure = counts[:-1].min(axis=1) * 15 < counts[:-1].max(axis=1)
             for at in np.flatnonzero(nearly_pure):
                 if self._is_one_class(counts[at]):
                     yield self._describe(show_value(levels[at]), counts[at]), False
@@ -177,7 +180,7 @@ class _Tally:
         usual = self.classes[other] / self.classes.sum()
         # Many values are found only in the larger class, such as a young age.
         enough = self._covered(rows) >= (0.05 if usual > 0.5 else 0.25)
-        pure = enough and rows[other] <= rows.sum() * usual / 25
+        pure = enough and rows[other] <= rows.sum() * usual / 20
         return pure and _log_chance(rows, other, usual) < _TOO_UNLIKELY
 
     def _covered(self, rows: np.ndarray) -> float:
@@ -186,7 +189,7 @@ class _Tally:
     def _filled_in(self) -> Iterator[tuple[str, bool]]:
         """Piles at exact values that lean to one class, though the values around them do not."""
         counts, totals = self.counts[:-1], self.counts[:-1].sum(axis=1)
-        piles = np.flatnonzero((totals >= 10) & (counts.min(axis=1) * 4 < totals))
+        piles = np.flatnonzero((totals >= 10) & (counts.min(axis=1) * 2.5 < totals))
         # A pile at either end may be an assay's limit.
         piles = piles[(piles > 0) & (piles < len(totals) - 1)]
         chances = {at: self._pile_chance(at) for at in piles[np.argsort(-totals[piles])[:10]]}
@@ -209,7 +212,7 @@ class _Tally:
         # Use the side that is more like this value: at a steep rise, one class is expected.
         sides = counts[first:at], counts[at + 1 : last]
         usual = min((each[:, other].sum() + 1) / (each.sum() + 2) for each in sides)
-        return _log_chance(counts[at], other, usual) if counts[at, other] <= rows * usual / 3 else 0
+        return _log_chance(counts[at], other, usual) if counts[at, other] <= rows * usual / 2 else 0
 
     def _describe(self, value: str, rows: np.ndarray) -> str:
         some = f"{rows.max():,} of the" if rows.min() else "all"

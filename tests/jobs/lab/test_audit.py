@@ -134,7 +134,7 @@ def test_a_model_that_never_answers_is_not_judged(run, tmp_path):
 def test_five_right_guesses_are_not_taken_for_knowledge(run, tmp_path):
     patients = scripted.table().head(5).assign(lactate=[150, 150, 1, 1, 1])
     patients["sepsis"] = ["yes", "yes", "no", "no", "no"]
-    few = ruledx.diagnose(run.rules, patients, out=tmp_path / "run")
+    few = ruledx.diagnose(run.rules, patients, keep="lactate", out=tmp_path / "run")
     found = audit_job(
         few, Agent(scripted.ignores_the_rules, votes=1), out=tmp_path / "audit"
     ).execute()

@@ -1,0 +1,102 @@
+"""A reading such as >60 is shown as typed, and settles only the rules that it can."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ruledx
+from ruledx.data.censored import censored_rows
+from ruledx.data.load import parse_value
+from ruledx.data.schema import Column, show_value
+from ruledx.rules.coverage import Coverage
+from ruledx.rules.rule import Condition
+from ruledx.server.app import create_app
+
+COLUMN = Column("x", "number")
+SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+
+
+@pytest.fixture(scope="module")
+def table():
+    random = np.random.default_rng(0)
+    egfr, age = random.normal(75, 22, 2000).round().clip(5), random.integers(30, 85, 2000)
+    ill = egfr - age / 10 + random.normal(0, 6, 2000) < 52
+    return pd.DataFrame({"eGFR": egfr, "age": age, "ckd": ill.astype(int)})
+
+
+def reported(table):
+    return table.assign(eGFR=[">60" if each > 60 else each for each in table.eGFR])
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.sampled_from(list(SIGNS)), st.integers(-99_999, 99_999), st.integers(0, 2))
+def test_a_limit_reads_back_as_typed_and_sorts_on_its_side(sign, digits, places):
+    limit = digits / 10**places
+    value = parse_value(COLUMN, text := sign + show_value(limit))
+    assert (show_value(value), SIGNS[sign](value, limit)) == (text, True)
+    assert value == pytest.approx(limit, rel=1e-7)
+
+
+@pytest.mark.parametrize(("text", "shown"), [("≥ 60", ">=60"), ("90+", ">=90"), ("=<0,5", "<=0.5")])
+def test_other_spellings(text, shown):
+    assert show_value(parse_value(COLUMN, text)) == shown
+
+
+def test_no_computed_number_is_taken_for_a_limit():
+    assert censored_rows(np.random.default_rng(0).lognormal(0, 3, 5_000_000)) == []
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(list(SIGNS)),
+    st.sampled_from([(None, 5), (5, None), (4, 5), (5, 6), (5, 5), (4, 6), (None, 6), (4, None)]),
+    st.integers(3, 7),
+    st.booleans(),
+)
+def test_a_condition_is_settled_only_if_every_allowed_reading_agrees(sign, ends, limit, excludes):
+    condition = Condition("x", *ends, excludes_high=excludes and ends[1] not in (None, ends[0]))
+    grid = np.arange(0, 10, 0.5)
+    answers = {condition.judge(each) for each in grid[SIGNS[sign](grid, limit)]}
+    expected = answers.pop() if len(answers) == 1 else None
+    value = parse_value(COLUMN, f"{sign}{limit}")
+    coverage = Coverage(pd.DataFrame({"x": [value]}))
+    assert condition.judge(value) is expected
+    assert (coverage.meets(condition)[0], coverage.unjudged(condition)[0]) == (
+        expected is True,
+        expected is None,
+    )
+
+
+@pytest.mark.parametrize("points", [False, True])
+def test_new_patients_above_a_limit_are_not_taken_to_be_at_it(table, points, tmp_path):
+    rules, prompts = ruledx.mine(table, target="ckd", points=points), []
+    run = ruledx.diagnose(rules, reported(table), out=tmp_path / "all")
+    above = (table.eGFR > 60).to_numpy()
+    assert not run.results.verdict[above].astype(bool).any()
+    assert run.results.risk[~above].tolist() == rules.risk(table[~above]).tolist()
+
+    explained = ruledx.explain(run, patient := table.index[above][0])
+    assert explained["values"][0]["value"] == ">60"
+    assert 1 / (1 + np.exp(-explained["sum"]["total"])) == pytest.approx(
+        explained["risk"], abs=1e-6
+    )
+    assert not [each for each in explained["against"] if "eGFR" in each["when"]]
+
+    agent = ruledx.Agent(lambda request: prompts.append(request.text) or '{"outcome": "0"}')
+    agent.diagnose(rules, reported(table).loc[[patient]])
+    assert "eGFR: >60\n" in prompts[0]
+    assert f"Risk by the rules: {explained['risk']:.1%}" in prompts[0]
+
+    values = {"eGFR": ">60", "age": int(table.age[patient])}
+    served = create_app(rules, "rules").test_client().post("/api/explain", json={"values": values})
+    assert (served.json["risk"], served.json["values"]) == (explained["risk"], explained["values"])
+
+
+@pytest.mark.parametrize("miner", [{}, {"balance": "smote"}, {"miner": "paper", "restarts": 20}])
+def test_rules_from_limits_have_plain_bounds(table, miner):
+    rules = ruledx.mine(reported(table), target="ckd", **miner)
+    bounds = {end for rule in rules for c in rule.conditions for end in (c.low, c.high) if end}
+    assert all(end == round(end, 2) for end in bounds)
+    assert ((rules.decide(reported(table))[1]) == table.ckd).mean() > 0.8
