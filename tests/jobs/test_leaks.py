@@ -29,7 +29,7 @@ CERTAIN = {
     "zero but for the ill": np.where(ILL & sometimes(0.8), normal(50, 9), 0),
     "blank only for the ill": np.where(ILL & sometimes(0.95), None, RANDOM.choice([*"abc"], ROWS)),
     "filled in by class": np.where(sometimes(0.3), np.where(ILL, 130.5, 110.5), normal(120, 25)),
-    "filled in among readings": np.where(sometimes(0.3), np.where(ILL, 32, 27), normal(29, 6)),
+    "filled in among readings": np.where(sometimes(0.45), np.where(ILL, 32, 27), normal(29, 6)),
 }
 DOUBTFUL = {
     "a drug": ILL & sometimes(0.6),

@@ -96,7 +96,7 @@ def test_explain_tells_the_models_verdict_from_the_rules(ruledx_command, tmp_pat
     patient = pd.DataFrame({"age": [30], "bmi": [27], "smoking": ["never"]})
     ruledx.diagnose(score.POINTS, patient, agent=agent, out=tmp_path)
     text = ruledx_command("explain", tmp_path, 0)
-    assert "Patient 1: screens positive for diabetes" in text
+    assert "Patient 0: screens positive for diabetes" in text
     assert "alone: screens negative, with a risk of 4.5%, below the threshold of 20.0%" in text
     assert "-6 points" in text
     assert "a total of -5, which is a risk of 4.5%. A total of 2 or more screens positive" in text

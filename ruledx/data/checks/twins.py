@@ -40,12 +40,8 @@ def has_twins(train: Cohort, test: Cohort) -> bool:
     tested = random.permutation(len(test))[:_TEST_ROWS]
     trained = random.permutation(len(train))[: _MOST_CELLS // len(names)]
     sides = (test.features, tested), (train.features, trained)
-    real = np.array(
-        [
-            _ranks(np.concatenate([side[name].to_numpy()[at] for side, at in sides]))
-            for name in names
-        ]
-    )
+    columns = (np.concatenate([side[name].to_numpy()[at] for side, at in sides]) for name in names)
+    real = np.array([_ranks(values, random) for values in columns])
     squares = _squared_distances(real, len(tested))
     by_chance = _squared_distances(_made_up(real, random), len(tested))
     found, usual = (
@@ -65,11 +61,13 @@ def has_twins(train: Cohort, test: Cohort) -> bool:
     of_others = others.mean(axis=1).sum()
     # Where any neighbour foretells the outcome, twins add little to a score.
     matters = of_others > 0.4 * differs.mean(axis=1).sum()
-    return bool(matters and of_twins < of_others - max(of_others / 2, 2 * math.sqrt(of_others)))
+    return bool(matters and of_twins < of_others - max(of_others * 0.4, 2 * math.sqrt(of_others)))
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """As z-scores. Equal values share a rank, and missing ones come last."""
+def _ranks(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As z-scores. A missing value gets a random one, so that it makes no two rows alike."""
+    if 0 < (missing := np.isnan(values)).sum() < len(values):
+        values[missing] = random.choice(values[~missing], missing.sum())
     _, level, rows = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (rows.cumsum() - rows / 2).astype(np.float32)[level]
     return (ranks - ranks.mean()) / (ranks.std() or 1)
