@@ -23,6 +23,8 @@ CONTRASTS = (
 _SCORED = ("asked_again", "masked", "no_rules")
 # With fewer flips than this under reversed rules, a model follows the rules only "partly".
 _FOLLOWS_RULES = 0.8
+# Each of the four answers is read from one end of an interval, so they count as two comparisons.
+_COMPARISONS = 2
 
 Answer = Literal["yes", "partly", "no sign", "not tested"]
 
@@ -74,7 +76,7 @@ def measure_flips(
             flip_rate=rate.accuracy if rate else None,
             interval=rate.intervals["accuracy"] if rate else None,
             undecided=(~probe.decided[rows]).sum(),
-            metrics=score(patients.outcomes, probe, groups) if scored else None,
+            metrics=score(patients.outcomes, probe, groups, _COMPARISONS) if scored else None,
             note=notes[name],
         )
 
@@ -83,7 +85,7 @@ def measure_flips(
         if not rows.any():
             return None
         pair = flips[one].take(rows), flips[other].take(rows)
-        paired = difference(truth[rows], *pair, groups[rows])["sensitivity"]
+        paired = difference(truth[rows], *pair, groups[rows], _COMPARISONS)["sensitivity"]
         return FlipDifference(patients=rows.sum(), **dict(paired)) if paired else None
 
     differences = {f"{one}_minus_{other}": contrast(one, other) for one, other in CONTRASTS}
@@ -113,16 +115,6 @@ def _answers(
 
 
 def _beats_chance(metrics: Score | None) -> Answer:
-    """Five right guesses can put the interval above 0.5, so Fisher's exact test must agree."""
     if metrics is None or (interval := metrics.intervals["balanced_accuracy"]) is None:
         return "not tested"
-    if interval[0] <= 0.5:
-        return "no sign"
-    from scipy.stats import fisher_exact
-
-    counts = metrics.confusion
-    table = [
-        [counts.true_positive, counts.false_negative + counts.undecided_positive],
-        [counts.false_positive + counts.undecided_negative, counts.true_negative],
-    ]
-    return "yes" if fisher_exact(table, alternative="greater").pvalue < 0.025 else "no sign"
+    return "yes" if interval[0] > 0.5 else "no sign"

@@ -1,17 +1,17 @@
 """Metrics with 95% intervals, and paired differences between two models.
 
 An undecided patient stays in every denominator and is never right. A metric that the patients
-cannot give, such as AUC with one class, is None.
+cannot give, such as AUC with one class, is None. docs/statistics.md explains the intervals.
 """
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from ruledx.evaluation.predictions import NEGATIVE, POSITIVE, UNDECIDED, Predictions
 from ruledx.files import Record
-from ruledx.rules.counts import Z_95, wilson
 
 METRICS = {
     "auc": "AUC",
@@ -22,7 +22,10 @@ METRICS = {
     "f1": "F1",
     "accuracy": "Accuracy",
 }
-_DRAWS = 4000
+# The chance of any false claim in one output. Its comparisons share it equally (Bonferroni).
+ALPHA = 0.05
+# How far an unseen patient's placement may lie from the others'. Chosen by simulation.
+_PLACEMENT_STEP = 1 / 3
 
 Interval = tuple[float, float]
 
@@ -69,18 +72,36 @@ class Difference(Record):
 Differences = dict[str, Difference | None]
 
 
+@dataclass(frozen=True)
+class _Estimate:
+    """A metric, with what its variance is made of."""
+
+    value: float
+    # How far each row moves the value.
+    influence: np.ndarray
+    # How many independent patients it rests on; of the rarer class, if it needs both.
+    patients: float
+    # The variance that one more patient would add, if unlike the others. A small sample often
+    # has no such patient, and would look certain without this.
+    unseen: float
+
+
 def auc(truth: np.ndarray, scores: np.ndarray) -> float:
-    return float(_placements(truth, scores)[truth].mean())
+    return float(_placements(truth, scores)[0][truth].mean())
 
 
-def score(truth: np.ndarray, predictions: Predictions, groups: np.ndarray | None = None) -> Score:
+def score(
+    truth: np.ndarray,
+    predictions: Predictions,
+    groups: np.ndarray | None = None,
+    comparisons: int = 1,
+) -> Score:
     """Rows that share a number in `groups` are one patient's, which widens the intervals."""
     table = np.bincount(truth * 3 + predictions.calls, minlength=6).reshape(2, 3)
-    independent = _independent_share(groups)
-    values = {name: float(rate) for name, rate in _rates(table).items() if not np.isnan(rate)}
-    intervals = _rate_intervals(table * independent)
-    if truth.any() and not truth.all():
-        values["auc"], intervals["auc"] = _auc_with_interval(truth, predictions.score, independent)
+    copies = _copies(truth, groups)
+    estimates = _estimates(truth, predictions, copies)
+    values = {name: each.value for name, each in estimates.items() if not math.isnan(each.value)}
+    intervals = _intervals(estimates, copies, ALPHA / comparisons)
     return Score(
         **{name: values.get(name) for name in METRICS},
         kappa=_kappa(table),
@@ -98,124 +119,147 @@ def score(truth: np.ndarray, predictions: Predictions, groups: np.ndarray | None
 
 
 def difference(
-    truth: np.ndarray, first: Predictions, second: Predictions, groups: np.ndarray | None = None
+    truth: np.ndarray,
+    first: Predictions,
+    second: Predictions,
+    groups: np.ndarray | None = None,
+    comparisons: int = 1,
 ) -> Differences:
-    """First minus second, paired by patient, for each of METRICS."""
-    independent = _independent_share(groups)
-    joint = np.bincount(truth * 9 + first.calls * 3 + second.calls, minlength=18).reshape(2, 3, 3)
-    # A prior of half a patient for each kind of disagreement widens a small sample's interval.
-    prior = np.zeros(joint.shape)
-    prior[:, POSITIVE, NEGATIVE] = prior[:, NEGATIVE, POSITIVE] = 0.5
-    draws = np.random.default_rng(0).gamma(joint * independent + prior, size=(_DRAWS, 2, 3, 3))
-    drawn = _rate_differences(draws)
-    differences = {
-        name: _with_interval(float(observed), *np.quantile(drawn[name], [0.025, 0.975]))
-        for name, observed in _rate_differences(joint).items()
-    }
-    return {"auc": _auc_difference(truth, first.score, second.score, independent), **differences}
+    """First minus second, paired by patient, for each of METRICS.
+
+    `comparisons` is how many differences the same output judges. Their intervals hold together.
+    """
+    copies = _copies(truth, groups)
+    one, other = _estimates(truth, first, copies), _estimates(truth, second, copies)
+    return {name: _paired(one[name], other[name], copies, ALPHA / comparisons) for name in METRICS}
 
 
-def _independent_share(groups: np.ndarray | None) -> float:
-    """Kish's effective sample size as a share of the rows, if a patient's rows are identical."""
+def _copies(truth: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """For each row, how many rows its patient has. They may be identical, so they count as one."""
     if groups is None:
-        return 1.0
-    return len(groups) / float((np.unique_counts(groups).counts ** 2).sum())
+        return np.ones(len(truth))
+    _, patient, rows = np.unique(groups, return_inverse=True, return_counts=True)
+    return rows[patient].astype(float)
 
 
-def _rates(table: np.ndarray) -> dict[str, np.ndarray]:
-    """From counts indexed [..., truth, call]."""
-    true_pos, true_neg = table[..., 1, POSITIVE], table[..., 0, NEGATIVE]
-    positives, negatives = table[..., 1, :].sum(-1), table[..., 0, :].sum(-1)
-    called_pos = table[..., POSITIVE].sum(-1)
-    with np.errstate(invalid="ignore"):
-        return {
-            "balanced_accuracy": (true_pos / positives + true_neg / negatives) / 2,
-            "sensitivity": true_pos / positives,
-            "specificity": true_neg / negatives,
-            "precision": np.nan_to_num(true_pos / called_pos),
-            "f1": np.nan_to_num(2 * true_pos / (called_pos + positives)),
-            "accuracy": (true_pos + true_neg) / (positives + negatives),
-        }
-
-
-def _rate_intervals(table: np.ndarray) -> dict[str, Interval]:
-    true_pos, true_neg = float(table[1, POSITIVE]), float(table[0, NEGATIVE])
-    negatives, positives = table.sum(axis=1).tolist()
-    called_pos = float(table[:, POSITIVE].sum())
-    sensitivity, specificity = wilson(true_pos, positives), wilson(true_neg, negatives)
-    rates = {name: float(rate) for name, rate in _rates(table).items()}
-    balanced = rates["balanced_accuracy"]
-    # Newcombe's square-and-add for a mean of two independent proportions.
-    below, above = (
-        math.dist(ends, (rates["sensitivity"], rates["specificity"])) / 2
-        for ends in zip(sensitivity, specificity, strict=True)
+def _estimates(
+    truth: np.ndarray, predictions: Predictions, copies: np.ndarray
+) -> dict[str, _Estimate]:
+    calls = predictions.calls
+    called, right = calls == POSITIVE, calls == truth
+    sensitivity = _share(right & truth, truth, copies)
+    specificity = _share(right & ~truth, ~truth, copies)
+    balanced = _Estimate(
+        value=(sensitivity.value + specificity.value) / 2,
+        influence=(sensitivity.influence + specificity.influence) / 2,
+        patients=min(sensitivity.patients, specificity.patients),
+        unseen=(sensitivity.unseen + specificity.unseen) / 4,
     )
-    # F1 is 2J / (1 + J), where the Jaccard index J is a proportion.
-    low, high = wilson(true_pos, max(true_pos, called_pos + positives - true_pos))
     return {
-        "balanced_accuracy": (balanced - below, balanced + above),
+        "auc": _auc(truth, predictions.score, balanced),
+        "balanced_accuracy": balanced,
         "sensitivity": sensitivity,
         "specificity": specificity,
-        "precision": wilson(true_pos, called_pos),
-        "f1": (2 * low / (1 + low), 2 * high / (1 + high)),
-        "accuracy": wilson(true_pos + true_neg, positives + negatives),
+        "precision": _share(called & truth, called, copies, empty=0.0),
+        "f1": _share(called & truth, called / 2 + truth / 2, copies, empty=0.0),
+        "accuracy": _share(right, np.ones(len(truth)), copies),
     }
+
+
+def _share(
+    hits: np.ndarray, trials: np.ndarray, copies: np.ndarray, empty: float = math.nan
+) -> _Estimate:
+    if not (total := float(trials.sum())):
+        return _Estimate(empty, np.zeros(len(hits)), 0.0, math.inf)
+    value = float(hits.sum()) / total
+    # Kish's effective sample size. These rows may lack the patients with many rows by chance.
+    patients = total / float(max((trials * copies).sum() / total, copies.mean()))
+    return _Estimate(value, (hits - value * trials) / total, patients, 1 / patients**2)
+
+
+def _auc(truth: np.ndarray, scores: np.ndarray, balanced: _Estimate) -> _Estimate:
+    """With DeLong's influences. It rests on the same patients as `balanced` accuracy."""
+    if math.isnan(balanced.value):
+        return balanced
+    placements, step = _placements(truth, scores)
+    area, class_size = float(placements[truth].mean()), np.where(truth, truth.sum(), (~truth).sum())
+    # For balanced accuracy, the step is a half.
+    unseen = balanced.unseen * (2 * max(step, _PLACEMENT_STEP)) ** 2
+    return _Estimate(area, (placements - area) / class_size, balanced.patients, unseen)
+
+
+def _placements(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """For each patient, the share of the other class that the scores order correctly with them.
+
+    Also the longest step in placement from one score to the next. Only ties make it long.
+    """
+    _, rank, tied = np.unique(scores, return_inverse=True, return_counts=True)
+
+    def share_below(members: np.ndarray) -> np.ndarray:
+        at_rank = np.bincount(rank[members], minlength=len(tied))
+        return ((at_rank.cumsum() - at_rank / 2) / members.sum())[rank]
+
+    step = float(np.convolve(tied, [1, 1]).max()) / 2 / len(scores)
+    return np.where(truth, share_below(~truth), 1 - share_below(truth)), step
+
+
+def _intervals(
+    estimates: dict[str, _Estimate], copies: np.ndarray, alpha: float
+) -> dict[str, Interval]:
+    found = {
+        name: _clopper_pearson(estimates[name].value, estimates[name].patients, alpha)
+        for name in ("sensitivity", "specificity", "precision", "accuracy")
+    }
+    # Newcombe's square-and-add for a mean of two independent shares.
+    both = estimates["sensitivity"].value, estimates["specificity"].value
+    below, above = (
+        math.dist(ends, both) / 2
+        for ends in zip(found["sensitivity"], found["specificity"], strict=True)
+    )
+    balanced = estimates["balanced_accuracy"].value
+    found["balanced_accuracy"] = balanced - below, balanced + above
+    # F1 is 2J / (1 + J), where the Jaccard index J is a share.
+    f1 = estimates["f1"]
+    low, high = _clopper_pearson(f1.value / (2 - f1.value), f1.patients * (2 - f1.value), alpha)
+    found["f1"] = 2 * low / (1 + low), 2 * high / (1 + high)
+    # As Korn and Graubard do, AUC is taken as a share of as many patients as give its variance.
+    area = estimates["auc"]
+    variance = _variance(area.influence, copies) + 2 * area.unseen
+    patients = max(area.patients, area.value * (1 - area.value) / variance)
+    return found | {"auc": _clopper_pearson(area.value, patients, alpha)}
+
+
+def _clopper_pearson(share: float, patients: float, alpha: float) -> Interval:
+    from scipy.special import betaincinv  # scipy is slow to import
+
+    hits, misses = share * patients, (1 - share) * patients
+    low = betaincinv(hits, misses + 1, alpha / 2) if hits else 0.0
+    high = betaincinv(hits + 1, misses, 1 - alpha / 2) if misses else 1.0
+    return float(low), float(high)
+
+
+def _paired(
+    one: _Estimate, other: _Estimate, copies: np.ndarray, alpha: float
+) -> Difference | None:
+    """Student's t interval, with an unseen patient in favour of each side (Bonett and Price)."""
+    from scipy.special import stdtrit
+
+    if math.isnan(value := one.value - other.value):
+        return None
+    # One who favours the losing side lies further from the mean, the larger the difference is.
+    unseen = (one.unseen + other.unseen) * (1 + abs(value)) ** 2
+    variance = _variance(one.influence - other.influence, copies) + unseen
+    freedom = min(one.patients, other.patients) - 1
+    margin = stdtrit(freedom, 1 - alpha / 2) * math.sqrt(variance) if freedom > 0 else math.inf
+    low, high = float(max(value - margin, -1)), float(min(value + margin, 1))
+    return Difference(difference=value, interval=(low, high), within_noise=low <= 0 <= high)
+
+
+def _variance(influence: np.ndarray, copies: np.ndarray) -> float:
+    return float((copies * influence**2).sum())
 
 
 def _kappa(table: np.ndarray) -> float:
     shares = table / table.sum()
     chance = shares.sum(axis=1) @ shares.sum(axis=0)[:2]
     return float((shares.trace() - chance) / (1 - chance)) if chance < 1 else 0.0
-
-
-def _placements(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """For each patient, the share of the other class that the scores order correctly with them."""
-    _, rank = np.unique(scores, return_inverse=True)
-
-    def share_below(members: np.ndarray) -> np.ndarray:
-        at_rank = np.bincount(rank[members], minlength=rank.max() + 1)
-        return ((at_rank.cumsum() - at_rank / 2) / members.sum())[rank]
-
-    return np.where(truth, share_below(~truth), 1 - share_below(truth))
-
-
-def _delong_variance(truth: np.ndarray, placements: np.ndarray) -> float:
-    classes = (placements[truth], placements[~truth])
-    if min(map(len, classes)) < 2:
-        return 0.25  # the largest that a share's variance can be
-    return float(sum(members.var(ddof=1) / len(members) for members in classes))
-
-
-def _auc_with_interval(
-    truth: np.ndarray, scores: np.ndarray, independent: float
-) -> tuple[float, Interval]:
-    """Wilson's interval at DeLong's variance, which stays in 0 to 1 and never has zero width."""
-    placements = _placements(truth, scores)
-    area, variance = float(placements[truth].mean()), _delong_variance(truth, placements)
-    rarer_class = int(min(truth.sum(), (~truth).sum()))
-    trials = independent * (area * (1 - area) / variance if variance > 1e-15 else rarer_class)
-    return area, wilson(area * trials, trials)
-
-
-def _rate_differences(joint: np.ndarray) -> dict[str, np.ndarray]:
-    """From counts indexed [..., truth, first's call, second's call]."""
-    first, second = _rates(joint.sum(axis=-1)), _rates(joint.sum(axis=-2))
-    return {name: first[name] - second[name] for name in first}
-
-
-def _auc_difference(
-    truth: np.ndarray, first: np.ndarray, second: np.ndarray, independent: float
-) -> Difference | None:
-    if truth.all() or not truth.any():
-        return None
-    differences = _placements(truth, first) - _placements(truth, second)
-    mean = float(differences[truth].mean())
-    margin = Z_95 * math.sqrt(_delong_variance(truth, differences) / independent)
-    return _with_interval(mean, max(mean - margin, -1), min(mean + margin, 1))
-
-
-def _with_interval(estimate: float, low: float, high: float) -> Difference | None:
-    if math.isnan(estimate):
-        return None
-    low, high = float(min(low, estimate)), float(max(high, estimate))
-    return Difference(difference=estimate, interval=(low, high), within_noise=low <= 0 <= high)

@@ -1,9 +1,11 @@
 """The content of metrics.json: every model measured on the same patients."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import model_validator
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
@@ -49,17 +51,33 @@ class Scorecard(GroupScores):
     # By column, then by level.
     subgroups: dict[str, dict[str, GroupScores]]
     baseline: BaselineRecord | None = None
+    # How many comparisons the intervals of `differences` allow for. Earlier versions have none.
+    comparisons: int | None = None
+
+    @model_validator(mode="after")
+    def _without_earlier_intervals(self) -> Self:
+        """Those of earlier versions were too narrow for few patients, so no view may show them."""
+        if self.comparisons is None:
+            self.differences.clear()
+            parts = (part for levels in self.subgroups.values() for part in levels.values())
+            for models in (self.models, *(part.models for part in parts)):
+                for model in models.values():
+                    model.intervals.update(dict.fromkeys(model.intervals))
+        return self
 
 
 def scorecard(test: Cohort, rules: RuleSet, models: Mapping[str, Predictions]) -> Scorecard:
-    truth = test.outcomes
+    truth, groups = test.outcomes, test.groups
+    pairs = [(one, other) for one, other in PAIRS if one in models and other in models]
     return Scorecard(
         **dict(_measure(test, models, np.arange(len(test)))),
         differences={
-            f"{first}_minus_{second}": difference(truth, models[first], models[second], test.groups)
-            for first, second in PAIRS
-            if first in models and second in models
+            f"{one}_minus_{other}": difference(
+                truth, models[one], models[other], groups, len(pairs)
+            )
+            for one, other in pairs
         },
+        comparisons=len(pairs),
         curves={
             name: curves(truth, each.score, is_risk=name != "agent")
             for name, each in models.items()

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ruledx.evaluation.metrics import METRICS, score
+from ruledx.evaluation.metrics import ALPHA, METRICS, score
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
 
 MEASURES = {**METRICS, "kappa": "Kappa"}
+# Only these are called better or worse. AUC judges the ranking, and balanced accuracy the verdicts.
+JUDGED = ("auc", "balanced_accuracy")
 # A selector and a model.
 Pipeline = tuple[str, str]
 
@@ -33,34 +36,51 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     return pipelines.agg(**columns, undecided=("undecided", "mean")).reset_index()
 
 
-def corrected_test(paired: np.ndarray, test_share: float) -> tuple[float, float, float, float]:
-    """The mean of paired differences, its 95% interval and p, by Nadeau and Bengio's t-test.
+def corrected_test(
+    paired: np.ndarray, test_share: float, *, unseen: float = 0.0, comparisons: int = 1
+) -> tuple[float, float, float, float]:
+    """The mean of paired differences, its 95% interval and p, by a corrected resampled t-test.
 
-    Splits share rows, so the mean's variance is (1/splits + test/train) s², not s²/splits.
+    Splits share rows, so Nadeau and Bengio add test/train to the usual 1/splits in the mean's
+    variance. That term is doubled here: a chance likeness of two patients counts once for each
+    of them that is tested, and for a model that learns noise there is no other variance.
     """
     paired = paired[~np.isnan(paired)]
-    if len(paired) < 2:
-        return math.nan, math.nan, math.nan, math.nan
-    mean, freedom = float(paired.mean()), len(paired) - 1
-    error = math.sqrt((1 / len(paired) + test_share / (1 - test_share)) * paired.var(ddof=1))
-    if error < 1e-12:
+    mean, freedom = float(paired.mean()) if len(paired) else math.nan, len(paired) - 1
+    if freedom < 1 or np.ptp(paired) < 1e-12:
         # Equal differences on every split give no estimate of the noise.
-        return (0.0, 0.0, 0.0, 1.0) if abs(mean) < 1e-12 else (mean, math.nan, math.nan, math.nan)
-    margin = float(stats.t.ppf(0.975, freedom)) * error
-    return mean, mean - margin, mean + margin, float(2 * stats.t.sf(abs(mean) / error, freedom))
+        return mean, math.nan, math.nan, math.nan
+    overlap = 2 * test_share / (1 - test_share)
+    error = math.sqrt((1 / len(paired) + overlap) * paired.var(ddof=1) + unseen)
+    margin = float(stats.t.isf(ALPHA / comparisons / 2, freedom)) * error
+    p = float(2 * stats.t.sf(abs(mean) / error, freedom))
+    return mean, max(mean - margin, -1), min(mean + margin, 1), p
 
 
-def differences(scores: pd.DataFrame, test_share: float) -> pd.DataFrame:
-    """Each model minus the first, and each selector minus the first, on every measure."""
+def differences(scores: pd.DataFrame, test_share: float, patients: int) -> pd.DataFrame:
+    """Each model minus the first, and each selector minus the first, on every measure.
+
+    `patients` is how many have the rarer outcome. The joint intervals of JUDGED all hold together.
+    """
     groups = scores.set_index("split").groupby(["selector", "model"], sort=False)
     by_split = {pipeline: rows[list(MEASURES)] for pipeline, rows in groups}
+    pairs = list(_pairs(list(by_split)))
+
+    def test(metric: str, paired: np.ndarray) -> tuple[float, ...]:
+        # As in a run, an unseen patient favours each side. In JUDGED, each class weighs a half.
+        step = (0.5 if metric in JUDGED else 1) / patients
+        tested = partial(corrected_test, paired, test_share, unseen=2 * step**2)
+        _, *joint, _ = tested(comparisons=len(pairs) * len(JUDGED))
+        return *tested(), *joint
+
     rows = [
-        (*one, *other, metric, *corrected_test(paired.to_numpy(), test_share))
-        for one, other in _pairs(list(by_split))
+        (*one, *other, metric, *test(metric, paired.to_numpy()))
+        for one, other in pairs
         for metric, paired in (by_split[one] - by_split[other]).items()
     ]
     names = ["selector", "model", "versus_selector", "versus_model", "metric"]
-    table = pd.DataFrame(rows, columns=[*names, "difference", "low", "high", "p"])
+    figures = ["difference", "low", "high", "p", "joint_low", "joint_high"]
+    table = pd.DataFrame(rows, columns=[*names, *figures])
     table["p_holm"] = table.groupby("metric")["p"].transform(holm)
     return table
 

@@ -37,7 +37,7 @@ class RunDiff:
 
     @property
     def differences(self) -> pd.DataFrame:
-        """`paired` as a table, with 95% intervals."""
+        """`paired` as a table, with 95% intervals that all hold together."""
         rows = [
             (name, metric, each.difference, *each.interval, each.within_noise)
             for name, by_metric in self.paired.items()
@@ -69,8 +69,9 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
     scores, paired = {}, {}
     if (truth := patients.truth) is not None:
         (_, reference), *later = models.items()
-        scores = {name: score(truth, each, patients.groups) for name, each in models.items()}
-        paired = {name: difference(truth, each, reference, patients.groups) for name, each in later}
+        groups, judged = patients.groups, len(later) * len(METRICS)
+        scores = {name: score(truth, each, groups) for name, each in models.items()}
+        paired = {name: difference(truth, each, reference, groups, judged) for name, each in later}
     result = RunDiff(named, scores, paired, table)
     if out:
         write_csv(out, result.changed)

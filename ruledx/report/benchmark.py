@@ -6,25 +6,23 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ruledx.evaluation.options import UNSTEERED
-from ruledx.evaluation.statistics import MEASURES
+from ruledx.evaluation.statistics import JUDGED, MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
 from ruledx.jobs.options import MODELS, SELECTORS
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, cut_note, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus
 from ruledx.report.spending import usage_blocks
-from ruledx.report.summary import NO_CLAIM, finding_blocks, with_interval
+from ruledx.report.summary import NO_CLAIM, bracketed, finding_blocks, with_interval
 from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
 
 _MODELS = {**MODELS, "agent": "Agent", UNSTEERED: "Rules without the dictionary"}
-# AUC judges the ranking, and balanced accuracy the verdicts.
-_MAIN = ("auc", "balanced_accuracy")
 _MOST_FEATURES, _MOST_RULES = 30, 15
 _TEST_NOTE = (
-    "95% intervals from Nadeau and Bengio's corrected t-test, which allows for overlapping splits. "
-    "p, unlike the interval, is adjusted by Holm's method for all of a metric's comparisons; above "
-    "0.05, the difference is within noise."
+    "95% intervals from a corrected t-test, which allows for overlapping splits. The first is for "
+    "one difference alone. The joint one allows for all {:,} comparisons of this benchmark, and a "
+    "difference is within noise if that includes 0."
 )
 
 
@@ -34,8 +32,8 @@ def terminal_blocks(result: BenchmarkResult) -> list[Block]:
     differences, rules = result.differences, result.rules
     return [
         *map(Paragraph, result.notes),
-        *_means(result, (*_MAIN, "f1", "accuracy", "kappa")),
-        *_differences(result, differences[differences["versus_selector"] == first], _MAIN[:1]),
+        *_means(result, (*JUDGED, "f1", "accuracy", "kappa")),
+        *_differences(result, differences[differences["versus_selector"] == first], JUDGED[:1]),
         *_features(result, 10),
         *_rules(rules[rules["selector"] == first], 5),
         *usage_blocks(result.spending),
@@ -48,11 +46,11 @@ def write_benchmark(result: BenchmarkResult) -> None:
         Bullets(result.notes),
         *finding_blocks(result.findings),
         Heading("Performance"),
-        *(_means_picture(result, name) for name in _MAIN),
+        *(_means_picture(result, name) for name in JUDGED),
         *_means(result, tuple(MEASURES)),
         *([Heading("Paired differences")] if len(result.differences) else []),
         *_difference_pictures(result.differences),
-        *_differences(result, result.differences, _MAIN),
+        *_differences(result, result.differences, JUDGED),
         Heading("Stability"),
         *_feature_pictures(result),
         *_features(result, _MOST_FEATURES),
@@ -101,7 +99,7 @@ def _differences(
     result: BenchmarkResult, differences: pd.DataFrame, measures: tuple[str, ...]
 ) -> Iterator[Block]:
     like_chance = any(LIKE_CHANCE in note for note in result.notes)
-    columns = ["", *(text for name in measures for text in (MEASURES[name], "p", ""))]
+    columns = ["", *(text for name in measures for text in (MEASURES[name], "Joint interval"))]
     for title, table in _comparisons(differences):
         cells = table.set_index(["name", "metric"]).sort_index()
         rows = [
@@ -117,18 +115,24 @@ def _differences(
         ]
         yield Table(columns, rows, title)
     if len(differences):
-        yield Paragraph(_TEST_NOTE)
+        judged = result.differences["metric"].isin(JUDGED).sum()
+        yield Paragraph(_TEST_NOTE.format(judged))
 
 
-def _difference(row: pd.Series, like_chance: bool) -> tuple[str, str, str]:
-    value, p = row["difference"], row["p_holm"]
-    if math.isnan(p):
-        return "n/a" if math.isnan(value) else f"{value:+.3f}", "n/a", ""
-    finding = "within noise" if p > 0.05 else "better" if value > 0 else "worse"
-    if like_chance and p <= 0.05 and row["model" if value > 0 else "versus_model"] == "rules":
+def _difference(row: pd.Series, like_chance: bool) -> tuple[str, str]:
+    value, low, high = row[["difference", "joint_low", "joint_high"]]
+    if math.isnan(value):
+        return "n/a", ""
+    if math.isnan(low):
+        return f"{value:+.3f}", "none: the same in every split"
+    if low <= 0 <= high:
+        finding = "within noise"
+    elif like_chance and row["model" if value > 0 else "versus_model"] == "rules":
         finding = NO_CLAIM
-    text = with_interval(value, (row["low"], row["high"]), "+")
-    return text, "<0.001" if p < 0.001 else f"{p:.3f}", finding
+    else:
+        finding = "better" if value > 0 else "worse"
+    alone = with_interval(value, (row["low"], row["high"]), "+")
+    return alone, f"{bracketed((low, high), '+')} {finding}"
 
 
 def _feature_shares(result: BenchmarkResult, most: int) -> pd.DataFrame:
@@ -188,7 +192,7 @@ def _difference_pictures(differences: pd.DataFrame) -> Iterator[Picture]:
 def _difference_picture(between: str, table: pd.DataFrame, versus: str) -> Picture:
     return estimates(
         f"differences-{between}",
-        f"Paired differences between {between}, with 95% intervals that allow for overlap.",
+        f"Paired differences between {between}, each with its own 95% interval.",
         [_MODELS[model] for model in table["model"].unique()],
         {title: rows[["difference", "low", "high"]] for title, rows in _by_selector(table)},
         f"AUC minus that of: {versus}",

@@ -7,7 +7,7 @@ from ruledx.data.words import counted
 from ruledx.evaluation.metrics import METRICS
 from ruledx.jobs.diff import RunDiff
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, paragraphs
-from ruledx.report.summary import difference_text, metric_text
+from ruledx.report.summary import allowance_text, difference_text, metric_text
 from ruledx.store.run_folder import RunFolder
 
 _PATIENTS_SHOWN = 20
@@ -48,6 +48,7 @@ def _metrics(result: RunDiff, letters: dict[str, str]) -> Table:
     for name, paired in result.paired.items():
         columns[f"{letters[name]} - A"] = [difference_text(paired[key]) for key in METRICS]
     note = "95% intervals in brackets. A difference whose interval includes 0 is within noise."
+    note += allowance_text(len(result.paired) * len(METRICS))
     if any(run.agent_identity for run in result.runs.values()):
         note += " A language model's AUC is from its vote share, which is coarser than a risk."
     return Table(

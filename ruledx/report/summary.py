@@ -29,6 +29,10 @@ MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
 _RULES_SHOWN = 40
 # In place of a finding in favour of a list that failed its test against chance.
 NO_CLAIM = "may be luck"
+_NO_INTERVALS = (
+    "Intervals and comparisons are left out: an earlier version of ruledx made them too narrow "
+    "for few patients. To get new ones, run the same command with this folder as --out."
+)
 # The pairs of models that the summary compares: their names in a sentence, and the metric.
 _COMPARED = {
     "agent_minus_rules": ("agent", "rules", "balanced_accuracy"),
@@ -37,12 +41,28 @@ _COMPARED = {
 
 
 def with_interval(value: float | None, interval: Iterable[float] | None, sign: str = "") -> str:
-    if value is None or interval is None:
+    if value is None:
         return "n/a"
-    low, high = interval
-    # A difference gets a sign and a third decimal, to show whether its interval includes 0.
-    ends = "+.3f" if sign else ".2f"
-    return f"{value:{sign}.3f} ({low:{ends}},\u00a0{high:{ends}})"
+    return f"{value:{sign}.3f}" + ("" if interval is None else f" {bracketed(interval, sign)}")
+
+
+def bracketed(interval: Iterable[float], sign: str = "") -> str:
+    low, high = (_signed(end) if sign else f"{end:.2f}" for end in interval)
+    return f"({low},\u00a0{high})"
+
+
+def _signed(end: float) -> str:
+    """With the digits that show which side of 0 it is on."""
+    return f"{end:+.1g}" if 0 < abs(end) < 0.0005 else f"{end:+.3f}"
+
+
+def allowance_text(comparisons: int) -> str:
+    """What must be said beside differences, if their intervals allow for several."""
+    return (
+        f" The intervals of differences are widened to allow for {comparisons:,} comparisons."
+        if comparisons > 1
+        else ""
+    )
 
 
 def metric_text(score: Score, metric: str) -> str:
@@ -56,9 +76,10 @@ def difference_text(paired: Difference | None) -> str:
 def metrics_table(scores: Scorecard) -> Table:
     models = {MODEL_NAMES[name]: model for name, model in scores.models.items()}
     columns = {name: [metric_text(model, key) for key in METRICS] for name, model in models.items()}
-    note = "95% intervals in brackets."
+    note = _NO_INTERVALS if scores.comparisons is None else "95% intervals in brackets."
     if differences := scores.differences.get("agent_minus_rules"):
         columns["Agent - rules"] = [difference_text(differences[key]) for key in METRICS]
+        note += allowance_text(len(scores.differences))
         note += " The agent's AUC is from its vote share, which is coarser than a risk."
     rows = list(zip(METRICS.values(), *columns.values(), strict=True))
     if any(model.undecided for model in models.values()):
@@ -173,7 +194,9 @@ def _who_decided(run: RunFolder) -> str:
 
 
 def _comparison(paired: Difference, metric: str, first: str, second: str, caveat: str) -> str:
-    if paired.within_noise:
+    if paired.interval == (-1, 1):
+        finding = "so there are too few patients of one outcome to compare them"
+    elif paired.within_noise:
         finding = "which is within noise"
     elif LIKE_CHANCE in caveat and (first if paired.difference > 0 else second) == "rules":
         finding = f"which {NO_CLAIM}"

@@ -1,7 +1,10 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics as reference
 
 from ruledx.evaluation.curves import curves
@@ -96,6 +99,59 @@ def test_copies_of_a_patient_do_not_narrow_an_interval():
     once = score(truth_of("111000"), said("110001"))
     copied = score(truth_of("111000" * 5), said("110001" * 5), np.tile(np.arange(6), 5))
     assert copied.intervals["accuracy"] == pytest.approx(once.intervals["accuracy"])
+
+
+def test_a_share_has_the_exact_interval():
+    found = score(truth_of("1" * 10), said("1111111110")).intervals["sensitivity"]
+    assert found == pytest.approx(stats.binomtest(9, 10).proportion_ci())
+
+
+@pytest.mark.parametrize("area", [0.5, 0.85, 0.97])
+@pytest.mark.parametrize("votes", [False, True])
+def test_auc_intervals_cover_with_ten_positives(area, votes):
+    def models(truth):
+        noise = rng.normal(size=len(truth))
+        for shift in (2**0.5 * stats.norm.ppf(area), 0.8 * 2**0.5 * stats.norm.ppf(area)):
+            scores = shift * truth + noise
+            yield Predictions.at_threshold(1.0 * (scores > 1) if votes else scores, 1)
+
+    rng, truth = np.random.default_rng(0), np.arange(200) < 10
+    everyone = np.tile(truth, 500)
+    one, other = (score(everyone, each).auc for each in models(everyone))
+    pairs = [list(models(truth)) for _ in range(300)]
+    alone = [score(truth, first).intervals["auc"] for first, _ in pairs]
+    paired = [difference(truth, *pair)["auc"].interval for pair in pairs]
+    for true, intervals in (one, alone), (one - other, paired):
+        assert np.mean([low <= true <= high for low, high in intervals]) >= 0.93
+
+
+@pytest.mark.parametrize(("positives", "negatives"), [(2, 4), (2, 198), (10, 20)])
+def test_noise_is_seldom_better_or_worse_than_a_constant(positives, negatives):
+    rng, truth = np.random.default_rng(0), np.arange(positives + negatives) < positives
+    constant = Predictions.at_threshold(np.zeros(len(truth)), 0.5)
+    noise = (Predictions.at_threshold(rng.random(len(truth)), 0.5) for _ in range(300))
+    found = [difference(truth, constant, each) for each in noise]
+    for name in "auc", "balanced_accuracy":
+        assert np.mean([not each[name].within_noise for each in found]) <= 0.06
+
+
+def test_ten_comparisons_seldom_hold_a_false_claim_and_still_find_a_real_one():
+    def any_claim(signals):
+        models = [Predictions.at_threshold(s * truth + rng.normal(size=300), 0.5) for s in signals]
+        found = (difference(truth, *pair, comparisons=10) for pair in combinations(models, 2))
+        return any(not each["balanced_accuracy"].within_noise for each in found)
+
+    rng, truth = np.random.default_rng(0), np.arange(300) < 100
+    assert np.mean([any_claim([1] * 5) for _ in range(200)]) <= 0.06
+    assert np.mean([any_claim([1, 1, 1, 1, 0]) for _ in range(30)]) >= 0.9
+
+
+def test_a_few_patients_with_many_rows_count_as_few_among_many_others():
+    groups = np.r_[np.repeat(np.arange(3), 10), np.arange(3, 1003)]
+    truth = groups < 3
+    right, blind = (Predictions.at_threshold(1.0 * truth, at) for at in (0.5, 2))
+    assert score(truth, right, groups).intervals["sensitivity"][0] < 0.3
+    assert difference(truth, right, blind, groups)["sensitivity"].within_noise
 
 
 def test_calibration_slope_and_net_benefit():

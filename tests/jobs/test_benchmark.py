@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ import ruledx
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.evaluation import models
-from ruledx.evaluation.statistics import MEASURES, corrected_test, holm
+from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.statistics import MEASURES, corrected_test, differences, holm, measure
 from ruledx.jobs.options import MODELS
 from ruledx.jobs.split import repeated_splits
 from tests.mock_server import MockServer
@@ -72,15 +74,18 @@ def test_differences_are_paired_by_split(alone):
     scores = (
         pd.read_csv(alone[0] / "scores.csv").set_index(["selector", "model", "split"]).sort_index()
     )
-    differences = pd.read_csv(alone[0] / "differences.csv")
-    assert len(differences) == (2 * 8 + 9) * len(MEASURES)
-    for row in differences.query("metric == 'auc'").itertuples():
+    table = pd.read_csv(alone[0] / "differences.csv")
+    assert len(table) == (2 * 8 + 9) * len(MEASURES)
+    unseen = 0.5 / made_up()["ill"].value_counts().min() ** 2
+    for row in table.query("metric == 'auc'").itertuples():
         paired = (
             scores["auc"][row.selector, row.model]
             - scores["auc"][row.versus_selector, row.versus_model]
         )
-        expected = corrected_test(paired.to_numpy(), 0.2)
+        expected = corrected_test(paired.to_numpy(), 0.2, unseen=unseen)
         assert (row.difference, row.low, row.high, row.p) == pytest.approx(expected, nan_ok=True)
+        joint = corrected_test(paired.to_numpy(), 0.2, unseen=unseen, comparisons=2 * 25)[1:3]
+        assert (row.joint_low, row.joint_high) == pytest.approx(joint, nan_ok=True)
 
 
 def test_stability_names_the_features_and_rules_that_recur(alone):
@@ -116,16 +121,46 @@ def test_a_dask_cluster_gives_the_same_results(ruledx_command, every_model, alon
 
 
 def test_the_test_allows_for_overlap():
-    differences = np.array([0.01, 0.03, 0.02, 0.05, -0.01])
-    error = math.sqrt((1 / 5 + 25 / 75) * 0.0005)
-    mean, low, high, p = corrected_test(differences, 0.25)
+    paired = np.array([0.01, 0.03, 0.02, 0.05, -0.01])
+    error = math.sqrt((1 / 5 + 2 * 25 / 75) * 0.0005)
+    mean, low, high, p = corrected_test(paired, 0.25)
     assert (mean, low, high) == pytest.approx(
         (0.02, 0.02 - 2.776445 * error, 0.02 + 2.776445 * error)
     )
     assert p == pytest.approx(2 * stats.t.sf(0.02 / error, 4))
-    assert p > stats.ttest_1samp(differences, 0).pvalue
-    assert corrected_test(np.zeros(5), 0.25) == (0, 0, 0, 1)
-    assert math.isnan(corrected_test(np.full(5, 0.1), 0.25)[3])
+    assert p > stats.ttest_1samp(paired, 0).pvalue
+    for same in 0, 0.1:
+        found = corrected_test(np.full(5, same), 0.25)
+        assert found == pytest.approx((same, math.nan, math.nan, math.nan), nan_ok=True)
+
+
+def test_models_that_learn_noise_from_overlapping_splits_seldom_differ():
+    def scores():
+        for model, values in enumerate(rng.normal(size=(2, 100, 3))):
+            for split, tested in enumerate(splits):
+                ill, well = (values[~tested & side].mean(axis=0) for side in (truth, ~truth))
+                found = Predictions.at_threshold(values[tested] @ (ill - well), 0)
+                row = {"split": split, "selector": "none", "model": str(model)}
+                yield row | measure(truth[tested], found)
+
+    rng, truth = np.random.default_rng(0), np.arange(100) < 50
+    splits = [np.r_[rng.permutation(50), rng.permutation(50)] < 10 for _ in range(10)]
+    table = pd.concat(differences(pd.DataFrame(scores()), 0.2, 50).head(2) for _ in range(150))
+    claims = (table["joint_low"] > 0) | (table["joint_high"] < 0)
+    assert claims.to_numpy().reshape(-1, 2).any(axis=1).mean() <= 0.06
+
+
+def test_a_real_difference_is_found_and_the_words_follow_the_joint_interval(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 2)).round(2), columns=["a", "b"])
+    table["ill"] = (table["a"] * table["b"] > 0).astype(int)
+    models = "logistic,svm-linear,knn"
+    ruledx.benchmark(table, target="ill", models=models, select="none", jobs=1, out=tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    said = re.findall(r"\((\S+),\s(\S+)\) (better|worse|within noise)", page)
+    assert [words for *_, words in said] == ["within noise"] * 2 + ["better"] * 2
+    assert [float(low) > 0 for low, *_ in said] == [False, False, True, True]
+    assert "all 4 comparisons" in page
 
 
 def test_holm_steps_down():

@@ -37,6 +37,14 @@ def test_differences_are_paired_against_the_first_and_changed_patients_are_liste
     assert pd.read_csv(tmp_path / "changed.csv", dtype=str)["patient"].tolist() == changed.tolist()
 
 
+def test_the_intervals_allow_for_every_difference_in_the_table(runs, ruledx_command):
+    chosen = [runs[name] for name in ("long", "short", "always")]
+    two, three = (ruledx.diff(*chosen[:n]).differences.iloc[0] for n in (2, 3))
+    assert three["low"] < two["low"] < two["high"] < three["high"]
+    printed = ruledx_command("diff", *(run.path for run in chosen))
+    assert "allow for 14 comparisons" in " ".join(printed.split())
+
+
 def test_the_command_prints_both_parts(runs, ruledx_command):
     printed = ruledx_command("diff", runs["long"].path, runs["always"].path)
     changed = (runs["long"].results["verdict"].fillna(False) == False).sum()  # noqa: E712

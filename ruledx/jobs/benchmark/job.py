@@ -100,11 +100,13 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         scores = self._scores(trials, by_agent)
         self.caveats += _caveats(trials)
         notes = [*self._notes(trials), *self.caveats]
+        truth, groups = self._cohort.outcomes, self._cohort.groups
+        rarer = min(len(pd.unique(groups[rows])) for rows in (truth, ~truth))
         result = BenchmarkResult(
             self.path,
             statistics.summarise(scores),
             scores,
-            statistics.differences(scores, self.options.held_share),
+            statistics.differences(scores, self.options.held_share, rarer),
             feature_stability(trials, self._cohort.schema.names),
             rule_stability(trials),
             notes,

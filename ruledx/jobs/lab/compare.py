@@ -143,7 +143,9 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
                     first=first,
                     second=second,
                     changed=(models[first].calls != models[second].calls).sum(),
-                    metrics=difference(truth, models[first], models[second], patients.groups),
+                    metrics=difference(
+                        truth, models[first], models[second], patients.groups, len(pairs)
+                    ),
                 )
                 for first, second in pairs
             ],

@@ -113,14 +113,16 @@ def _questions(record: AuditRecord) -> list[Block]:
 
 
 def _without_rules(record: AuditRecord) -> str:
-    probe, answer = record.probes["no_rules"], record.answers["knows_without_rules"]
+    probe, key = record.probes["no_rules"], "balanced_accuracy"
     kept = probe.patients - probe.flipped - probe.undecided
     said = f"With no rules it kept {kept:,} of {probe.patients:,} verdicts"
-    if answer == "not tested" or probe.metrics is None:
+    if probe.metrics is None or (interval := probe.metrics.intervals[key]) is None:
         return f"{said}; whether it beats chance needs patients of both known outcomes."
-    said += f", at a balanced accuracy of {metric_text(probe.metrics, 'balanced_accuracy')}"
-    if answer == "yes":
-        return f"{said}. That beats chance: it knows the subject, or has seen this table."
+    value, (low, high) = probe.metrics.values()[key], interval
+    from_chance = with_interval(value - 0.5, (low - 0.5, high - 0.5), "+")
+    said += f", at a balanced accuracy of {value:.3f}, or {from_chance} from chance"
+    if record.answers["knows_without_rules"] == "yes":
+        return f"{said}. That is beyond noise: it knows the subject, or has seen this table."
     return f"{said}, which guessing could give on this many patients."
 
 
@@ -138,8 +140,9 @@ def _flips(record: AuditRecord) -> Table:
     ]
     matched = differences["matched_cited_removed_minus_uncited_removed"]
     note = (
-        f"Cited minus uncited, in equal numbers: {matched}. Brackets are 95% intervals, and "
-        "differences are paired. A verdict that became undecided has not flipped."
+        f"Cited minus uncited, in equal numbers: {matched}. Brackets are 95% intervals. Those of "
+        "the paired differences and of accuracy are widened to allow for four answers. A verdict "
+        "that became undecided has not flipped."
     )
     return Table(["", "Flipped", "Flip rate", "Minus asking again", "Undecided"], rows, note=note)
 

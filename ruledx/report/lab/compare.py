@@ -12,7 +12,7 @@ from ruledx.report.lab import (
 )
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates
-from ruledx.report.summary import NO_CLAIM, difference_text, metric_text
+from ruledx.report.summary import NO_CLAIM, allowance_text, difference_text, metric_text
 from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
 from ruledx.store.records import ComparisonRecord, PairedRows, RulesRow
@@ -165,9 +165,10 @@ def _differences(record: ComparisonRecord) -> Table:
         ]
         for pair in record.differences
     ]
-    note = "A difference whose interval includes 0 is within noise."
-    if len(rows) > 1:
-        note += " Each interval stands alone, so among many pairs one may clear 0 by chance."
+    note = (
+        f"Only {METRICS[key].lower()} is judged, and is within noise if its interval includes 0."
+        f"{allowance_text(len(rows))}"
+    )
     columns = ["", METRICS[key], "Which is", "AUC", "Verdicts changed"]
     return Table(columns, rows, "Paired differences", note)
 

@@ -20,6 +20,11 @@ _BANDS = (
     "Bands: a Bayesian additive logistic model is fitted on round cut-offs, and the bands closest "
     "to it are chosen by least squares. NiaARM searches for interactions, with the algorithm below"
 )
+_INTERVALS = (
+    "95%. Clopper and Pearson's for proportions, and for AUC at DeLong's variance. Differences are "
+    "paired t intervals, with Bonferroni's correction. These variances add two unseen patients to "
+    "each class. An undecided patient stays in every denominator and is never right."
+)
 
 
 def method_blocks(run: RunFolder) -> list[Block]:
@@ -121,10 +126,7 @@ def _models(run: RunFolder) -> dict[str, object]:
             else "No resampling and no class weights",
         }
     if run.scorecard is not None:
-        found["Intervals"] = (
-            "95%. Wilson's for proportions, and for AUC at DeLong's variance. Differences are "
-            "paired. An undecided patient stays in every denominator and is never right."
-        )
+        found["Intervals"] = None if run.scorecard.comparisons is None else _INTERVALS
         if baseline := run.scorecard.baseline:
             found["LightGBM, tuned on training rows"] = baseline.parameters
             found["Threshold of LightGBM"] = f"A risk of {baseline.threshold:.4f}"

@@ -2,6 +2,7 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,8 +10,10 @@ import ruledx
 from ruledx import Agent, RuledxError
 from ruledx.agent.agent import RequestLimitReached
 from ruledx.data.columns.reader import conform
+from ruledx.evaluation.flips import measure_flips
+from ruledx.evaluation.predictions import Predictions
 from ruledx.jobs.lab import alter
-from ruledx.jobs.lab.audit import Audit
+from ruledx.jobs.lab.audit import PROBES, Audit
 from ruledx.jobs.options import AuditOptions
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.counts import Counts
@@ -140,6 +143,18 @@ def test_five_right_guesses_are_not_taken_for_knowledge(run, tmp_path):
     ).execute()
     assert found.results["probes"]["no_rules"]["metrics"]["accuracy"] == 1
     assert found.results["answers"]["knows_without_rules"] == "no sign"
+    assert found.results["probes"]["no_rules"]["metrics"]["intervals"]["balanced_accuracy"][0] < 0.5
+
+
+def test_a_model_that_flips_at_random_seldom_gets_any_yes(run):
+    def any_yes():
+        first, *later = (Predictions.at_threshold(rng.random(60), 0.5) for _ in range(8))
+        asked, notes = dict.fromkeys(PROBES, np.ones(60, bool)), dict.fromkeys(PROBES, "")
+        flips = measure_flips(patients, first, dict(zip(PROBES, later, strict=True)), asked, notes)
+        return set(flips.answers.values()) != {"no sign"}
+
+    rng, patients = np.random.default_rng(0), run.cohort.take(np.arange(60))
+    assert np.mean([any_yes() for _ in range(300)]) <= 0.06
 
 
 def test_patients_without_outcomes_can_be_audited(run, tmp_path):

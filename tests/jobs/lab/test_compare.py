@@ -64,6 +64,14 @@ def test_a_real_difference_is_found_and_conduct_is_counted(tmp_path):
     assert found.results["differences"][-1]["changed"] == patients["changed"].sum()
 
 
+def test_more_rows_widen_the_interval_of_each_difference(tmp_path):
+    agents = [Agent(scripted.Counted(scripted.tosses_a_coin, name), votes=1) for name in "abc"]
+    one, six = (comparison(tmp_path, *agents[:n]).execute() for n in (1, 3))
+    alone, among = (each.record.differences[0].metrics["balanced_accuracy"] for each in (one, six))
+    assert among.interval[0] < alone.interval[0] < alone.interval[1] < among.interval[1]
+    assert "allow for 6 comparisons" in str(comparison_blocks(six))
+
+
 def test_a_model_that_gives_no_verdict_is_said_to(tmp_path):
     found = comparison(tmp_path, Agent(lambda request: "Hm.", votes=1), limit=5).execute()
     row = found.results["rows"]["evidence"]
