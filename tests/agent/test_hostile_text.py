@@ -40,6 +40,24 @@ def test_a_long_ramble_after_the_answer_never_reverses_it(unit):
     assert diagnose("Outcome = 1\nRules = [" + unit * (100_000 // len(unit))).verdict is not False
 
 
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "Outcome" + " " * 12,
+        "Outcome = 1. ",
+        "rules=[[]] ",
+        "so:\n",
+        "a ",
+        ': "',
+        ": 1. ",
+        "# \n",
+        "1",
+    ],
+)
+def test_a_long_ramble_is_read_in_good_time(unit):
+    assert diagnose(unit * (100_000 // len(unit)) + " or so").verdict is None
+
+
 def test_json_nested_too_deeply_is_no_vote():
     assert diagnose('{"outcome":' * 20_000 + "1" + "}" * 20_000).verdict is None
 

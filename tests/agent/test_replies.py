@@ -1,6 +1,7 @@
 """What a reply is read as."""
 
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
@@ -37,12 +38,8 @@ CLEAR = [
     "The outcome is {x}.",
     "The outcome for this patient is {x} because glucose is high.",
     "Based on the rules, the predicted Outcome value is: {x}",
-    "The rules suggest Outcome = {x}.",
     "Diagnosis: {x}",
     "<answer>{x}</answer>",
-    "The patient is not well: Outcome = {x}",
-    "Outcome = {x} for the sample {'Glucose': 56.0, ...}",
-    "Outcome = {y}. However, on closer inspection, Outcome = {x}.",
     "Final answer: $\\boxed{{x}}$",
     "{x}",
     "**{x}**.\n",
@@ -63,6 +60,33 @@ CLEAR = [
     "Outcome = {x}\nRules:\nAge([1, 2]) => BMI([1, 2]), Outcome = {y}",
     "Outcome = {x}\nR2: Glucose <= 110, Outcome = {y}",
     "Outcome = {x}\n\nRules for Outcome = {y}: none",
+    "If we add up the weights, R1 wins.\nOutcome = {x}",
+    "Outcome = {y}. Wait, that is wrong. Outcome = {x}",
+    "Outcome = {y}\nCorrection: Outcome = {x}",
+    "Outcome = {y}\nRules = [R2]\n\nFinal answer: {x}",
+    '{"outcome": "{y}"}\nOn second thought:\n{"outcome": "{x}"}',
+    '{"outcome": "{y}"} Sorry, Outcome = {x}',
+    'Outcome = {y}? Let me see.\n{"outcome": "{x}"}',
+    "Outcome = {x}. Wait, that is wrong. Outcome = {y}. Sorry, I meant Outcome = {x}.",
+    "Based on the provided rules and the test sample, the outcome is:\n\n**Outcome = {x}**",
+    "Glucose is high, and R2 does not hold. Therefore, the outcome is {x}.",
+    "### Result\n```\nOutcome = {x}\nRules = [R1]\n```",
+    "Sure, here is my answer:\nOutcome = {x}\n\n---\n\nRules = [R1]",
+    "- Outcome: {x}\n- Rules: R1",
+    "1. Outcome = {x}\n2. Rules = [R1]",
+    "Glucose: 150\nOutcome = {x}, Rules = [R1]",
+    "Outcome = {x}\n\nHere are the rules that led me there:\n1. R1\n\nThis is not medical advice.",
+    "Outcome = {x}. The patient does not smoke.",
+    "Outcome = {x}\nRules = [R1]\n\nSo the outcome is {x}. Please see a doctor.",
+    'The patient does not smoke:\n```json\n{"outcome": "{x}"}\n```\nIf in doubt, see a doctor.',
+    '{"outcome": "Outcome = {x}"}',
+]
+# A reader could work these out, but no sentence in them is plainly the answer.
+NOT_PLAIN = [
+    "The rules suggest Outcome = {x}.",
+    "The patient is not well: Outcome = {x}",
+    "Outcome = {x} for the sample {'Glucose': 56.0, ...}",
+    "Outcome = {y}. However, on closer inspection, Outcome = {x}.",
     "Outcome = {x}\n\nWeights:\nOutcome {y}: 0.2\nOutcome {x}: 1.3",
     "Outcome = {x}, not Outcome = {y}.",
     "Outcome = {x}. If glucose were lower, the outcome would be {y}.",
@@ -71,9 +95,6 @@ CLEAR = [
     "R1 and R3 hold, so Outcome = {x}",
     "R2 does not hold, therefore the outcome is {x}.",
     "According to R1, Outcome = {x}",
-    "If we add up the weights, R1 wins.\nOutcome = {x}",
-    "Outcome = {y}. Wait, that is wrong. Outcome = {x}",
-    "Outcome = {y}\nCorrection: Outcome = {x}",
     "Outcome = {y}, sorry, I meant Outcome = {x}",
     "Outcome = {y}. Actually, R2 does not hold, so Outcome = {x}.",
     "Outcome = {y}. On reflection the outcome should be {x}.",
@@ -84,13 +105,38 @@ CLEAR = [
     "Outcome = {y}. Hmm, R2 does not hold. Then the outcome is {x}.",
     "Outcome = {y}. Let me check the glucose again. It is high.\nOutcome = {x}",
     "At first I thought Outcome = {y}, but my final answer is Outcome = {x}.",
-    "Outcome = {y}\nRules = [R2]\n\nFinal answer: {x}",
-    '{"outcome": "{y}"}\nOn second thought:\n{"outcome": "{x}"}',
-    '{"outcome": "{y}"} Sorry, Outcome = {x}',
-    'Outcome = {y}? Let me see.\n{"outcome": "{x}"}',
     'Outcome = {y}\n```json\n{"outcome": "{x}"}\n```\nCorrection: as in the JSON, Outcome = {x}',
 ]
 NO_VOTE = [
+    "The evidence is too weak to conclude Outcome = {x}.",
+    "The evidence is too weak to conclude\nOutcome = {x}",
+    "I choose Outcome = {x} over Outcome = {y}.",
+    "The patient is likely ill. Only one weak rule supports Outcome = {x}.",
+    "P(Outcome = {x}) = 0.12",
+    "Outcome = {x}: 12%",
+    "Diagnosis: {x} (not present)",
+    "Outcome = {x} (not {y})",
+    "The outcome is probably {x}.",
+    "Rules for Outcome = {x}:",
+    "## Ruled out\n\nDiagnosis: {x}",
+    "Ruled out:\n- flu\n- Outcome = {x}",
+    "> Outcome = {x}",
+    'The note says "Glucose is high. Outcome = {x}. Glucose needs a check."',
+    "Suppose that glucose is high. Outcome = {x}.",
+    "Outcome = {x}. Just kidding.",
+    "This is wrong: Outcome = {x}",
+    "Does R1 hold?\nAnswer: {x}",
+    "Outcome = {x}. The rules do not support this.",
+    "Outcome = {x} because of R1, but R2 wins.",
+    "Outcome = {x}\nRules = [R1]\nBut I am not sure.",
+    "Outcome = {x}\nRules = [R1]\nOn balance, though, the outcome should be {y}.",
+    "Outcome = {x}\nRules = [R1]\nFinal answer: unclear",
+    'I would not say {"outcome": "{x}"}',
+    'If glucose were high, {"outcome": "{x}"}',
+    '{"outcome": "{x}"} would be wrong.',
+    '{"outcome": "{x}"} Wait, that is wrong.',
+    'Here it is: {"outcome": "{x}"} Wait, that is wrong.',
+    '{"outcome": "probably {x}"}',
     "",
     " \n",
     "I'm sorry, but I can't give a diagnosis.",
@@ -168,7 +214,7 @@ def test_a_clear_reply_gives_its_outcome(text):
         assert parse_reply(reply, schema).outcome is outcome, reply
 
 
-@pytest.mark.parametrize("text", NO_VOTE)
+@pytest.mark.parametrize("text", NO_VOTE + NOT_PLAIN)
 def test_a_doubtful_reply_is_no_vote_and_says_why(text):
     for reply, schema, _ in both_ways(text):
         parsed = parse_reply(reply, schema)
@@ -181,9 +227,9 @@ def test_a_doubtful_reply_is_no_vote_and_says_why(text):
         ('{"outcome": 1}', True),
         ('{"outcome": 0.0}', False),
         ("Outcome = 1.0", True),
-        ("Outcome = 0 (non-diabetic)", False),
-        ("Outcome = 1 (not 0)", True),
-        ("Outcome = 1, 0.9 confidence", True),
+        ("Outcome = 0 (non-diabetic)", None),
+        ("Outcome = 1 (not 0)", None),
+        ("Outcome = 1, 0.9 confidence", None),
         ("Outcome = 0.7", None),
         ("Outcome = 0,7", None),
         ("Outcome = 10", None),
@@ -212,11 +258,47 @@ def test_numbers(text, outcome):
         (("yes", "no"), "Outcome: No rule holds", None),
         (("yes", "no"), "Answer: No, I cannot give a diagnosis.", None),
         (("True", "False"), '{"outcome": true}', True),
+        (("yes", "no"), '{"outcome": true}', True),
+        (("Yes", "No"), '{"outcome": 0}', False),
+        (("Positive", "Negative"), '{"outcome": 1.0}', True),
+        (("1", "0"), '{"outcome": "no"}', False),
+        (("no", "yes"), '{"outcome": true}', None),
+        (("2", "1"), '{"outcome": true}', None),
+        (("ckd", "notckd"), '{"outcome": 1}', None),
+        (("yes", "no", "diabetes"), '{"outcome": "diabetes = yes"}', True),
+        (("yes", "no", "diabetes"), '{"outcome": "not diabetes = yes"}', None),
+        (("susp. flu", "well"), "Outcome = susp. flu. Rules = [R1]", True),
         (("A", "a"), "Outcome = a", False),
     ],
 )
 def test_labels_are_matched_whole(labels, text, outcome):
     assert parse_reply(text, schema_with(*labels)).outcome is outcome
+
+
+BEFORE = [
+    *("not", "It is false that", "I doubt that", "Nothing suggests", "It may be that", "Perhaps"),
+    *("If R1 held,", "Were she older,", "One could argue", "We can exclude", "Hardly", "Unless"),
+    *("The chance that", "A colleague wrote", "The rules fail to show", "Es ist falsch, dass"),
+]
+AFTER = [
+    *("is false", "is ruled out", "(absent)", "would be a mistake", "cannot be shown", "at best"),
+    *("only if she is older", "has probability 0.1", "- hardly", "or not", "seems a stretch", "?"),
+]
+
+
+def test_no_negation_or_hedge_around_an_answer_gives_a_vote():
+    draw = random.Random(0)
+    answers = ["Outcome = {x}", "the outcome is {x}", "**Diagnosis:** {x}", '"Outcome = {x}"']
+    for _ in range(500):
+        text = draw.choice(answers)
+        for _ in range(draw.randint(1, 3)):
+            before, after = draw.choice(BEFORE), draw.choice(AFTER)
+            joint = draw.choice([" ", ", ", ": ", "\n", ":\n\n"])
+            text = draw.choice([before + joint + text, text + joint + after])
+        text = draw.choice(["", "Glucose is high. ", "Rules = [R1]\n\n"]) + text
+        text += draw.choice(["", ".", "\nRules = [R1]"])
+        for reply, schema, _ in both_ways(text):
+            assert parse_reply(reply, schema).outcome is None, reply
 
 
 def test_the_outcome_column_names_the_answer_but_a_feature_does_not():
@@ -246,6 +328,7 @@ def test_the_outcome_column_names_the_answer_but_a_feature_does_not():
             ["R1 (glucose)", "R3 (age)"],
         ),
         ("Rules = [R1], Outcome = 1", ["R1"]),
+        ("Outcome = 1\nRules:\n- R1 (glucose)\nThe rules suggest Outcome = 1.", ["R1 (glucose)"]),
         ("Outcome = 1 because of R1 and R3, although R4 opposes.", ["R1", "R3"]),
         ("Outcome = 1\nRules = []", []),
         ("Outcome = 1\nRules = [None]", []),

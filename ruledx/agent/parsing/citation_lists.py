@@ -15,6 +15,7 @@ _HEADING = re.compile(
 _LIST_END = re.compile(
     r"(?i)\b(?:reason|explanation|justification|(?:opposing|other) rules)\W{0,3}[:=]"
     r"|(?<=[\])])['’\"]?\.\s|(?<=\S)[ \r]?\n[ \r]?\n(?!\s{0,8}(?:[-*•\[]|\d+[.)]|R\d))"
+    r"|\n(?:th(?:e|is|ese|us|erefore)|so|hence|based on)\b"
 )
 _QUOTED = r'"(?:[^"\\\n]|\\.){0,400}+"'
 # A semicolon or an arrow in these does not end a citation.
@@ -41,13 +42,14 @@ _BOUNDARIES = [
 _NOTHING = re.compile(r"(?i)\W*+(?:none|n/a|no rules?|null)?\W*+")
 
 
-def cited_in_prose(text: str, final: Statement, statements: Sequence[Statement]) -> list[str]:
+def cited_in_prose(text: str, answers: Sequence[Statement]) -> list[str]:
     """The last list of rules; with no list, the ids in the sentence that gives the answer."""
     headings = list(_HEADING.finditer(text))
     if not headings:
-        return _ID.findall(re.split(r"\.\s|\n|\bbut\b|though\b|despite", text[final.end :])[0])
+        after = text[answers[-1].end :]
+        return _ID.findall(re.split(r"\.\s|\n|\bbut\b|though\b|despite", after)[0])
     start = headings[-1].end()
-    ends = [each.start for each in statements if each.start >= start and each.is_claim]
+    ends = [each.start for each in answers if each.start >= start]
     if closing := _LIST_END.search(text, start):
         ends.append(closing.start())
     listed = text[start : min(ends, default=len(text))]

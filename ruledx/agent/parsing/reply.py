@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from ruledx.agent.parsing.citation_lists import MAX_CITATIONS, cited_in_prose, split_citations
 from ruledx.agent.parsing.json_objects import JsonFields, JsonObject, find_objects
-from ruledx.agent.parsing.statements import Statement, prose_parser
-from ruledx.agent.parsing.vocabulary import ANSWER_NAMES, labels
-from ruledx.data.schema import Outcome, Schema
+from ruledx.agent.parsing.statements import ProseParser, Statement, prose_parser
+from ruledx.agent.parsing.vocabulary import ANSWER_NAMES, Vocabulary, labels
+from ruledx.data.schema import Schema
+from ruledx.data.words import FLAGS
 
 _TAG = r"(?:think(?:ing)?|thought|reasoning|scratchpad)"
 _THINKING = re.compile(
@@ -16,8 +17,9 @@ _THINKING = re.compile(
     rf"|<{_TAG}>|\[THINK\]|<\|channel\|>analysis",
     re.IGNORECASE,
 )
-_ANSWER_TAG = re.compile(r"(?i)<(answer|outcome)>")
+_ANSWER_TAG = re.compile(r"(?i)<(/?)(?:answer|outcome)>")
 _MEANT_AS_JSON = re.compile(r'(?i)\{\s*+"|outcome')
+_FLAGS = Vocabulary(FLAGS)
 _CITATION_NAMES = ("rules", "citations", "cited_rules", "rule_ids", "rule")
 _REASON_NAMES = ("reason", "explanation", "justification", "reasoning")
 _REASON = re.compile(r"(?i)\b(?:reason|explanation|justification)\W{0,3}[:=][ *]{0,4}([^\n]+)")
@@ -37,28 +39,25 @@ def parse_reply(text: str, schema: Schema) -> ParsedReply:
     if not answer.strip():
         problem = "no answer after the reasoning" if text.strip() else "empty"
         return ParsedReply(None, problem=problem)
-    answer = _ANSWER_TAG.sub(r"\1: ", answer)
+    answer = _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nOutcome: ", answer)
     objects = [found for found in find_objects(answer) if _is_json(found, answer)]
     if objects and not objects[-1].closed:
         return ParsedReply(None, problem="cut off inside its JSON")
-    answers = dict(_json_answers(objects, schema.outcome))
-    prose = _blank_out(answer, objects)
-    statements = list(answers)
+    in_json = dict(_json_answers(objects, schema))
+    prose, answers = _blank_out(answer, objects), list(in_json)
     # A reply that is one JSON object and nothing else, the usual case, needs no more reading.
-    final = statements[0] if len(statements) == 1 else None
-    if final is None or prose.strip():
-        parser = prose_parser(schema.outcome, tuple(schema.names))
-        statements = sorted([*answers, *parser.statements(prose)], key=lambda each: each.start)
-        final = parser.final(statements, prose)
-    if final is None:
+    if prose.strip():
+        answers = _prose_parser(schema).answers(prose, answers)
+    if not answers:
         return ParsedReply(None, problem="without an outcome")
-    if final.outcome is None:
+    final, given = answers[-1], [each for each in answers if each.outcome is not None]
+    if {each.outcome for each in given} != {final.outcome} or not any(each.firm for each in given):
         return ParsedReply(None, problem="ambiguous, or not one of the two outcomes")
-    agreeing = [fields for said, fields in answers.items() if said.outcome == final.outcome]
+    agreeing = [fields for said, fields in in_json.items() if said.outcome == final.outcome]
     if agreeing:
         cited, reason = _cited(agreeing[-1]), _reason(agreeing[-1])
     else:
-        cited = cited_in_prose(prose, final, statements)
+        cited = cited_in_prose(prose, answers)
         reason = next(reversed(_REASON.findall(prose)), "")
     return ParsedReply(final.outcome, tuple(dict.fromkeys(cited))[:MAX_CITATIONS], reason.strip())
 
@@ -85,10 +84,14 @@ def without_thinking(text: str) -> str:
     return "" if thinking else "\n".join([*kept, text[position:]])
 
 
+def _prose_parser(schema: Schema) -> ProseParser:
+    return prose_parser(schema.outcome, tuple(schema.names))
+
+
 def _json_answers(
-    objects: list[JsonObject], outcome: Outcome
+    objects: list[JsonObject], schema: Schema
 ) -> Iterator[tuple[Statement, JsonFields]]:
-    names = ("outcome", outcome.name.casefold(), *ANSWER_NAMES)
+    names = ("outcome", schema.outcome.name.casefold(), *ANSWER_NAMES)
     for found in objects:
         fields = found.fields
         if fields is None:
@@ -99,15 +102,21 @@ def _json_answers(
         if len(fields) == 1 and wrapped and isinstance(wrapped[0], JsonFields):
             fields = wrapped[0]
         if values := _values(fields, names):
-            said = {_label(value, outcome) for value in values}
+            said = {_label(value, schema) for value in values}
             yield Statement(found.start, found.end, said.pop() if len(said) == 1 else None), fields
 
 
-def _label(value: object, outcome: Outcome) -> bool | None:
+def _label(value: object, schema: Schema) -> bool | None:
     if not isinstance(value, str | bool):
         return None
-    as_written = labels(outcome).get(str(value))
-    return labels(outcome).get(str(value).strip(" *\"'`.")) if as_written is None else as_written
+    outcome, text = schema.outcome, str(value)
+    if (said := labels(outcome).get(text)) is not None:
+        return said
+    # `true` is plain only if the positive label is itself a way to say yes.
+    is_yes_or_no = _FLAGS.get(outcome.positive) and _FLAGS.get(outcome.negative) is False
+    if is_yes_or_no and (said := _FLAGS.get(text)) is not None:
+        return said
+    return _prose_parser(schema).label(text)
 
 
 def _values(fields: JsonFields, names: tuple[str, ...]) -> list[object]:

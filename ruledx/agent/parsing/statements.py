@@ -1,88 +1,58 @@
-"""Where prose states an outcome, and which of several statements is the final answer."""
+"""Which outcome a reply gives as its answer.
+
+In prose, an answer is a whole sentence that says `Outcome = x` and nothing more. The patterns list
+what that sentence may hold, so a negation or a hedge needs no list: it is one word too many.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from functools import lru_cache
 
 from ruledx.agent.parsing.vocabulary import ANSWER_NAMES, ARROW, RULE_ID, any_of, compiled, labels
 from ruledx.data.schema import Outcome
 
-# How many characters around a statement are looked at.
-_NEARBY = 200
-_MARKS = r"""[ \t\xa0*_`"'“”‘’$]"""
-_LINK = (
-    r"(?:={1,2}|[:：]|\b(?:is|(?:should|must|will|would) be)\b:?)"
-    r"(?: (?:most likely|likely|probably|therefore|thus|actually|predicted (?:to be|as)))?"
+_MARK = r"""[*_`"'“”‘’$]"""
+_BLANK = rf"(?:\s|{_MARK}|[#\[\]{{}}]|\\boxed|\\text){{0,12}}"
+# The one before a label is lazy, since a label may itself begin with a mark.
+_SPACE, _OPENING = f"{_BLANK}+", f"{_BLANK}?"
+_LINK = r"(?:={1,2}|[:：]|\bis\b:?)"
+_FIELD = r"(?:rules|citations|reason(?:ing)?|explanation|justification)(?: \w+)?\W{0,4}[=:]"
+# "the given test sample", "these association rules"
+_THE_CASE = (
+    r"(?: (?:th(?:e|is|ese)|given|provided|above|association|two|test|and|of|in"
+    r"|patient(?:['’]s)?|sample|rules|list|values|data|evidence)\b){1,10}"
 )
-_SUBJECT = (
-    r"(?: (?:value|label|class))?(?: for th(?:is|e) (?:given )?(?:patient|(?:test )?sample))?"
+_CORRECTION = r"(?:wait|correction|actually|sorry|oops|I meant?|on (?:second thought|reflection))\b"
+_WITHDRAWAL = (
+    r"(?:scratch|ignore) that|th(?:at|is)(?: is| was|['’]s) (?:wrong|incorrect|a mistake)"
+    r"|I(?: am|['’]m| was) (?:wrong|not sure)|I can(?:not|['’]t) (?:say|tell|decide|determine)"
 )
-# Lazy, since a label may itself begin with one of the marks.
-_OPENING = rf"(?:{_MARKS}|[\r\n\[(<{{]|\\boxed|\\text){{0,12}}?"
+_INTRODUCTION = (
+    rf"(?:so|therefore|thus|hence|overall|in (?:conclusion|summary)|result|response|sure"
+    rf"|{_CORRECTION}|here(?: is|['’]s)|(?:based on|according to|for){_THE_CASE},"
+    r"|I (?:conclude|predict)(?: that)?|the(?:se)? (?:two )?rules lead to the prediction of)"
+)
+_RULES_FIRST = r"rules ?[=:] ?\[(?:[^\[\]]*+|\[.*\])\][,;]?"
 
-# What may come before a stated outcome.
-_CORRECTS = compiled(
-    r"\b(?:wait|correction|corrected|actually|i meant?|sorry|oops|apolog\w{1,6}|mistake|misread"
-    r"|wrong|revis\w{1,4}|scratch that|second thoughts?|reflection|reconsider|re-?check"
-    r"|final (?:answer|outcome|verdict|diagnosis)|should (?:be|read)|chang\w{1,3} my)"
-    r"|\b(?:correct (?:that|myself)|an error|closer (?:look|inspection)"
-    r"|re-?read|look\w{0,3} again|hold on)"
-    r"|[.,—–] ?no[,:]"
+# The full stop of a list's number, and one inside a quotation, end no sentence.
+_NO_STOP = r"""^ *+\d+\. |: 1\. (?=.{0,200}\s2\. )|(?<=\w[ :,]|[:,] )["“‘][^"”’\n]{0,400}+["”’]"""
+_LEADS_ON = compiled(rf"(?:^#.*\w|[:,]){_MARK}{{0,4}}\s*+\Z")
+# A list's item, a field and a reading such as "Age: 50" need no full stop.
+_BROKEN_LINE = compiled(
+    rf"(?![-*•] |\d+[.)]|\W{{0,4}}{_FIELD}|[^:]{{1,40}}+: \d).*\w{_MARK}{{0,4}}[ \r]*+\n\Z"
 )
-_SENTENCE_BREAK = compiled(r"[.!?]\W{0,3}\s(?:then\b)?|\n")
-_INFERENCE = compiled(r"\b(?:so|therefore|thus|hence|but|however)\b")
-# After "but", or as an item of a list, an outcome may be only one side of an argument.
-_ASIDE = compiled(r"\b(?:but|however)\W*$|^\s*[-*•] ")
-_CLAUSE_BREAK = compiled(r"[,;—–\]]|\s-\s")
-_OPENS_ANSWER = compiled(
-    r"(?:[\W_]|\d+[.)]|\b(?:the|my|our|is|it|s|a|most|likely|final|predicted|correct|corrected"
-    rf"|right|correction|actually|wait|no|overall|patient|response|{'|'.join(ANSWER_NAMES)})\b)*+"
+_LAYOUT = compiled(r"[-`*_]{3,}+\s*+")
+_CORRECTS = compiled(rf"(?:^|[\n.!?,;:—–])\W{{0,8}}(?:but )?(?:{_CORRECTION}|{_WITHDRAWAL})")
+_SUPPOSING = r"^\W*+(?:if|unless|suppose|assume|imagine|for example)\b"
+_DOUBTS = compiled(rf"{_SUPPOSING}|\b(?:not|cannot|never|false|wrong|would)\b|n['’]t\b")
+_POINTS_BACK = compiled(r"\b(?:this|that|it)[,.]")
+# JSON may stand among any words, except those that make it an example, a supposition or a denial.
+_DISOWNS_NEXT = compiled(
+    rf"{_SUPPOSING}|(?:\b(?:not|cannot|never|example)|n['’]t)"
+    r"(?:(?: \w+){0,3} (?:say|answer|reply|conclude|that))?\W*+\Z"
 )
-_SUPPOSED = compiled(
-    r"\b(?:if|whether|unless|otherwise|either|example|e\.g|suppose|cannot|can['’]t|unable"
-    r"|not (?:sure|certain|clear))\b"
-)
-_DENIED = compiled(
-    r"(?:\b(?:not|never|rules? out)|n['’]t)(?: \w+){0,4}[ *'\"`]*$"
-    r"|\b(?:may|might|could|maybe|perhaps|possibly)(?: \w+){0,4}\W*$"
-    r"|\b(?:unlikely|against|rather than|instead of|said|wrote|thought|initial(?:ly)?|earlier"
-    r"|previous(?:ly)?|at first|probability|chance|likelihood|(?:rules|weights?|evidence) for)\b"
-)
-_ONE_RULE = compiled(rf"{RULE_ID}|\brule\s?#?\d|\b(?:one|another|this|that|some|other) rules?\b")
-_OPEN_RULE = compiled(
-    rf"{ARROW}(?:[^\];]|\]\))*$|^\W*(?:R|rule ?)\d+\W{{0,3}}:|rules\W{{1,5}}\[[^\]]*$"
-)
-
-# What may come after it.
-_BEFORE_ARROW = compiled(rf"[\s*`\])]{{0,6}}(?!then){ARROW}")
-_ENDS_ANSWER = compiled(
-    rf"{_MARKS}{{0,8}}+(?:$|[\r\n.,;!()\[\]{{}}<|—–]|-\s|[^\x00-\x7f\w]|(?:because|since|as|based"
-    r"|with|given|due|for|per|according|and|rules?\W{0,3}[=:]|reason|instead|here|after all)(?!\w))"
-)
-_HEDGED = compiled(
-    rf"{_MARKS}{{0,8}}[,(] ?"
-    r"(?:unlikely|uncertain|unsure|not sure|too\b|I (?:cannot|can['’]t|am not))"
-)
-_OBJECTION = compiled(rf"{_MARKS}{{0,8}}[,;] ?(?:but|yet|however|while|whereas)\b")
-_OFFERS_ANOTHER = compiled(r"\b(?:alternatively|other hand|equally|also|possible|or)\W{0,8}$")
-_SAYS_MORE = compiled(r"\b(?!(?:or|and|json)\b)[^\W\d]{2}")
-_WITHDRAWS = compiled(
-    r"(?:^|[.!,;\n—–])[ *(]{0,6}(?:wait(?: ?[,.!—–:-]| no\b)|correction\b|scratch that|oops"
-    r"|on second thought|actually,? (?:no|it is not|it['’]s not|it isn['’]t)\b)"
-    r"|\b(?:that|this)(?: is| was|['’]s) (?:wrong|incorrect|not right)"
-    r"|\b(?:could|might) be either|\bhard to say|\bI(?: am|['’]m) not sure"
-    r"|\bI (?:was wrong|take that back|(?:cannot|can['’]t|am unable to) (?:determine|decide|tell))"
-)
-
-
-class StatementKind(Enum):
-    ANSWER = auto()  # "Outcome = 1", "..., so the outcome is 1"
-    MENTION = auto()  # "The rules suggest Outcome = 1"
-    TENTATIVE = auto()  # "The outcome would be 1"
-    NO_CLAIM = auto()  # "If ..., Outcome = 1", "not Outcome = 1", "R2 says Outcome = 1"
-    IN_A_RULE = auto()  # "Glucose >= 140 => Outcome = 1"
+_DISOWNS_LAST = re.compile(r",? (?:if|unless|or|is|would)\b")
 
 
 @dataclass(frozen=True)
@@ -91,131 +61,109 @@ class Statement:
     end: int
     # None: it names both outcomes, or something that is neither.
     outcome: bool | None
-    kind: StatementKind = StatementKind.ANSWER
-
-    @property
-    def is_claim(self) -> bool:
-        return self.kind not in (StatementKind.NO_CLAIM, StatementKind.IN_A_RULE)
+    # Whether the words around it leave it standing.
+    firm: bool = True
 
 
 class ProseParser:
     def __init__(self, outcome: Outcome, columns: tuple[str, ...]) -> None:
         self._labels = labels(outcome)
         label = rf"(?P<label>{self._labels.pattern})"
-        name = any_of({*ANSWER_NAMES, outcome.name})
-        self._stated = compiled(
-            rf"(?<![^\W_])(?P<name>{name}){_MARKS}{{0,4}}?{_SUBJECT}{_MARKS}{{0,8}}(?P<link>{_LINK})"
-            rf"(?P<opening>{_OPENING})(?:{label}|unknown|uncertain|unclear|undetermined|inconclusive)"
+        features = {column.casefold() for column in columns}
+        name = any_of({*ANSWER_NAMES} - features | {outcome.name})
+        subject = (
+            rf"(?:(?:the|my|final|predicted|correct|patient['’]s|value of)\b{_SPACE}){{0,4}}"
+            rf"{name}{_SPACE}(?:value|label|class)?(?: ?for{_THE_CASE})?{_SPACE}"
         )
-        self._alternative = compiled(
-            rf"{_MARKS}{{0,8}}(?:\([^()\n]{{0,40}}\))?[ ,(]{{0,3}}(?:(?P<word>"
-            r"(?:(?:or|and|vs\.?|versus|maybe|perhaps|possibly)\b ?|[/|] ?){1,3}?)|[,(-] ?|to )"
-            rf"(?:{name}{_MARKS}{{0,4}}{_LINK})?{_OPENING}{label}"
+        self._answer = compiled(
+            rf"(?s){_SPACE}(?:{_RULES_FIRST}{_SPACE})?"
+            rf"(?:(?:{_INTRODUCTION}[,:]?|{subject}{_LINK}?){_SPACE}){{0,4}}?"
+            rf"(?P<said>{subject}{_LINK}{_OPENING}{label}){_SPACE}(?:for{_THE_CASE}{_SPACE})?"
+            rf"(?:[.!]?|[,;]?{_SPACE}(?:because(?:(?!\bbut\b)[^?])*+|{_FIELD}.*+)){_SPACE}"
         )
-        self._amended = compiled(
-            r"\b(?:wait|correction|actually|i meant?|sorry|should be|make that|scratch that)\b"
-            r"(?:\W{1,4}(?:no(?=,)|it|that|s|is|should|be|actually|make)\b){0,6}\W{1,6}?"
-            rf"{label}{_MARKS}{{0,4}}(?:[.!]?\s*+$|[.!]\s)"
+        self._alone = compiled(rf"{_OPENING}(?P<said>{label}){_SPACE}[.!]?{_SPACE}")
+        self._mention = compiled(
+            rf"{name}{_SPACE}(?:{_LINK}|(?:should|must) be){_OPENING}(?:{label}|un\w+|inconclusive)"
         )
-        self._alone = compiled(rf"(?m)^{_OPENING}{label}(?:{_MARKS}|[.!\])}}\r]){{0,8}}$")
-        self._column = compiled(rf"(?<!\w){any_of(columns)}\Z")
-        self._longest_column = max(map(len, columns), default=0)
+        rule = rf"(?:rules?\b|citations|{RULE_ID}|{any_of(columns)})"
+        self._rule = compiled(rf"(?:\W|\d+[.)]){{0,8}}(?:{rule}|\w.{{0,400}}?{ARROW})")
+        self._evidence = compiled(
+            r"(?:\W|\d+[.)]|(?:th(?:e|is|ese)|here|is|are|because|based on|following|main|most|key"
+            rf"|relevant|supporting|contributing|high|low|elevated|normal|{name})\b){{0,16}}"
+            rf"(?:{rule}|patient|reason|explanation|justification)"
+        )
+        dotted = any_of(x for x in (outcome.name, outcome.positive, outcome.negative) if "." in x)
+        self._sentence = compiled(
+            rf"(?m)(?=\S)(?:{_NO_STOP}|{dotted}|[^.!?\n]|[.!?](?!{_MARK}{{0,4}}(?:\s|$)))*+\S*+\s*+"
+        )
 
-    def statements(self, text: str) -> list[Statement]:
-        """Each `Outcome = x`; if there is none, each label that has a line to itself."""
-        return [*self._named(text)] or [
-            Statement(*alone.span(), self._labels.get(alone["label"]))
-            for alone in self._alone.finditer(text)
-        ]
+    def label(self, text: str) -> bool | None:
+        """The outcome, if the whole text is a label or an answer."""
+        found = self._alone.fullmatch(text) or self._answer.fullmatch(text)
+        return self._labels.get(found["label"]) if found else None
 
-    def final(self, statements: Sequence[Statement], text: str) -> Statement | None:
-        """The statement that is the final answer. Its outcome is None if that is in doubt."""
-        current: Statement | None = None
-        position, corrected = 0, False
-        for new in statements:
-            between, position = text[position : new.start], new.end
-            if current is None:
-                current = new if new.is_claim else None
+    def answers(self, text: str, in_json: Sequence[Statement]) -> list[Statement]:
+        """The answers that no correction follows. `text` is blank where `in_json` was found."""
+        sentences = list(self._sentences(text))
+        since = max((each.end() for each in _CORRECTS.finditer(text)), default=0)
+        found = [replace(each, firm=not _is_disowned(each, text)) for each in in_json]
+        # Read backwards, to know which outcomes the later words go against.
+        doubted: set[bool] = set()
+        for place, (start, sentence) in reversed(list(enumerate(sentences))):
+            answer = self._plain(sentence, is_first=not place)
+            if answer is None:
+                doubted |= self._goes_against(sentence)
                 continue
-            corrected = corrected or bool(_CORRECTS.search(between + text[new.start : new.end]))
-            if (settled := _updated_answer(current, new, between, corrected)) is not current:
-                current, corrected = settled, False
-        if current is None:
-            return None
-        for amended in self._amended.finditer(text, current.end):
-            # "Actually, no." withdraws an answer, even if "no" is one of the labels.
-            outcome = self._labels.get(amended["label"])
-            unsure = amended["label"].lower() == "no" and outcome == current.outcome
-            current = Statement(*amended.span(), None if unsure else outcome)
-        withdrawn = _WITHDRAWS.search(text[current.end :])
-        return replace(current, outcome=None) if withdrawn else current
+            before = sentences[place - 1][1] if place else ""
+            after = sentences[place + 1][1] if place + 1 < len(sentences) else ""
+            outcome, (begin, end) = self._labels.get(answer["label"]), answer.span("said")
+            firm = outcome not in doubted and self._stands(before, after)
+            found.append(Statement(start + begin, start + end, outcome, firm))
+            if "final" in sentence[: answer.start("label")].lower():
+                since = max(since, start)
+        return sorted((each for each in found if each.start >= since), key=lambda each: each.start)
 
-    def _named(self, text: str) -> Iterator[Statement]:
-        position = 0
-        while stated := self._stated.search(text, position):
-            start, position = stated.span()
-            name_end = stated.end("name")
-            if not self._column.search(text, max(0, name_end - self._longest_column), name_end):
-                statement = self._read(stated, _kind_after(text[max(0, start - _NEARBY) : start]))
-                position = statement.end
-                yield statement
+    def _goes_against(self, sentence: str) -> set[bool]:
+        """The outcomes that it casts doubt on by naming another. A cited rule casts none."""
+        mentions = () if self._rule.match(sentence) else self._mention.finditer(sentence)
+        named = {self._labels.get(each["label"] or "") for each in mentions}
+        return {outcome for outcome in (True, False) if named - {outcome}}
 
-    def _read(self, stated: re.Match[str], kind: StatementKind) -> Statement:
-        text, (start, end) = stated.string, stated.span()
-        outcome = self._labels.get(stated["label"] or "")
-        in_a_rule = kind is StatementKind.IN_A_RULE or _BEFORE_ARROW.match(text, end)
-        if in_a_rule or _is_list_number(stated):
-            return Statement(start, end, outcome, StatementKind.IN_A_RULE)
-        other = self._alternative.match(text, end)
-        differs = other is not None and self._labels.get(other["label"]) != outcome
-        if other and differs and (other["word"] or _ENDS_ANSWER.match(text, other.end())):
-            return Statement(start, other.end(), None, kind)
-        if not _ENDS_ANSWER.match(text, end):
-            # "Outcome = 1 is unlikely", "Outcome: No rule holds"
-            return Statement(start, end, None, StatementKind.NO_CLAIM)
-        if kind is StatementKind.MENTION and _OBJECTION.match(text, end):
-            return Statement(start, end, outcome, StatementKind.NO_CLAIM)
-        statement = Statement(start, end, None if _HEDGED.match(text, end) else outcome, kind)
-        tentative = statement.is_claim and "would" in stated["link"].lower()
-        return replace(statement, kind=StatementKind.TENTATIVE) if tentative else statement
+    def _plain(self, sentence: str, *, is_first: bool) -> re.Match[str] | None:
+        """Only the first line may be a bare label or a list's item: a later one may be a choice."""
+        said = sentence.rstrip()
+        if not is_first:
+            return self._answer.fullmatch(said)
+        has_own_line = said == sentence or "\n" in sentence[len(said) :]
+        alone = self._alone.fullmatch(said) if has_own_line else None
+        return alone or self._answer.fullmatch(said, 2 if said[:2] in ("- ", "1.") else 0)
+
+    def _stands(self, before: str, after: str) -> bool:
+        """An answer is followed by its evidence or by nothing, and no doubt leads up to it."""
+        leads_up = before.endswith(" ") and not self._evidence.match(before)
+        if leads_up and _DOUBTS.search(before) and not _CORRECTS.search(before):
+            return False
+        # It may answer another question, or be taken back: "The rules do not support this."
+        if before.rstrip().endswith("?") or (_DOUBTS.search(after) and _POINTS_BACK.search(after)):
+            return False
+        return not after or bool(self._evidence.match(after) or self._rule.match(after))
+
+    def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
+        """A heading, or a line that stops midway, is part of the sentence that follows it."""
+        start = None
+        for piece in self._sentence.finditer(text):
+            start = piece.start() if start is None else start
+            goes_on = _LEADS_ON.search(piece[0]) or _BROKEN_LINE.match(piece[0])
+            if piece.end() == len(text) or not goes_on or self.label(piece[0]) is not None:
+                if not _LAYOUT.fullmatch(sentence := text[start : piece.end()]):
+                    yield start, sentence
+                start = None
 
 
 # Compiling the patterns is slow, so a parser is kept for each table.
 prose_parser = lru_cache(maxsize=32)(ProseParser)
 
 
-def _kind_after(before: str) -> StatementKind:
-    """What kind of statement the text `before` a stated outcome makes it."""
-    sentence = _SENTENCE_BREAK.split(before)[-1]
-    claim = _INFERENCE.split(sentence)[-1]
-    lead, colon, rest = claim.rpartition(":")
-    if colon and _CORRECTS.search(lead) and _OPENS_ANSWER.fullmatch(rest):
-        return StatementKind.ANSWER
-    if _OPEN_RULE.search(claim):
-        return StatementKind.IN_A_RULE
-    clause = _CLAUSE_BREAK.split(claim)[-1]
-    if _SUPPOSED.search(claim) or _DENIED.search(clause) or _ONE_RULE.search(clause):
-        return StatementKind.NO_CLAIM
-    stands_alone = _OPENS_ANSWER.fullmatch(claim) and not _ASIDE.search(sentence)
-    return StatementKind.ANSWER if stands_alone else StatementKind.MENTION
-
-
-def _is_list_number(stated: re.Match[str]) -> bool:
-    """Whether the label is the number of a list item, as in "Answer: 1. High glucose. 2. Age"."""
-    following = stated.string[stated.end() : stated.end() + _NEARBY]
-    if stated["label"] != "1" or ":" not in stated["link"] or not re.match(r"[.)] \S", following):
-        return False
-    return "\n" in stated["opening"] or bool(re.search(r"(?<=[.;\n])\s?2[.)] ", following))
-
-
-def _updated_answer(current: Statement, new: Statement, between: str, corrected: bool) -> Statement:
-    """The answer once `new` is said. `corrected` is whether the model announced a correction."""
-    if new.kind is StatementKind.IN_A_RULE or (new.outcome == current.outcome and not new.is_claim):
-        return current
-    if new.outcome == current.outcome or (corrected and new.is_claim):
-        return new
-    if not new.is_claim or new.kind is StatementKind.TENTATIVE:
-        return replace(new, outcome=None) if corrected else current
-    reasoned_further = _SAYS_MORE.search(between) or current.outcome is None
-    replaces = reasoned_further and not _OFFERS_ANOTHER.search(between)
-    return new if replaces and new.kind is StatementKind.ANSWER else replace(new, outcome=None)
+def _is_disowned(found: Statement, text: str) -> bool:
+    leading = re.split(r"[.!?]\s", text[max(0, found.start - 200) : found.start])[-1]
+    return bool(_DISOWNS_NEXT.search(leading) or _DISOWNS_LAST.match(text, found.end))
