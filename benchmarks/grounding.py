@@ -54,6 +54,10 @@ def reads_as(rule, schema, digits):
     return [{rounded(each, digits) for each in side} for side in sides]
 
 
+def columns(rule):
+    return {each.column for each in rule.antecedent}
+
+
 def written(rule, schema, notation, digits, draw):
     outcome = schema.outcome
     concluded = [each for each in consequent(rule, outcome) if each.column != outcome.name]
@@ -113,6 +117,7 @@ def measure(rules, features):
                 counts[method, "same rule"] += kind == "faithful" and match is rule
                 outcomes = {stated.outcome, match.outcome if match else None}
                 counts[method, "opposite"] += outcomes == {True, False}
+                counts[method, "columns"] += match is not None and columns(match) != columns(rule)
     return counts
 
 
@@ -137,6 +142,7 @@ def show(name, counts, each):
             ("faithful", lambda count: f"{count / each:.1%}"),
             ("same rule", lambda count: f"{count / each:.1%}"),
             ("opposite", "{:,}".format),
+            ("columns", "{:,}".format),
             ("stretched", lambda count: f"{count / each:.1%}"),
         )
     ]
@@ -146,7 +152,8 @@ def show(name, counts, each):
 def main():
     print("Each cell is ruledx / fuzz.ratio.\n")
     print("| Rules | Citations | Faithful: rule or duplicate | Faithful: the same rule |", end="")
-    print(" Onto the opposite outcome | Stretched: accepted |\n|---|---|---|---|---|---|")
+    print(" Onto the opposite outcome | Onto other columns | Stretched: accepted |")
+    print("|---" * 7 + "|")
     total, each = Counter(), 0
     for name, rules, features in rule_lists():
         counts = measure(rules, features)

@@ -167,6 +167,20 @@ def test_altered_bounds_are_shown_beside_the_real_ones():
     assert citation.note == "cited BMI >= 30, the rule has BMI >= 30.25"
 
 
+@pytest.mark.parametrize(
+    ("cited", "rule_id"),
+    [("BMI >= 30.5", "R1"), ("BMI >= 30.25", "R2"), ("BMI >= 30.3", "R2"), ("BMI >= 31.25", "R2")],
+)
+def test_similarity_chooses_among_the_rules_that_a_citation_may_mean(cited, rule_id):
+    rules = rule_set(
+        rule("R1", True, Condition("BMI", low=30.5)),
+        rule("R2", True, Condition("BMI", low=30.25)),
+        rule("R3", False, Condition("BMI", low=31.25)),
+        rule("R4", True, Condition("Age", low=31.25)),
+    )
+    assert ground(f"if {cited} then Outcome = 1", rules=rules).rule_id == rule_id
+
+
 def test_both_the_cited_and_the_real_bounds_must_hold():
     assert ground("BMI >= 30, Age([35, 70]) => 1", BMI=30.1).status is Grounding.DOES_NOT_HOLD
     assert ground("BMI >= 31, Age([35, 70]) => 1", BMI=30.5).status is Grounding.DOES_NOT_HOLD

@@ -1,17 +1,19 @@
 """Checking a citation: which rule it means, and whether that rule is a reason for this patient.
 
-The rule is found by its features, outcome and bounds. Text similarity is only reported: on its own
-it prefers the same range with the opposite outcome to a slightly rounded range with the right one.
+Features, outcome and bounds say which rules a citation may mean, and text similarity chooses among
+them. On its own, similarity prefers the same range with the opposite outcome to a slightly rounded
+range with the right one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
+from itertools import chain, starmap
 
 from rapidfuzz import fuzz, process
 
 from ruledx.agent.diagnosis import Citation, Grounding
-from ruledx.agent.grounding.overlap import Pair, offsets, overlap, says_exactly
+from ruledx.agent.grounding.overlap import Pair, overlap, rounds_to, says_exactly
 from ruledx.agent.parsing.citation import MAX_CITATION_LENGTH, ParsedCitation, citation_parser
 from ruledx.agent.parsing.conditions import CitedCondition
 from ruledx.data.schema import Value, show_value
@@ -89,7 +91,7 @@ class RuleMatcher:
         if rule_id and named is None and not says_more:
             return RuleMatch(None, note=f"there is no rule {rule_id}")
         alike = [rule for rule in self._rules if self._has_same_columns(citation, rule)]
-        if rule := self._best_fit(citation, alike):
+        if rule := self._best_fit(text, citation, alike):
             return self._matched(text, citation, rule)
         if named is not None:
             return self._unmatched(text, [named], "it misstates the rule")
@@ -121,20 +123,22 @@ class RuleMatcher:
         agrees = stated is None or stated.categories == {real}
         return agrees and citation.outcomes <= {rule.outcome}
 
-    def _best_fit(self, citation: ParsedCitation, alike: Sequence[Rule]) -> Rule | None:
+    def _best_fit(self, text: str, citation: ParsedCitation, alike: Sequence[Rule]) -> Rule | None:
         unexplained = citation.mentioned.keys() - {*citation.when, *(citation.then or ())}
         if citation.unread or unexplained or not citation.when:
             return None
-        fits: dict[Rule, tuple[float, ...]] = {}
+        # For each rule that it may mean: whether it has the rule's bounds, and whether rounded.
+        fits: dict[Rule, tuple[bool, bool]] = {}
         for rule in filter(partial(self._has_same_outcome, citation), alike):
             sides = [_pairs(*side) for side in self._sides(citation, rule)]
-            if share := min(overlap(pairs, self._schema) for pairs in sides):
-                off = [offset for pairs in sides for pair in pairs for offset in offsets(*pair)]
-                # Rules whose bounds round to the cited ones come first; then by patients in common.
-                rounds_to_it = max(off, default=0) <= 0.5 + 1e-9
-                fits[rule] = (0, sum(off)) if rounds_to_it else (1, -share, sum(off))
+            if all(overlap(pairs, self._schema) for pairs in sides):
+                pairs = [*chain(*sides)]
+                fits[rule] = all(starmap(says_exactly, pairs)), all(starmap(rounds_to, pairs))
         # If rules for both outcomes fit, the citation does not say which one it means.
-        return min(fits, key=fits.__getitem__) if len({x.outcome for x in fits}) == 1 else None
+        if len({rule.outcome for rule in fits}) != 1:
+            return None
+        closest = max(fits.values())
+        return self._nearest(text, [rule for rule in fits if fits[rule] == closest])[0]
 
     def _describes(self, citation: ParsedCitation, rule: Rule) -> bool:
         """Whether all that is written beside an id is true of that rule. It may be incomplete."""

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ruledx.agent.parsing.conditions import Bound, CitedCondition
@@ -36,11 +36,13 @@ def overlap(pairs: Iterable[Pair], schema: Schema) -> float:
     return share if altered >= _MIN_IF_ALTERED and share >= _MIN_IF_ROUNDED else 0.0
 
 
-def offsets(cited: CitedCondition, real: Condition) -> Iterator[float]:
-    """Each cited bound's error, in units of its last digit. Up to 0.5 is rounding."""
-    for bound, value in ((cited.low, real.low), (cited.high, real.high)):
-        if value is not None and bound.step and not (real.skips_zero and value == 0):
-            yield abs(bound.value - value) / bound.step
+def rounds_to(cited: CitedCondition, real: Condition) -> bool:
+    """Whether each cited bound is the rule's, to the nearest last digit written."""
+    return all(
+        abs(bound.value - value) <= bound.step * (0.5 + 1e-9)
+        for bound, value in ((cited.low, real.low), (cited.high, real.high))
+        if value is not None and bound.step and not (real.skips_zero and value == 0)
+    )
 
 
 def says_exactly(cited: CitedCondition, real: Condition) -> bool:
