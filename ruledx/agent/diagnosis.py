@@ -70,6 +70,12 @@ class Diagnosis:
         return [each.rule_id for each in self.verified if each.rule_id]
 
     @property
+    def has_rejected_citation(self) -> bool:
+        """Whether a winning vote cited a rule that is invented, or that the patient fails."""
+        rejected = Grounding.NOT_IN_LIST, Grounding.DOES_NOT_HOLD
+        return any(each.status in rejected for each in self.citations)
+
+    @property
     def split(self) -> bool:
         """Whether votes went to both outcomes."""
         return {True, False} <= {vote.outcome for vote in self.votes}

@@ -18,7 +18,8 @@ from ruledx.rules.rule_set import RuleSet
 from ruledx.store import run_folder
 
 # Raised when the same rules and replies give other results, so that older runs still replay.
-# 2: no verdict for a patient with no value, and the flag for missing values.
+# 2: no verdict for a patient with no value; flags for missing values and rejected citations;
+# only a plain answer is a vote; similarity chooses a citation's rule.
 RESULTS_VERSION = 2
 # Past this, the last digits of a risk depend on the processor.
 _DECIMALS = 10
@@ -91,6 +92,8 @@ def results_table(
             final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
         )
         flags["no verified citation"] = citable & (reasons == "")
+        if version >= 2:
+            flags["rejected citation"] = np.array([x.has_rejected_citation for x in diagnoses])
         vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
     if version >= 2:
         flags["missing values could turn the verdict"] = could_turn(rules, features)

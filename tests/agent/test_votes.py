@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from pydantic import TypeAdapter
 
+import ruledx
 from ruledx import Agent
 from ruledx.agent.diagnosis import Grounding, grounding_shares
 from ruledx.errors import RuledxError
@@ -54,6 +55,17 @@ def test_a_verdict_needs_a_majority_of_the_votes_asked_for(votes, verdict, share
     [diagnosis] = diagnose(*(answer(vote, "R1") for vote in votes))
     assert (diagnosis.verdict, diagnosis.vote_share) == (verdict, share)
     assert bool(diagnosis.citations) == (verdict is not None)
+
+
+@pytest.mark.parametrize(
+    ("winner", "loser", "flagged"),
+    [("R99", "R4", True), ("R6", "R4", True), ("R4", "R4", False), ("R3", "R99", False)],
+)
+def test_a_good_citation_does_not_hide_a_rejected_one(winner, loser, flagged, tmp_path):
+    replies = answer("1", "R1"), answer("1", "R1", winner), answer("0", loser)
+    agent = Agent(lambda request: replies[request.vote], votes=3)
+    run = ruledx.diagnose(RULES, pd.DataFrame([PATIENT]), agent=agent, out=tmp_path)
+    assert ("rejected citation" in run.results["review"].iloc[0]) == flagged
 
 
 def test_an_unusable_reply_is_asked_for_again_a_bounded_number_of_times():

@@ -134,7 +134,9 @@ def test_review_names_each_reason_to_look_again(data, ruledx_command, tmp_path):
         few = ["--votes", 3, "--concurrency", 1, "--limit", 2, "--out", tmp_path]
         ruledx_command("run", data, *TARGET, *server.options, *few)
     first, second = predictions(tmp_path).itertuples()
-    assert first.review == "split vote; model disagrees with the rules; no verified citation"
+    assert first.review == (
+        "split vote; model disagrees with the rules; no verified citation; rejected citation"
+    )
     assert (second.verdict, second.review) == ("", "undecided")
     assert stored(tmp_path, "metrics.json")["models"]["agent"]["undecided"] == 1
 
