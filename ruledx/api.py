@@ -233,6 +233,8 @@ def write_report(run: RunFolder | str | Path, *, plots: str | Sequence[str] = ()
 def replay(run: RunFolder | str | Path) -> RunFolder:
     """Work a run's results out again from its folder, and raise RuledxError if they differ.
 
+    A run of an earlier version keeps its votes. A DataWarning names those now read differently.
+
     Parameters
     ----------
     run : RunFolder or its path

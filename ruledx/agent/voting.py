@@ -46,15 +46,9 @@ class PatientVotes(Poll[ParsedReply]):
         return parsed.problem if parsed.outcome is None else parsed
 
     def diagnosis(self, checker: CitationChecker) -> Diagnosis:
-        """A verdict needs more than half of the votes asked for, not just of the usable ones."""
         ids_shown = any(re.search(RULE_ID, message.content) for message in self._messages)
         votes = tuple(self._vote(vote, checker, ids_shown) for vote in range(len(self._replies)))
-        counts = Counter(vote.outcome for vote in votes)
-        verdict = next((side for side in (True, False) if counts[side] * 2 > len(votes)), None)
-        usable = counts[True] + counts[False]
-        share = counts[True] / usable if usable else None
-        winners = [vote for vote in votes if verdict is not None and vote.outcome == verdict]
-        return Diagnosis(str(self.case.patient), verdict, share, votes, _merge_citations(winners))
+        return tally(str(self.case.patient), votes)
 
     def _vote(self, vote: int, checker: CitationChecker, ids_shown: bool) -> Vote:
         replies, last = tuple(self._replies[vote]), self.answers[vote]
@@ -67,6 +61,16 @@ class PatientVotes(Poll[ParsedReply]):
             for text in last.citations
         )
         return Vote(last.outcome, encodable(last.reason), citations, replies)
+
+
+def tally(patient: str, votes: tuple[Vote, ...]) -> Diagnosis:
+    """A verdict needs more than half of the votes asked for, not just of the usable ones."""
+    counts = Counter(vote.outcome for vote in votes)
+    verdict = next((side for side in (True, False) if counts[side] * 2 > len(votes)), None)
+    usable = counts[True] + counts[False]
+    share = counts[True] / usable if usable else None
+    winners = [vote for vote in votes if verdict is not None and vote.outcome == verdict]
+    return Diagnosis(patient, verdict, share, votes, _merge_citations(winners))
 
 
 def _merge_citations(votes: Sequence[Vote]) -> tuple[Citation, ...]:

@@ -25,6 +25,7 @@ from ruledx.cli.options import (
 from ruledx.cli.output import follow_jobs, say, show
 from ruledx.errors import RuledxError
 from ruledx.jobs.options import DiagnoseOptions, MineOptions, RunOptions
+from ruledx.options import Options
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
@@ -117,11 +118,16 @@ def replay(run: Path) -> None:
 
     Reads every stored reply again, with no request and no key, and changes nothing.
     """
-    from ruledx.report.blocks import Paragraph
+    from ruledx.jobs.replay import Replay
+    from ruledx.report.blocks import Bullets, Paragraph
     from ruledx.report.summary import result_blocks
+    from ruledx.store.run_folder import RunFolder
 
     follow_jobs()
-    show([*result_blocks(api.replay(run)), Paragraph("The replay gave identical results.")])
+    job = Replay(Options(), None, RunFolder(run))
+    show([*result_blocks(job.execute()), Paragraph(job.summary)])
+    if job.changes:
+        show([Bullets(list(map(str, job.changes)))])
 
 
 @click.command()

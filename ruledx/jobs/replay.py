@@ -2,30 +2,41 @@
 
 import filecmp
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from ruledx.agent.agent import Agent, cases
+from ruledx.agent.diagnosis import Diagnoses
+from ruledx.agent.grounding.checker import CitationChecker
+from ruledx.agent.identity import AgentIdentity
+from ruledx.agent.rereading import ChangedVote, SavedVotes
 from ruledx.data.schema import Finding
+from ruledx.data.words import counted
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import Score, score
 from ruledx.jobs.job import Job
-from ruledx.jobs.results import predict, save_results
+from ruledx.jobs.results import RESULTS_VERSION, predict, save_results
 from ruledx.options import Options
+from ruledx.prompts.template import Template
 from ruledx.store.run_folder import DIAGNOSES, METRICS, PREDICTIONS, RunFolder
+
+_IN_A_WARNING = 10
 
 
 @dataclass(eq=False)
 class Replay(Job[Options, RunFolder]):
     """Works the results out again from rules, patients and raw replies.
 
-    LightGBM's risks are taken as stored.
+    LightGBM's risks are taken as stored. So are the votes of an earlier version, which read replies
+    in another way; those that are now read differently are kept in `changes`.
     """
 
     run: RunFolder
+    changes: list[ChangedVote] = field(default_factory=list)
 
     def check(self) -> Iterable[Finding]:
         return ()
@@ -34,11 +45,7 @@ class Replay(Job[Options, RunFolder]):
         run, patients, diagnoses = self.run, self.run.cohort, None
         self.caveats.append(run.rules.search.caveat)
         if run.agent_identity and run.template:
-            agent = Agent.replaying(run.agent_identity, run.template)
-            with self.stage("Reading the saved replies", total=len(patients)) as advance:
-                diagnoses = agent.ask(
-                    cases(run.rules, run.patients), run.transcript, progress=advance
-                )
+            diagnoses = self._diagnoses(run.agent_identity, run.template)
         version = run.info.results_version
         models = predict(run.rules, patients, diagnoses, run.lightgbm, version)
         names = [PREDICTIONS] if diagnoses is None else [PREDICTIONS, DIAGNOSES]
@@ -51,12 +58,51 @@ class Replay(Job[Options, RunFolder]):
         ):
             changed.append(METRICS)
         if changed or lost:
-            raise RuledxError(
-                f"The replay differs from {', '.join(changed + lost)} in {run.path}. A file was "
-                "edited, or the run is from another version: it was made by ruledx "
-                f"{run.info.versions.get('ruledx')}."
-            )
+            raise self._differs(*changed, *lost)
+        if self.changes:
+            first = "; ".join(map(str, self.changes[:_IN_A_WARNING]))
+            self.caveats.append(f"{self.summary} {first}. `ruledx replay` lists them all.")
         return run
+
+    @property
+    def summary(self) -> str:
+        if not self.changes:
+            return "The replay gave identical results."
+        return (
+            "The stored results follow from the stored votes, and are kept. An earlier ruledx made "
+            f"this run, and this one reads {counted(len(self.changes), 'vote')} differently:"
+        )
+
+    def _diagnoses(self, identity: AgentIdentity, template: Template) -> Diagnoses:
+        run, agent = self.run, Agent.replaying(identity, template)
+        asked = cases(run.rules, run.patients)
+        with self.stage("Reading the saved replies", total=len(run.patients)) as advance:
+            if run.info.results_version >= RESULTS_VERSION:
+                return agent.ask(asked, run.transcript, progress=advance)
+            if len(run.diagnoses) != len(run.patients):
+                raise self._differs(DIAGNOSES)
+            checker = CitationChecker(run.rules)
+
+            def compare(votes: SavedVotes) -> list[ChangedVote]:
+                advance()
+                now = votes.diagnosis(checker)
+                if not votes.account_for_stored(now):
+                    raise self._differs(DIAGNOSES, run.transcript.name)
+                return list(votes.changes(now))
+
+            saved = (
+                SavedVotes(case, identity, template, stored)
+                for case, stored in zip(asked, run.diagnoses, strict=True)
+            )
+            self.changes = list(chain(*agent.poll(saved, run.transcript, compare)[0]))
+        return Diagnoses(run.diagnoses)
+
+    def _differs(self, *names: str) -> RuledxError:
+        return RuledxError(
+            f"The replay differs from {', '.join(names)} in {self.run.path}. A file was edited, or "
+            "the run is from another version: it was made by ruledx "
+            f"{self.run.info.versions.get('ruledx')}."
+        )
 
 
 def _same(first: Score, second: Score) -> bool:
