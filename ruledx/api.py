@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ruledx.errors import RuledxError
 from ruledx.jobs.options import (
     AuditOptions,
     BenchmarkOptions,
@@ -66,7 +67,7 @@ def run(
     """
     from ruledx.jobs.run import Run
 
-    job = Run(RunOptions(**options), out, agent, data, test)
+    job = Run(RunOptions(**options), out, _agent(agent), data, test)
     finished = _open(job.execute())
     with job.stage("Writing the report"):
         write_report(finished)
@@ -123,7 +124,7 @@ def dictionary(
     """
     from ruledx.jobs.dictionary import Draft
 
-    return Draft(DictionaryOptions(**options), out, agent, data).execute()
+    return Draft(DictionaryOptions(**options), out, _agent(agent), data).execute()
 
 
 @documents(DiagnoseOptions)
@@ -157,7 +158,7 @@ def diagnose(
     from ruledx.jobs.diagnose import Diagnose
 
     return _open(
-        Diagnose(DiagnoseOptions(**options), out, agent, _rules(rules), patients).execute()
+        Diagnose(DiagnoseOptions(**options), out, _agent(agent), _rules(rules), patients).execute()
     )
 
 
@@ -273,7 +274,7 @@ def serve(
     from ruledx.server.app import create_app, listen
 
     rules = _rules(run)
-    if agent is not None:
+    if agent := _agent(agent):
         agent.check()
         agent.template.check(rules)
     return listen(create_app(rules, Path(run).resolve().name, agent), port)
@@ -334,9 +335,14 @@ def compare(
     >>> found.table["name"].tolist()
     ['rules alone', 'evidence', 'no-rules']
     """
+    from ruledx.agent.client.endpoint import check_own_keys
     from ruledx.jobs.lab.compare import Comparison
     from ruledx.report.lab.compare import write_comparison
 
+    if isinstance(agents, str) or not isinstance(agents, Iterable):
+        raise RuledxError("agents must be a list, as in agents=[ruledx.Agent(model), ...].")
+    agents = [_required(each) for each in agents]
+    check_own_keys(each.endpoint for each in agents if each.endpoint)
     result = Comparison(CompareOptions(**options), out, None, agents, data, test).execute()
     write_comparison(result)
     return result
@@ -366,7 +372,7 @@ def audit(
     from ruledx.jobs.lab.audit import Audit
     from ruledx.report.lab.audit import write_audit
 
-    result = Audit(AuditOptions(**options), out, agent, _open(run)).execute()
+    result = Audit(AuditOptions(**options), out, _required(agent), _open(run)).execute()
     write_audit(result)
     return result
 
@@ -399,7 +405,7 @@ def benchmark(
     from ruledx.jobs.benchmark.job import Benchmark
     from ruledx.report.benchmark import write_benchmark
 
-    result = Benchmark(BenchmarkOptions(**options), out, agent, data).execute()
+    result = Benchmark(BenchmarkOptions(**options), out, _agent(agent), data).execute()
     write_benchmark(result)
     return result
 
@@ -434,9 +440,24 @@ def reproduce(
     from ruledx.jobs.studies.job import Reproduction
     from ruledx.report.study import write_study
 
-    result = Reproduction(ReproduceOptions(**options), out, agent, study, data).execute()
+    result = Reproduction(ReproduceOptions(**options), out, _agent(agent), study, data).execute()
     write_study(result)
     return result
+
+
+def _agent(agent: object) -> Agent | None:
+    return None if agent is None else _required(agent)
+
+
+def _required(agent: object) -> Agent:
+    from ruledx.agent.agent import Agent
+
+    if not isinstance(agent, Agent):
+        raise RuledxError(
+            f"An agent must be an Agent; got {type(agent).__name__}. "
+            "Write ruledx.Agent(model), where model is a name or a function."
+        )
+    return agent
 
 
 def _open(run: RunFolder | str | Path) -> RunFolder:

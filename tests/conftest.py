@@ -15,7 +15,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 def _forget_models_and_keys():
     for name in list(os.environ):
-        if name.startswith("OPENAI_") or name in ("RULEDX_MODEL", "RULEDX_API_KEY"):
+        if name.startswith(("OPENAI_", "RULEDX_API_KEY")) or name == "RULEDX_MODEL":
             del os.environ[name]
 
 

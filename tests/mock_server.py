@@ -92,6 +92,13 @@ def error(status, message="", *, headers=None, **details):
     return Response({"error": {"message": message, **details}}, status, headers or {})
 
 
+def reasoning(body, text, field="reasoning_content"):
+    """A reply with no content."""
+    response = completion(body, "")
+    response.content["choices"][0]["message"][field] = text
+    return response
+
+
 # Faults that asking again gets past.
 FAILURES = {
     "408": lambda body: error(408, "Request timeout"),
@@ -107,6 +114,11 @@ FAILURES = {
     "bare string": lambda body: Response("ok"),
     "broken JSON": lambda body: Response(b'{"choices": [{"mess'),
     "no choices": lambda body: Response({"choices": []}),
+    "error in a 200": lambda body: error(
+        200, "Provider returned error", code=502, metadata={"raw": "upstream timed out"}
+    ),
+    "error as the finish": lambda body: completion(body, follow_rules(body), finish="error"),
+    "aborted": lambda body: completion(body, follow_rules(body), finish="abort"),
 }
 GARBLED = {
     "empty": lambda body: "",
@@ -118,6 +130,9 @@ GARBLED = {
     "length": lambda body: completion(body, follow_rules(body), finish="length"),
     "filtered prompt": lambda body: error(400, "Filtered", code="content_filter"),
     "filter": lambda body: completion(body, follow_rules(body), finish="content_filter"),
+    "moderation": lambda body: error(403, "Flagged", code=403, metadata={"reasons": ["self-harm"]}),
+    "invalid JSON": lambda body: error(400, "Failed to generate JSON", code="json_validate_failed"),
+    "thoughts": lambda body: reasoning(body, f"Perhaps {follow_rules(body)}, but let me check."),
 }
 
 

@@ -32,7 +32,14 @@ def test_a_function_documents_each_option_of_its_command(names):
     command = main
     for name in names:
         command = command.get_command(click.Context(main), name)
-    of_the_agent = {"model", "models", "templates", "dry_run", *AgentOptions.model_fields}
+    of_the_agent = {
+        "model",
+        "models",
+        "servers",
+        "templates",
+        "dry_run",
+        *AgentOptions.model_fields,
+    }
     for name in {parameter.name for parameter in command.params} - of_the_agent:
         assert f"\n{name} : " in inspect.getdoc(FUNCTIONS[names])
 

@@ -21,6 +21,7 @@ from ruledx.agent.client.retrying import RequestBudget, RetryingClient
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
 from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.identity import AgentIdentity, function_name
+from ruledx.agent.notes import NoUsableReply
 from ruledx.agent.options import AgentOptions
 from ruledx.agent.plan import Plan, make_plan
 from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
@@ -29,6 +30,7 @@ from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes
 from ruledx.data.cohort import has_values, patient_values
 from ruledx.data.columns.reader import conform
+from ruledx.data.words import shell_word
 from ruledx.errors import RuledxError
 from ruledx.options import documents
 from ruledx.prompts.template import Template, load_template
@@ -76,7 +78,12 @@ class Agent:
     False
     """
 
-    def __init__(self, model: str | ModelFunction, **options: Any) -> None:
+    def __init__(self, model: str | ModelFunction | None = None, **options: Any) -> None:
+        if not (isinstance(model, str) or callable(model)):
+            raise RuledxError(
+                "The model must be a name, as in Agent('llama3.2', base_url=...), or a function "
+                f"from a Request to text; got {type(model).__name__}."
+            )
         self.options = given = AgentOptions(**options)
         self.template = load_template(given.template)
         self._model, self._budget = model, RequestBudget(given.max_requests)
@@ -113,19 +120,22 @@ class Agent:
     def from_identity(cls, stored: AgentIdentity, template: Template, **given: Any) -> Self:
         """A live agent with a stored run's settings, except for those `given`.
 
-        Anyone may have written the folder, so it cannot choose where patients' values are sent.
-        Unless its server is on this machine, the user must name the model and the server again.
+        Anyone may have written the folder, and a server on this machine may send requests on to a
+        cloud. So the user must name the model, and any server that is elsewhere or would get a key.
         """
-        local = stored.is_local
-        elsewhere = not local and stored.server not in (None, Endpoint.find(None).shown)
-        named = given.pop("model", None) or (local and stored.model)
-        if not named or (elsewhere and isinstance(named, str) and not given.get("base_url")):
-            server = f" --base-url {stored.server}" if elsewhere else ""
+        usual = stored.server in (None, Endpoint.find(None).shown)
+        kept = not usual and stored.is_local and not Endpoint.find(stored.server).key
+        named = given.pop("model", None)
+        if not named or not (usual or kept or callable(named) or given.get("base_url")):
+            server = "" if usual else f" --base-url {shell_word(str(stored.server))}"
             raise RuledxError(
-                f"Name the model to ask. For the run's own, add: --model {stored.model}{server}"
+                "Name the model to ask. For the run's own, add: "
+                f"--model {shell_word(stored.model)}{server}"
             )
-        options = stored.model_dump(exclude={"model", "server", "template"})
-        options |= {"base_url": stored.server if local else None, "template": template}
+        options = stored.model_dump(include={"votes", "seed", "params"})
+        # A schema that was on by default must stay one that a server may refuse.
+        options |= {} if stored.json_schema else {"json_schema": False}
+        options |= {"base_url": stored.server if kept else None, "template": template}
         return cls(named, **options | given)
 
     @property
@@ -135,6 +145,10 @@ class Agent:
     @property
     def votes(self) -> int:
         return self._identity.votes
+
+    @property
+    def endpoint(self) -> Endpoint | None:
+        return self._source if isinstance(self._source, Endpoint) else None
 
     def __repr__(self) -> str:
         return f"Agent({self.model!r}, template={self.template.name!r}, votes={self.votes})"
@@ -217,11 +231,13 @@ class Agent:
         *,
         repeat: int = 0,
         progress: Callable[[], None] | None = None,
+        must_answer: bool = False,
     ) -> Diagnoses:
         """Replies found in `transcript` are used, and new ones added to it as they arrive.
 
         Another `repeat` gets fresh replies to the same prompts. `progress` is called once for
-        each patient.
+        each patient. It stops if the first ten patients get no usable reply; with `must_answer`,
+        also if there are fewer and none gets one.
         """
         checker = None
 
@@ -233,7 +249,12 @@ class Agent:
                 progress()
             return votes.diagnosis(checker)
 
-        return Diagnoses(*self.poll(self._patient_votes(cases, repeat), transcript, conclude))
+        polls = self._patient_votes(cases, repeat)
+        try:
+            return Diagnoses(*self.poll(polls, transcript, conclude, must_answer))
+        except NoUsableReply as error:  # a job may ask several
+            asked = f"{self.model} with the template {self.template.name}"
+            raise NoUsableReply(f"{error} (This was {asked}.)") from None
 
     def plan(
         self, cases: Iterable[Case], transcript: Path | str | None = None, *, repeat: int = 0
@@ -246,13 +267,15 @@ class Agent:
         polls: Iterable[AnyPoll],
         transcript: Path | str | None,
         conclude: Callable[[AnyPoll], Result],
+        must_answer: bool = False,
     ) -> tuple[list[Result], Usage, int]:
         """Ask any questions: what each concludes, their usage, and the requests sent this time."""
         can_send, concurrency = self._can_send(), self.options.concurrency
         client = RetryingClient(self._connect, self._budget, concurrency)
         with Transcript.open(transcript, write=can_send) as stored:
             scheduler = VoteScheduler(client, stored, conclude)
-            results = scheduler.run(with_saved_replies(polls, stored), concurrency, can_send)
+            polls = with_saved_replies(polls, stored)
+            results = scheduler.run(polls, concurrency, can_send, must_answer)
         return results, scheduler.usage, client.sent
 
     def plan_polls(self, polls: Iterable[Poll[Any]], transcript: Path | str | None) -> Plan:
@@ -283,4 +306,9 @@ class Agent:
         self._source.check_key()
         from ruledx.agent.client.openai_model import OpenAIModel
 
-        return OpenAIModel(self._source, self.options.timeout, self.options.concurrency)
+        options = self.options
+        # --seed is also the seed of the split, so giving it is not asking for this parameter.
+        own = {"store", "seed"} | (set() if "json_schema" in options.given else {"response_format"})
+        return OpenAIModel(
+            self._source, options.timeout, options.concurrency, own - self._params.keys()
+        )

@@ -102,6 +102,12 @@ class Usage:
     last: str | None = None
     # How many replies were no vote for each reason.
     problems: Mapping[str, int] = field(default_factory=dict)
+    # The servers' names for their software, and what they refused and requests then went without.
+    fingerprints: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    # The votes that got no reply, and one of the failures.
+    lost: int = 0
+    failure: str = ""
 
     @property
     def tokens(self) -> int:
@@ -121,6 +127,10 @@ class Usage:
             min(filter(None, (self.first, other.first)), default=None),
             max(filter(None, (self.last, other.last)), default=None),
             dict(sorted((Counter(self.problems) + Counter(other.problems)).items())),
+            tuple(sorted({*self.fingerprints, *other.fingerprints})),
+            tuple(sorted({*self.refused, *other.refused})),
+            self.lost + other.lost,
+            max(self.failure, other.failure),
         )
 
 

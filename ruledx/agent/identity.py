@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, JsonValue
 
+from ruledx.agent.client import services
 from ruledx.agent.client.endpoint import Endpoint
 from ruledx.errors import RuledxError
 from ruledx.files import Record
@@ -36,17 +37,26 @@ class AgentIdentity(Record):
 
     @cached_property
     def is_local(self) -> bool:
+        """Whether the server is on this machine. It may still send requests on."""
         try:
             return self.server is not None and Endpoint.find(self.server).is_loopback
         except RuledxError:  # a key in its host was hidden, so it is no longer an address
             return False
+
+    @cached_property
+    def routing(self) -> dict[str, object]:
+        return services.routing(self.server, self.params)
+
+    @property
+    def cautions(self) -> list[str]:
+        return list(services.cautions(self.model, self.server, self.params))
 
     def body(self, messages: Sequence[Message], schema: object) -> dict[str, object]:
         """Only what the user set is sent: many models refuse `n`, `temperature` or a token cap."""
         body: dict[str, object] = {
             "model": self.model,
             "messages": [{"role": each.role, "content": each.content} for each in messages],
-            # Otherwise a project's logging setting may keep the patient's values.
+            # Otherwise an OpenAI project's logging setting may keep the patient's values.
             "store": False,
         }
         if schema is not None and self.json_schema:

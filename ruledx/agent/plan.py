@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,7 +20,7 @@ class Plan:
     """The requests that are not yet on disk, if every reply is usable. Plans can be added."""
 
     model: str
-    # None for a function.
+    # None for a function. In a sum of plans, `model` and `url` name each one.
     url: str | None
     patients: int = 0
     requests: int = 0
@@ -29,20 +28,26 @@ class Plan:
     saved: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    # In US dollars, with no discount for caching; None if the price is not known.
+    # In US dollars, with no discount for caching; None if no price is known.
     cost: float | None = 0.0
     first_request: Mapping[str, Any] | None = None
+    # The models that `cost` leaves out.
+    unpriced: tuple[str, ...] = ()
 
     def __add__(self, other: Self) -> Self:
+        cost = (self.cost or 0.0) + (other.cost or 0.0)
+        unpriced = tuple(dict.fromkeys(self.unpriced + other.unpriced))
         return replace(
             self if self.first_request else other,
-            model=", ".join(dict.fromkeys([*self.model.split(", "), other.model])),
+            model=_joined(self.model, other.model),
+            url=_joined(self.url, other.url) or None,
             patients=max(self.patients, other.patients),
             requests=self.requests + other.requests,
             saved=self.saved + other.saved,
             prompt_tokens=self.prompt_tokens + other.prompt_tokens,
             completion_tokens=self.completion_tokens + other.completion_tokens,
-            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+            cost=None if unpriced and not cost else cost,
+            unpriced=unpriced,
         )
 
 
@@ -58,6 +63,7 @@ def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
             requests += len(needed)
             schema = json.dumps(request.body.get("response_format", ""))
             tokens += len(needed) * len(_TOKEN.findall(request.text + schema))
+    cost = _cost(identity, requests, tokens) if requests else 0.0
     return Plan(
         identity.model,
         identity.server and f"{identity.server}/chat/completions",
@@ -66,19 +72,26 @@ def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
         saved,
         tokens,
         requests * _REPLY_TOKENS,
-        _cost(identity, requests, tokens) if requests else 0.0,
+        cost,
         first,
+        (identity.model,) if cost is None else (),
     )
 
 
+def _joined(names: str | None, name: str | None) -> str:
+    return ", ".join(dict.fromkeys(filter(None, [*(names or "").split(", "), name])))
+
+
 def _cost(identity: AgentIdentity, requests: int, prompt_tokens: int) -> float | None:
-    """From the list bundled with genai-prices: this server's price, or else the model maker's."""
+    """From the list bundled with genai-prices: this server's price, and never another's."""
+    if identity.server is None or identity.is_local:
+        return None
     from genai_prices import Usage, calc_price
 
     # Priced a request at a time, since some rates rise with the size of a request.
     usage = Usage(input_tokens=prompt_tokens // requests, output_tokens=_REPLY_TOKENS)
-    for server in (identity.server, None) if identity.server else ():
-        with suppress(LookupError):
-            price = calc_price(usage, identity.model, provider_api_url=server)
-            return float(price.total_price) * requests
-    return None
+    try:
+        price = calc_price(usage, identity.model, provider_api_url=identity.server)
+    except LookupError:
+        return None
+    return float(price.total_price) * requests

@@ -36,8 +36,11 @@ class Poll(ABC, Generic[Answer]):
         self._seed, self._repeat = identity.seed, repeat
         self._body = identity.body(messages, schema)
         self.key = _digest(_digest(identity.server, self._body, identity.seed, repeat), subject)
+        # It chooses who may answer, and not what is asked, so it is no part of the key.
+        self._body |= identity.routing
         self.lines: list[TranscriptLine] = []
-        # Both by vote.
+        # All by vote.
+        self._lost: dict[int, TranscriptLine] = {}
         self.answers: list[Answer | None] = [None] * identity.votes
         self._replies: list[list[RawReply]] = [[] for _ in range(identity.votes)]
 
@@ -49,6 +52,10 @@ class Poll(ABC, Generic[Answer]):
         if not 0 <= line.vote < len(self._replies):
             return
         self.lines.append(line)
+        if line.kind == "void" and not self.is_answered:
+            self._replies, self._lost = [[] for _ in self._replies], {}
+        if line.kind == "lost":
+            self._lost.setdefault(line.vote, line)
         if line.kind == "reply" and not self.is_settled(line.vote):
             read = line.problem or self.read(line.text)
             self.answers[line.vote], problem = (None, read) if isinstance(read, str) else (read, "")
@@ -66,20 +73,32 @@ class Poll(ABC, Generic[Answer]):
             attempt=request.attempt,
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(seconds, 3),
-            seed=request.body.get("seed"),
+            seed=None if "seed" in reply.refused else request.body.get("seed"),
             **asdict(replace(reply, text=encodable(reply.text))),
         )
         # A poll's requests differ only in their seed, so the body is written once.
         transcript.append(line, None if self.lines else self._body)
         self.add(line)
 
+    @property
+    def is_answered(self) -> bool:
+        return any(answer is not None for answer in self.answers)
+
+    @property
+    def unusable(self) -> list[RawReply]:
+        return [each for replies in self._replies for each in replies if each.problem]
+
+    @property
+    def failures(self) -> list[str]:
+        """Why each lost vote was given up."""
+        return [line.problem for vote in self.unsettled if (line := self.lost(vote))]
+
     def is_settled(self, vote: int) -> bool:
         return self.answers[vote] is not None or len(self._replies[vote]) >= MAX_REPLIES
 
     def lost(self, vote: int) -> TranscriptLine | None:
         """The failure at which an unsettled vote was given up, if it was."""
-        given_up = (each for each in self.lines if (each.kind, each.vote) == ("lost", vote))
-        return None if self.is_settled(vote) else next(given_up, None)
+        return None if self.is_settled(vote) else self._lost.get(vote)
 
     @property
     def unsettled(self) -> list[int]:
@@ -95,9 +114,14 @@ class Poll(ABC, Generic[Answer]):
 
     @property
     def usage(self) -> Usage:
-        problems = Counter(e.problem for replies in self._replies for e in replies if e.problem)
-        unusable = Usage(unusable=problems.total(), problems=problems)
-        return sum((line.usage for line in self.lines), unusable)
+        problems, failures = Counter(each.problem for each in self.unusable), self.failures
+        wasted = Usage(
+            unusable=problems.total(),
+            problems=problems,
+            lost=len(failures),
+            failure=max(failures, default=""),
+        )
+        return sum((line.usage for line in self.lines), wasted)
 
 
 def with_saved_replies(polls: Iterable[AnyPoll], transcript: Transcript) -> Iterator[AnyPoll]:

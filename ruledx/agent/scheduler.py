@@ -6,38 +6,73 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Generic, TypeVar
 
-from ruledx.agent.client.model import RequestLimitReached
+from ruledx.agent.client.model import Reply, RequestLimitReached
 from ruledx.agent.client.retrying import RetryingClient
 from ruledx.agent.diagnosis import Usage
+from ruledx.agent.notes import NoUsableReply, no_usable_reply
 from ruledx.agent.poll import AnyPoll
 from ruledx.agent.transcript import Transcript
 
 # After an error, replies that are already paid for get this long to arrive.
 _GRACE_SECONDS = 2.0
+# If this many polls begin with no usable reply, the fault is taken to be the same for all.
+_TRIAL_POLLS = 10
 Result = TypeVar("Result")
 
 
 class VoteScheduler(Generic[AnyPoll, Result]):
-    """Shares out the votes that are still needed among workers, and concludes each poll."""
+    """Shares out the votes that are still needed among workers, and concludes each poll.
+
+    If a vote fails before any has worked, the fault may be that patient's or everyone's. So the
+    next few polls get one vote each, and their other votes wait for a usable reply.
+    """
 
     def __init__(
         self, client: RetryingClient, transcript: Transcript, conclude: Callable[[AnyPoll], Result]
     ) -> None:
         self._client, self._transcript, self._conclude = client, transcript, conclude
-        # Both by the poll's position.
+        # All by the poll's position. A poll counts as failed only before the first usable reply.
         self._votes_left: dict[int, int] = {}
         self._results: dict[int, Result] = {}
+        self._failed: dict[int, AnyPoll] = {}
+        self._waiting: list[tuple[int, AnyPoll, int]] = []
+        self._answered = False
         self.usage = Usage()
         self._interrupted = threading.Event()
 
-    def run(self, polls: Iterable[AnyPoll], concurrency: int, can_send: bool) -> list[Result]:
-        _run_in_own_loop(self._run(self._jobs(polls, can_send), concurrency), self._interrupted)
+    def run(
+        self, polls: Iterable[AnyPoll], concurrency: int, can_send: bool, must_answer: bool
+    ) -> list[Result]:
+        work = self._run(self._queue(polls, can_send), concurrency, must_answer)
+        _run_in_own_loop(work, self._interrupted)
         return [self._results[position] for position in range(len(self._results))]
 
-    async def _run(self, jobs: Iterator[tuple[int, AnyPoll, int]], concurrency: int) -> None:
-        workers = [asyncio.create_task(self._work(jobs)) for _ in range(concurrency)]
+    @property
+    def _in_doubt(self) -> bool:
+        return bool(self._failed) and not self._answered
+
+    async def _run(
+        self, queue: Iterator[tuple[int, AnyPoll, list[int]]], concurrency: int, must_answer: bool
+    ) -> None:
+        try:
+            await self._share_out(self._on_trial(queue), concurrency)
+            if self._in_doubt and len(self._failed) >= _TRIAL_POLLS:
+                raise self._give_up()
+            rest = ((position, poll, vote) for position, poll, votes in queue for vote in votes)
+            await self._share_out(chain(self._waiting.copy(), rest), concurrency, last=True)
+            replied = any(poll.unusable for poll in self._failed.values())
+            if self._in_doubt and (must_answer or not replied):
+                raise self._give_up()
+        finally:
+            await self._client.close()
+
+    async def _share_out(
+        self, jobs: Iterator[tuple[int, AnyPoll, int]], concurrency: int, last: bool = False
+    ) -> None:
+        workers = [asyncio.create_task(self._work(jobs, last)) for _ in range(concurrency)]
         try:
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
             errors = [error for worker in done if (error := worker.exception())]
@@ -50,34 +85,76 @@ class VoteScheduler(Generic[AnyPoll, Result]):
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-            await self._client.close()
 
-    async def _work(self, jobs: Iterator[tuple[int, AnyPoll, int]]) -> None:
-        for position, votes, vote in jobs:
-            record = partial(votes.record, self._transcript)
-            while not votes.is_settled(vote):
-                if not await self._client.send(votes.request(vote), votes.key, record):
+    async def _work(self, jobs: Iterator[tuple[int, AnyPoll, int]], last: bool) -> None:
+        for position, poll, vote in jobs:
+            record = partial(poll.record, self._transcript)
+            while not poll.is_settled(vote):
+                if not await self._client.send(poll.request(vote), poll.key, record):
                     break
-            self._votes_left[position] -= 1
-            self._finish_if_done(position, votes)
+            self._answered |= poll.is_answered
+            if not self._answered:
+                self._failed[position] = poll
+            if poll.is_settled(vote) or poll.key in self._client.failing or last:
+                self._votes_left[position] -= 1
+                self._finish_if_done(position, poll)
+            else:  # the server may not have been ready
+                self._waiting.append((position, poll, vote))
 
-    def _jobs(self, polls: Iterable[AnyPoll], can_send: bool) -> Iterator[tuple[int, AnyPoll, int]]:
-        """Each vote to ask for: the poll's position, the poll, and the vote's number."""
-        for position, votes in enumerate(polls):
+    def _queue(
+        self, polls: Iterable[AnyPoll], can_send: bool
+    ) -> Iterator[tuple[int, AnyPoll, list[int]]]:
+        """Each poll, with its position and the votes that it needs.
+
+        Those that failed in an earlier run come last, so that they cannot block this one.
+        """
+        failed_before = []
+        for position, poll in enumerate(polls):
             if self._interrupted.is_set():
                 return
-            needed = [vote for vote in votes.unsettled if can_send or not votes.lost(vote)]
-            self._client.has_answered |= any(line.kind == "reply" for line in votes.lines)
+            if poll.is_answered:
+                self._answered = True
+                self._client.answered = self._client.answered or poll.request(0)
+            needed = [vote for vote in poll.unsettled if can_send or not poll.lost(vote)]
             self._votes_left[position] = len(needed)
-            self._finish_if_done(position, votes)
-            yield from ((position, votes, vote) for vote in needed)
+            self._finish_if_done(position, poll)
+            if poll.failures:
+                self._client.failing.add(poll.key)
+            if needed and any(line.kind in ("lost", "void") for line in poll.lines):
+                failed_before.append((position, poll, needed))
+            elif needed:
+                yield position, poll, needed
+        yield from failed_before
 
-    def _finish_if_done(self, position: int, votes: AnyPoll) -> None:
+    def _on_trial(
+        self, queue: Iterator[tuple[int, AnyPoll, list[int]]]
+    ) -> Iterator[tuple[int, AnyPoll, int]]:
+        """The votes to ask for. It ends early if the first polls give no usable reply."""
+        for tried, (position, poll, needed) in enumerate(queue):
+            for vote in needed:
+                # Not always the first vote, since a model function may treat each differently.
+                if self._in_doubt and vote != needed[tried % len(needed)]:
+                    self._waiting.append((position, poll, vote))
+                else:
+                    yield position, poll, vote
+            if self._in_doubt and tried + 1 >= _TRIAL_POLLS:
+                return
+
+    def _give_up(self) -> NoUsableReply:
+        """The replies are made void, so that they cost no vote once the fault is mended."""
+        polls = self._failed.values()
+        replies = [each for poll in polls for each in poll.unusable]
+        failures = [each for poll in polls for each in poll.failures]
+        for poll in polls:
+            poll.record(self._transcript, poll.request(0), "void", Reply(""), 0.0)
+        return no_usable_reply(len(polls), replies, failures)
+
+    def _finish_if_done(self, position: int, poll: AnyPoll) -> None:
         if self._votes_left[position]:
             return
         del self._votes_left[position]
-        self._results[position] = self._conclude(votes)
-        self.usage += votes.usage
+        self._results[position] = self._conclude(poll)
+        self.usage += poll.usage
 
 
 def _run_in_own_loop(work: Coroutine[None, None, None], interrupted: threading.Event) -> None:

@@ -6,21 +6,25 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Annotated, BinaryIO, Self
+
+from pydantic import Strict
 
 from ruledx.agent.diagnosis import Usage
 from ruledx.errors import RuledxError
 from ruledx.files import FORMAT, Record
 from ruledx.private import sole_writer, writable
 
+_MOST_VOID = 1000
 _FILE_START = f'{{"format": {FORMAT}, "key": "'.encode()
 
 
 class TranscriptLine(Record, strict=True):
     # A digest of all that decides the reply: server, request, patient and repeat.
     key: str
-    # "reply"; "failure"; "cut", a reply to a prompt that the server shortened; "probe", a request
-    # that looks for such shortening; or "lost", no request but a note that a vote was given up.
+    # "reply"; "failure"; "cut", a reply to a prompt that the server shortened; or "probe", a
+    # request that tests the server. Two kinds are notes, and no request: "lost", that a vote was
+    # given up; and "void", that the run stopped, and the key's earlier replies do not count.
     kind: str
     patient: str = ""
     vote: int = 0
@@ -36,11 +40,12 @@ class TranscriptLine(Record, strict=True):
     completion_tokens: int = 0
     cached_tokens: int = 0
     fingerprint: str = ""
+    refused: Annotated[tuple[str, ...], Strict(False)] = ()
 
     @property
     def usage(self) -> Usage:
         return Usage(
-            requests=int(self.kind != "lost"),
+            requests=int(self.kind not in ("lost", "void")),
             retries=int(self.kind == "failure"),
             unusable=int(self.kind == "cut"),
             prompt_tokens=self.prompt_tokens,
@@ -51,6 +56,8 @@ class TranscriptLine(Record, strict=True):
             first=self.time,
             last=self.time,
             problems={"answered a cut prompt": 1} if self.kind == "cut" else {},
+            fingerprints=(self.fingerprint,) if self.fingerprint else (),
+            refused=self.refused,
         )
 
 
@@ -96,6 +103,8 @@ class Transcript:
         if self._writer is None:
             return
         stored = {"format": FORMAT, **dict(line), **({"request": request} if request else {})}
+        if not line.refused:
+            del stored["refused"]
         raw = json.dumps(stored).encode() + b"\n"
         try:
             written = 0
@@ -123,11 +132,20 @@ class Transcript:
 
 
 def holds_replies(path: Path | None) -> bool:
-    """Whether a transcript holds a reply, and not only failed requests."""
+    """Whether a transcript holds a reply that counts, and not only failed requests."""
     if path is None or not path.is_file():
         return False
+    replied: set[str] = set()
     with path.open("rb") as file:
-        return any(line and line.kind == "reply" for line in (_parse(raw, path) for raw in file))
+        for line in filter(None, (_parse(raw, path) for raw in file)):
+            if line.kind == "reply":
+                replied.add(line.key)
+            elif line.kind == "void":
+                replied.discard(line.key)
+            # Only a run that has just begun makes its replies void.
+            if len(replied) > _MOST_VOID:
+                break
+    return bool(replied)
 
 
 def _parse(raw: bytes, path: Path | None) -> TranscriptLine | None:

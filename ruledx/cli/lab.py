@@ -88,6 +88,13 @@ def new(file: Path, template: str) -> None:
     help="A language model; also RULEDX_MODEL. Repeatable.",
 )
 @click.option(
+    "--base-url",
+    "servers",
+    multiple=True,
+    metavar="URL",
+    help="An OpenAI-compatible server: one for all the models, or one for each, in their order.",
+)
+@click.option(
     "--template",
     "templates",
     multiple=True,
@@ -95,27 +102,45 @@ def new(file: Path, template: str) -> None:
     help="A prompt. Repeatable.  [default: the four built-ins]",
 )
 @test_option
-@folder_job(CompareOptions, without=("model", "template"))
+@folder_job(CompareOptions, without=("model", "base_url", "template"))
 def compare(
-    models: tuple[str, ...], templates: tuple[str, ...], model_flags: Flags, **flags: Any
+    models: tuple[str, ...],
+    servers: tuple[str, ...],
+    templates: tuple[str, ...],
+    model_flags: Flags,
+    **flags: Any,
 ) -> None:
     """Run several templates or models on the same patients and rules.
 
     With no DATA, uses the demo cohort. Run it again with one more template, and only that
     template's requests are sent.
     """
+    from ruledx.agent.notes import usage_notes
     from ruledx.prompts.template import BUILT_IN
     from ruledx.report.lab.compare import comparison_blocks
 
-    if (first := build_agent(model_flags | ({"model": models[0]} if models else {}))) is None:
+    named = [{"model": model} for model in models] or [{}]
+    if len(set(servers)) == 1:
+        servers = servers[:1] * len(named)
+    if servers and len(servers) != len(named):
+        raise click.UsageError(
+            "It is not clear which model is on which server. Give one --base-url for all the "
+            "models, or one after each --model."
+        )
+    for each, server in zip(named, servers, strict=False):
+        each["base_url"] = server
+    if (first := build_agent(model_flags | named[0])) is None:
         raise click.UsageError("A comparison needs a language model. Name one with --model.")
     # Copies of one agent share its --max-requests.
     agents = [
-        first.replace(model=model, template=template)
-        for model in models or [first.model]
+        first.replace(**each, template=template)
+        for each in named
         for template in templates or BUILT_IN
     ]
-    show(comparison_blocks(api.compare(agents=agents, **flags)))
+    result = api.compare(agents=agents, **flags)
+    show(comparison_blocks(result))
+    for name, row in result.record.agent_rows.items():
+        say(*(f"{name}: {note}" for note in usage_notes(row.usage)))
 
 
 @click.command()
@@ -125,13 +150,16 @@ def audit(run: Path, model_flags: Flags, **flags: Any) -> None:
     """Test whether the model really uses the rules, and cites its real reasons.
 
     Asks again with the rules reversed, with cited and uncited rules removed, with names hidden
-    and with no rules. The model's settings are those of RUN unless you give others; a model
-    that is not on this machine must be named again with --model.
+    and with no rules. Name the model with --model. Its settings are those of RUN unless you give
+    others.
     """
+    from ruledx.agent.notes import usage_notes
     from ruledx.report.lab.audit import audit_blocks
     from ruledx.store.run_folder import RunFolder
 
     stored = RunFolder(run)
     if (agent := agent_like(stored, model_flags)) is None:
         raise click.UsageError(f"{run} used no language model. Name one with --model.")
-    show(audit_blocks(api.audit(stored, agent=agent, **flags)))
+    result = api.audit(stored, agent=agent, **flags)
+    show(audit_blocks(result))
+    say(*usage_notes(result.record.usage))

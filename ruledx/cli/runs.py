@@ -145,9 +145,8 @@ def replay(run: Path) -> None:
 def serve(run: Path, port: int | None, opening: bool | None, **flags: Any) -> None:
     """Open a local page to try a patient.
 
-    RUN is a run folder or a rules file. If a language model is named, a button asks it. Its
-    settings are those of RUN unless you give others; a model that is not on this machine must be
-    named again with --model.
+    RUN is a run folder or a rules file. If a language model is named with --model, a button asks
+    it. Its settings are those of RUN unless you give others.
     """
     agent, about = _agent_to_serve(run, given_agent_flags(flags))
     server = api.serve(run, agent=agent, port=port)

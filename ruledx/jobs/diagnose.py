@@ -37,6 +37,7 @@ class RunFolderJob(FolderJob[Chosen, Path]):
     """Writes a run folder, and gives its path."""
 
     outputs = OUTPUTS
+    must_answer = True
 
     @abstractmethod
     def rules_and_patients(self) -> tuple[RuleSet, Cohort]: ...

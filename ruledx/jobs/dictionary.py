@@ -12,6 +12,7 @@ import pandas as pd
 
 from ruledx.agent.advice import Adviser, Question, expectation
 from ruledx.agent.agent import Agent, Plan
+from ruledx.agent.notes import usage_notes
 from ruledx.data.checks.leaks import GIVES_AWAY, certain_leaks, left_out_finding
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns import dictionary
@@ -96,6 +97,8 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
             # Its numbers may have decimal commas, which only semicolons allow.
             self._separator = ";" if written.separator == ";" else ","
         notes = [*map(left_out_finding, leaks), *table.notes, *entries.notes, *found.notes]
+        if self.agent:
+            notes += [Finding("sent", text) for text in self.agent.identity().cautions]
         if self.agent and not target:
             message = "Without --target the model is not asked for `expect`, or about the outcome."
             notes.append(Finding("dictionary", message))
@@ -122,7 +125,8 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         with self.stage("Asking the language model", total=len(questions)) as advance:
             # Once the longest is known to fit the model's context, the rest need no check.
             longest_first = sorted(questions, key=len, reverse=True)
-            self.agent.poll(longest_first, self._transcript, lambda _: advance())
+            _, usage, _ = self.agent.poll(longest_first, self._transcript, lambda _: advance())
+        self.caveats += [note for note in usage_notes(usage) if note not in self.caveats]
         if unanswered := sum(not any(each.answers) for each in questions):
             self.caveats.append(
                 f"{counted(unanswered, 'question')} got no usable answer, and left blanks."

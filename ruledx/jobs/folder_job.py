@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from ruledx.agent.agent import Agent, Case, Plan, cases
-from ruledx.agent.diagnosis import Diagnoses
+from ruledx.agent.diagnosis import Diagnoses, Usage
+from ruledx.agent.notes import usage_notes
 from ruledx.agent.transcript import holds_replies
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
@@ -56,6 +57,8 @@ class FolderJob(Job[Chosen, Result]):
     outputs: ClassVar[tuple[str, ...]]
     # Options that may change while the folder stays this job's.
     free_options: ClassVar[tuple[str, ...]] = ()
+    # Whether it has no result without a usable reply, however few its patients are.
+    must_answer: ClassVar[bool] = False
 
     @abstractmethod
     def read(self, stored: RuleSet | None) -> Inputs:
@@ -121,10 +124,19 @@ class FolderJob(Job[Chosen, Result]):
 
     def ask(self, *batches: Batch, stage: str = "Asking the language model") -> list[Diagnoses]:
         with self.stage(stage, total=sum(each.size for each in batches)) as advance:
-            return [
-                each.agent.ask(each.cases, self.transcript, repeat=each.repeat, progress=advance)
+            asked = [
+                each.agent.ask(
+                    each.cases,
+                    self.transcript,
+                    repeat=each.repeat,
+                    progress=advance,
+                    must_answer=self.must_answer,
+                )
                 for each in batches
             ]
+        notes = usage_notes(sum((each.usage for each in asked), Usage()))
+        self.caveats += [note for note in notes if note not in self.caveats]
+        return asked
 
     def stored_rules(self, file: str = folder.RULES) -> RuleSet | None:
         """The list mined earlier. Mining again could change prompts that are already paid for."""
@@ -204,6 +216,8 @@ class FolderJob(Job[Chosen, Result]):
                 f"{listing(models)}: {listing(names, len(names))}."
             )
             yield Finding("sent", message, tuple(names))
+        cautions = (text for each in self.agents for text in each.identity().cautions)
+        yield from (Finding("sent", text) for text in dict.fromkeys(cautions))
 
     def _new_record(self) -> JobRecord:
         return JobRecord(

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from math import inf, nextafter
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -179,8 +180,8 @@ def load_template(name_or_path: str | Path | Template) -> Template:
         return name_or_path
     if isinstance(name_or_path, str) and name_or_path in BUILT_IN:
         return Template(name_or_path, _read(_FOLDER / f"{name_or_path}.jinja"))
-    path = Path(name_or_path)
-    if not path.is_file():
+    path = Path(name_or_path) if isinstance(name_or_path, str | PathLike) else None
+    if path is None or not path.is_file():
         raise RuledxError(
             f"There is no template {str(name_or_path)!r}. "
             f"Give the path of a file, or one of: {', '.join(BUILT_IN)}."

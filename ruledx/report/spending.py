@@ -1,10 +1,13 @@
-"""What a language model would cost before a run, and what it did cost after."""
+"""What a language model would cost before a run, and how it was used and what it cost after."""
 
 import json
 
+from ruledx.agent.client.services import OLLAMA_FINGERPRINT, OLLAMA_SAMPLING, ignored_by
 from ruledx.agent.diagnosis import Usage
+from ruledx.agent.identity import AgentIdentity
+from ruledx.agent.notes import usage_notes
 from ruledx.agent.plan import Plan
-from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts
+from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts, paragraphs
 from ruledx.store.records import Spending
 
 
@@ -40,10 +43,28 @@ def usage_blocks(spending: Spending | None) -> list[Block]:
     cited = [(status.capitalize(), f"{share:.1%}") for status, share in shares.items()]
     return [
         facts(used, "Language model"),
+        *paragraphs(*usage_notes(usage)),
         Table(("Citations of the winning votes", "Share"), cited)
         if any(shares.values())
         else Paragraph("No winning vote cited a rule."),
     ]
+
+
+def setting_facts(agent: AgentIdentity, usage: Usage) -> dict[str, object]:
+    """The model's settings as far as they are known to have applied."""
+    without = dict.fromkeys(ignored_by(agent.server), "sent, but this server ignores it")
+    without |= dict.fromkeys(usage.refused, "left out once the server refused it")
+    unset = {"temperature": "not sent, so the server chose"}
+    if OLLAMA_FINGERPRINT in usage.fingerprints:
+        unset = {name: f"{value}, set by Ollama" for name, value in OLLAMA_SAMPLING.items()}
+    given = {name: without.get(name, x) for name, x in agent.params.items() if x is not None}
+    schema = without.get("response_format", "as the template asks")
+    return {
+        "Parameters": unset | given,
+        "Sampling seed": "none sent" if agent.seed is None else without.get("seed", agent.seed),
+        "JSON schema": schema if agent.json_schema else "turned off",
+        "Notes on the server": " ".join(usage_notes(usage)) or None,
+    }
 
 
 def tokens_text(usage: Usage) -> str:
@@ -53,6 +74,7 @@ def tokens_text(usage: Usage) -> str:
 
 def _cost(plan: Plan) -> str:
     if plan.cost is None:
-        return "unknown: genai-prices has no price for this model"
+        return "no list price for this model on this server. One that you run yourself has no fee"
     amount = f"${plan.cost:,.2f}" if plan.cost >= 0.1 or not plan.cost else f"${plan.cost:.4f}"
-    return f"{amount} at list price, before any hidden reasoning tokens"
+    without = f". Not counted: {', '.join(plan.unpriced)}" if plan.unpriced else ""
+    return f"{amount} at list price, before any hidden reasoning tokens{without}"

@@ -113,4 +113,14 @@ def test_a_stored_run_cannot_choose_a_remote_server(server):
         with pytest.raises(RuledxError, match=r"--model mock --base-url https://llm\.invalid/v1"):
             Agent.from_identity(remote.identity(), remote.template, **given)
     local = Agent("mock", base_url=server.url, votes=3, temperature=0.5)
-    assert Agent.from_identity(local.identity(), local.template).identity() == local.identity()
+    with pytest.raises(RuledxError, match="--model mock"):
+        Agent.from_identity(local.identity(), local.template)
+    named = Agent.from_identity(local.identity(), local.template, model="mock")
+    assert named.identity() == local.identity()
+
+
+def test_a_stored_run_cannot_choose_where_a_key_goes(server, monkeypatch):
+    local = Agent("mock", base_url=server.url)
+    monkeypatch.setenv("RULEDX_API_KEY", OWN_KEY)
+    with pytest.raises(RuledxError, match=f"--base-url {server.url}"):
+        Agent.from_identity(local.identity(), local.template, model="mock")

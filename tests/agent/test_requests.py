@@ -96,11 +96,10 @@ def test_a_temporary_fault_costs_exactly_one_more_request(server, fault):
         (error(429, "Quota", type="insufficient_quota"), "quota is spent"),
         (error(429, "Quota", code="credit_balance_exhausted"), "quota is spent"),
         (error(429, "Quota", code="project_spend_limit_exceeded"), "quota is spent"),
-        (error(400, "Too long", code="context_length_exceeded"), "too long.*longer context"),
-        (error(400, "5010 tokens", type="exceed_context_size_error"), "too long"),
-        (Response({"message": "This model's maximum context length is 9"}, 400), "too long"),
         (error(400, "Invalid parameter", param="response_format"), "--no-json-schema"),
         (error(500, "json_schema is not supported"), "--no-json-schema"),
+        (error(200, "No credit", code=402), "quota is spent"),
+        (error(404, "No endpoints found matching your data policy"), "provider=null"),
         (error(400, "Unsupported value", param="temperature"), "remove --temperature"),
         (error(400, "Unknown name 'store'"), "store=null"),
         (error(429, "Tomorrow", headers={"retry-after": "86400"}), "wait of 86400 s"),
@@ -109,9 +108,26 @@ def test_a_temporary_fault_costs_exactly_one_more_request(server, fault):
 )
 def test_a_lasting_fault_stops_the_run_with_its_remedy(server, response, message):
     server.answer = lambda body: response
+    given = {"temperature": 1, "json_schema": True, "params": {"store": False}}
     with pytest.raises(RuledxError, match=message):
-        agent_for(server, concurrency=1, temperature=1).ask(some_cases(20))
+        agent_for(server, concurrency=1, **given).ask(some_cases(20))
     assert server.count == 1
+
+
+@pytest.mark.parametrize(
+    ("response", "message"),
+    [
+        (error(400, "Too long", code="context_length_exceeded"), "too long.*longer context"),
+        (error(400, "5010 tokens", type="exceed_context_size_error"), "too long"),
+        (Response({"message": "This model's maximum context length is 9"}, 400), "too long"),
+        (error(400, "No"), "refused.*Check --model"),
+    ],
+)
+def test_a_refusal_of_every_prompt_stops_the_run_after_ten(server, response, message):
+    server.answer = lambda body: response
+    with pytest.raises(RuledxError, match=message):
+        agent_for(server, concurrency=1).ask(some_cases(20))
+    assert server.count == len({prompt_of(body) for body in server.requests}) == 10
 
 
 def test_replies_under_way_are_saved_when_the_run_stops(server, tmp_path):
@@ -127,12 +143,12 @@ def test_replies_under_way_are_saved_when_the_run_stops(server, tmp_path):
     assert (server.count, agent.plan(some_cases(9), tmp_path / "t").saved) == (4, 3)
 
 
-@pytest.mark.parametrize("fault", ["500", "429", "empty object"])
-def test_retries_are_bounded(server, fault):
+@pytest.mark.parametrize(("fault", "sent"), [("500", 8 + 9), ("429", 100), ("empty object", 8 + 9)])
+def test_retries_are_bounded(server, fault, sent):
     server.answer = FAILURES[fault]
     with pytest.raises(RuledxError, match="answered"):
         agent_for(server, concurrency=1).ask(some_cases(20))
-    assert server.count == 8
+    assert server.count == sent
 
 
 def test_a_server_that_is_not_there_is_named():

@@ -168,10 +168,11 @@ def test_a_model_is_named_on_the_command_line(served, diagnosed, model):
     assert len(model.requests) == 3
 
 
-def test_only_a_model_on_this_machine_is_taken_from_the_folder(served, plain_run, model, tmp_path):
+def test_the_folder_gives_the_settings_and_never_the_model(served, plain_run, model, tmp_path):
     agent = Agent("mock", base_url=model.url, votes=1, template="stepwise")
     run = ruledx.diagnose(plain_run.rules, clinic.table(1), agent=agent, out=tmp_path)
-    answer = served(run.path)[1].post("/api/ask", json={"values": VALUES}).json
+    assert served(run.path)[1].get("/api/columns").json["model"] is None
+    answer = served(run.path, "--model", "mock")[1].post("/api/ask", json={"values": VALUES}).json
     assert (len(model.requests), "stepwise" in answer["decided_by"]) == (2, True)
     record = tmp_path / "run.json"
     record.write_text(record.read_text().replace(model.url, "https://server.example/v1"))

@@ -4,6 +4,7 @@ import base64
 import ipaddress
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -12,6 +13,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 from ruledx.errors import RuledxError
 
 OPENAI_URL = "https://api.openai.com/v1"
+SHARED_KEY = "RULEDX_API_KEY"
 _HIDDEN = "[hidden]"
 # Errors often quote both ends of a wrong key, with stars between.
 _QUOTED_KEY = re.compile(r"\bsk-[\w*.-]{6,}|[\w-]{2,20}\*{3,}[\w-]{0,20}")
@@ -32,10 +34,17 @@ class Endpoint:
         """OPENAI_API_KEY goes only to OpenAI, or to the OPENAI_BASE_URL set beside it."""
         if base_url is None:
             source, variable = "OPENAI_BASE_URL", "OPENAI_API_KEY"
-            base_url = os.environ.get(source) or OPENAI_URL
+            address = _parse(os.environ.get(source) or OPENAI_URL, source)
         else:
-            source, variable = "--base-url", "RULEDX_API_KEY"
-        return cls(source, variable, _parse(base_url, source), os.environ.get(variable, "").strip())
+            source = "--base-url"
+            address = _parse(base_url, source)
+            own = _own_variable(address)
+            variable = own if own in os.environ else SHARED_KEY
+        return cls(source, variable, address, os.environ.get(variable, "").strip())
+
+    @property
+    def host(self) -> str:
+        return self._address.hostname or ""
 
     @property
     def base(self) -> str:
@@ -59,11 +68,10 @@ class Endpoint:
 
     @property
     def is_loopback(self) -> bool:
-        host = self._address.hostname or ""
         try:
-            return ipaddress.ip_address(host).is_loopback
+            return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
-            return host == "localhost"
+            return self.host == "localhost"
 
     @property
     def has_key(self) -> bool:
@@ -102,12 +110,38 @@ class Endpoint:
     @cached_property
     def _secrets(self) -> list[str]:
         found = {self.key, *self.query.values()}
-        found |= {os.environ.get(name, "").strip() for name in ("OPENAI_API_KEY", "RULEDX_API_KEY")}
+        keys = (name for name in os.environ if name.startswith(("OPENAI_API_KEY", SHARED_KEY)))
+        found |= {os.environ[name].strip() for name in keys}
         if self.login:
             found |= {*self.login, base64.b64encode(":".join(self.login).encode()).decode()}
         found = {secret for secret in found if len(secret) >= _SHORTEST_SECRET}
         found |= {quote(secret, safe="", errors="replace") for secret in found}
         return sorted(found, key=len, reverse=True)
+
+
+def check_own_keys(endpoints: Iterable[Endpoint]) -> None:
+    """Among several servers, RULEDX_API_KEY does not say which it is for."""
+    named = {
+        _own_variable(each._address): each for each in endpoints if each.source == "--base-url"
+    }
+    unclear = [
+        each.hide(f"{variable} for {each.base}")
+        for variable, each in named.items()
+        if each.key_variable == SHARED_KEY and each.key
+    ]
+    if len(named) > 1 and unclear:
+        wanted = ", and ".join(unclear)
+        raise RuledxError(
+            f"With several servers, each needs a key of its own in place of {SHARED_KEY}. "
+            f"Set {wanted}. For a server on this machine "
+            "that needs no key, give an empty value."
+        )
+
+
+def _own_variable(address: SplitResult) -> str:
+    """RULEDX_API_KEY_API_MISTRAL_AI. A hyphen is doubled, so that a-b.org is not a.b.org."""
+    place = f"{address.hostname}_{address.port}" if address.port else address.hostname or ""
+    return f"{SHARED_KEY}_" + re.sub(r"\W", "_", place.replace("-", "__")).upper()
 
 
 def _parse(url: str, source: str) -> SplitResult:

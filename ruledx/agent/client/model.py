@@ -1,7 +1,7 @@
 """What the agent needs of a language model: one request in, one reply out."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -10,7 +10,13 @@ from ruledx.errors import RuledxError
 from ruledx.prompts.template import Message
 
 MAX_REPLY_BYTES = 2**20
+# Why the server's answer is no usable reply.
 TOO_LONG = "longer than the limit of 1 MiB"
+CUT_OFF = "cut off at the token limit"
+FILTERED = "stopped by a filter"
+REFUSED = "refused"
+NOT_JSON = "rejected by the server as invalid JSON"
+ONLY_REASONING = "reasoning with no answer"
 
 
 @dataclass(frozen=True)
@@ -62,23 +68,27 @@ class Reply:
     completion_tokens: int = 0
     cached_tokens: int = 0
     fingerprint: str = ""
+    # What the request had to go without, because the server refused it.
+    refused: tuple[str, ...] = ()
 
 
 class RequestFailed(RuledxError):
     """A request that gave no reply. `kind` decides what happens next.
 
-    fatal: stop at once. rate: slow down and retry. connection: retry. server: retry, and in the
-    end give up only this vote, as long as other patients get replies.
+    fatal: stop at once. rate: slow down and wait. connection: retry. server: retry, and in the end
+    give up only this vote, if the server answers other prompts. prompt: the same, with no retry.
+    `refused` names what the request can be sent again without.
     """
 
     def __init__(
         self,
         message: str,
-        kind: Literal["fatal", "rate", "connection", "server"],
+        kind: Literal["fatal", "rate", "connection", "server", "prompt"],
         wait: float | None = None,
+        refused: Collection[str] = (),
     ) -> None:
         super().__init__(message)
-        self.kind, self.wait = kind, wait
+        self.kind, self.wait, self.refused = kind, wait, refused
 
 
 class RequestLimitReached(RuledxError):

@@ -2,30 +2,39 @@
 
 import asyncio
 import json
+from collections.abc import Collection
 from typing import Any
 
 import httpx2
 import openai
 
 from ruledx.agent.client.endpoint import Endpoint
-from ruledx.agent.client.failures import status_failure
-from ruledx.agent.client.model import MAX_REPLY_BYTES, TOO_LONG, Reply, Request, RequestFailed
+from ruledx.agent.client.failures import ServerError, at
+from ruledx.agent.client.model import (
+    CUT_OFF,
+    FILTERED,
+    MAX_REPLY_BYTES,
+    ONLY_REASONING,
+    REFUSED,
+    TOO_LONG,
+    Reply,
+    Request,
+    RequestFailed,
+)
 from ruledx.errors import RuledxError
 
 _CONNECT_SECONDS = 10
 _PLAIN_HEADERS = {"host", "accept", "content-type", "content-length", "connection", "user-agent"}
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-_UNFINISHED = {
-    "length": "cut off at the token limit",
-    "content_filter": "stopped by a filter",
-    "abort": "cut off by the server",
-    "error": "cut off by the server",
-}
+_UNFINISHED = {"length": CUT_OFF, "content_filter": FILTERED}
 
 
 class OpenAIModel:
-    def __init__(self, endpoint: Endpoint, timeout: float, concurrency: int) -> None:
-        self._endpoint, self._timeout = endpoint, timeout
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, concurrency: int, own: Collection[str]
+    ) -> None:
+        """`own` names the parameters that ruledx adds by itself."""
+        self._endpoint, self._timeout, self._own = endpoint, timeout, own
         try:
             self._client = openai.AsyncOpenAI(
                 base_url=endpoint.base,
@@ -71,36 +80,41 @@ class OpenAIModel:
         content = _json(response.content)
         if response.is_success and (reply := self._reply(content)) is not None:
             return reply
-        # A filter that stops one patient's prompt should not stop the others.
-        if _at(content, "error", "code") in ("content_filter", "invalid_prompt"):
-            return Reply("", _UNFINISHED["content_filter"])
-        raise status_failure(
-            response.status_code, response.headers, content, request.body, self._endpoint
-        )
+        fault = ServerError.read(response.status_code, response.headers, content, self._endpoint)
+        if reply := fault.as_reply():
+            return reply
+        raise fault.as_failure(request.body, self._own, self._endpoint)
 
     async def close(self) -> None:
         await self._client.close()
 
     def _reply(self, content: Any) -> Reply | None:
-        """None if `content` is no chat completion: the client does not validate a 200."""
-        choice = _at(content, "choices", 0)
-        if not isinstance(_at(choice, "message"), dict):
+        """None if `content` is no finished chat completion: the client does not validate a 200."""
+        choice = at(content, "choices", 0)
+        message, finish = at(choice, "message"), self._text(at(choice, "finish_reason"))
+        failed = finish in ("error", "abort") or at(choice, "error") or at(content, "error")
+        if failed or not isinstance(message, dict):
             return None
-        text, refusal = (self._text(_at(choice, "message", key)) for key in ("content", "refusal"))
-        finish = self._text(choice.get("finish_reason"))
+        text, refusal = self._text(message.get("content")), self._text(message.get("refusal"))
+        problem = REFUSED if refusal else _UNFINISHED.get(finish, "")
+        reasoning = self._text(message.get("reasoning_content") or message.get("reasoning"))
+        if reasoning and not (text.strip() or problem):
+            # With a schema, LM Studio and vLLM may put the answer here. Thoughts are no answer.
+            is_json = isinstance(_json(reasoning.encode(errors="replace")), dict)
+            text, problem = reasoning, "" if is_json else ONLY_REASONING
         return Reply(
             text or refusal,
-            "refused" if refusal else _UNFINISHED.get(finish, ""),
+            problem,
             self._text(content.get("model"))[:200],
-            _count(_at(content, "usage", "prompt_tokens")),
-            _count(_at(content, "usage", "completion_tokens")),
-            _count(_at(content, "usage", "prompt_tokens_details", "cached_tokens")),
+            _count(at(content, "usage", "prompt_tokens")),
+            _count(at(content, "usage", "completion_tokens")),
+            _count(at(content, "usage", "prompt_tokens_details", "cached_tokens")),
             self._text(content.get("system_fingerprint"))[:200],
         )
 
     def _text(self, value: Any) -> str:
         if isinstance(value, list):
-            parts = [_at(part, "text") for part in value if _at(part, "type") == "text"]
+            parts = [at(part, "text") for part in value if at(part, "type") == "text"]
             value = "".join(part for part in parts if isinstance(part, str))
         return self._endpoint.hide(value) if isinstance(value, str) else ""
 
@@ -153,15 +167,6 @@ def _json(content: bytes) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-def _at(value: Any, *path: str | int) -> Any:
-    try:
-        for step in path:
-            value = value[step]
-    except (LookupError, TypeError):
-        return None
-    return value
 
 
 def _count(value: Any) -> int:

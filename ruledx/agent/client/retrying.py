@@ -3,21 +3,24 @@
 import asyncio
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
+from ruledx.agent.client.adapting import adapted
+from ruledx.agent.client.failures import LONGEST_WAIT
 from ruledx.agent.client.model import ChatModel, Reply, Request, RequestFailed, RequestLimitReached
 from ruledx.agent.client.throttle import Throttle
 from ruledx.agent.client.truncation import PromptTruncated, TruncationDetector
 
-_ATTEMPTS = 8
+# The most attempts, by the kind of failure. A rate limit is bounded by the time waited, too.
+_ATTEMPTS = {"server": 8, "connection": 8, "rate": 100}
 # A server that has never answered is most likely not running.
 _ATTEMPTS_TO_CONNECT = 3
-# When this many prompts are given up with no reply between them, the server is taken to be down.
-_PROMPTS_LOST_IN_A_ROW = 3
 BACKOFF = wait_random_exponential(multiplier=0.25, max=30)
 RATE_BACKOFF = wait_random_exponential(multiplier=1, max=60)
 
@@ -52,22 +55,31 @@ class RetryingClient:
         self._connect, self._budget = connect, budget
         self._model: ChatModel | None = None
         self._throttle, self._truncation = Throttle(concurrency), TruncationDetector()
-        self._lost_in_a_row: set[str] = set()
+        self._refused: frozenset[str] = frozenset()
+        self._one_check = asyncio.Lock()
+        self._has_lost = self._stopping = False
         self.sent = 0
-        self.has_answered = self._stopping = False
+        # A request that the server has answered, and the keys of the prompts that it fails on.
+        self.answered: Request | None = None
+        self.failing: set[str] = set()
 
     async def send(self, request: Request, key: str, record: Recorder) -> bool:
         """False if it is given up because the server fails only on its prompt, named by `key`."""
-        try:
-            await self._retrying()(self._attempt, request, record)
-        except RequestFailed as failure:
-            self._lost_in_a_row.add(key)
-            is_down = len(self._lost_in_a_row) >= _PROMPTS_LOST_IN_A_ROW
-            if failure.kind != "server" or is_down or not self.has_answered:
-                raise
+        failure = await self._try(request, record)
+        if failure and self.answered:
+            async with self._one_check:
+                if key not in self.failing:
+                    # If a prompt that worked fails too, the fault is the server's, and this raises.
+                    self._budget.spend()
+                    await self._probe(record, self.answered)
+                    if failure.kind == "server":  # it may have only just come back
+                        failure = await self._try(request, record)
+                    if failure:
+                        self.failing.add(key)
+        if failure:
+            self._has_lost = True
             record(request, "lost", Reply("", str(failure)), 0.0)
-            return False
-        return True
+        return failure is None
 
     async def stop(self, timeout: float | None) -> None:
         """Start no more requests, and wait for the replies to those under way."""
@@ -79,17 +91,34 @@ class RetryingClient:
         if self._model is not None:
             await self._model.close()
 
+    async def _try(self, request: Request, record: Recorder) -> RequestFailed | None:
+        """The failure, if it is one that the prompt may have caused. Any other is raised."""
+        try:
+            await self._retrying()(self._attempt, request, record)
+        except RequestFailed as failure:
+            if failure.kind not in ("server", "prompt"):
+                raise
+            return failure
+        return None
+
     def _retrying(self) -> AsyncRetrying:
         return AsyncRetrying(
-            retry=retry_if_exception(lambda e: isinstance(e, RequestFailed) and e.kind != "fatal"),
-            stop=self._should_give_up,
+            retry=retry_if_exception(lambda e: isinstance(e, RequestFailed)),
+            stop=partial(self._should_give_up, Counter()),
             wait=_wait,
             reraise=True,
         )
 
-    def _should_give_up(self, state: RetryCallState) -> bool:
-        absent = _failure(state).kind == "connection" and not self.has_answered
-        return state.attempt_number >= (_ATTEMPTS_TO_CONNECT if absent else _ATTEMPTS)
+    def _should_give_up(self, failures: Counter[str], state: RetryCallState) -> bool:
+        kind = _failure(state).kind
+        failures[kind] += 1
+        attempts = _ATTEMPTS
+        if self.answered is None:
+            # One prompt gets every retry. After that, one attempt shows whether another works.
+            server = 1 if self._has_lost else attempts["server"]
+            attempts = attempts | {"connection": _ATTEMPTS_TO_CONNECT, "server": server}
+        waited_out = kind == "rate" and state.idle_for >= LONGEST_WAIT
+        return waited_out or failures[kind] >= attempts.get(kind, 1)
 
     async def _attempt(self, request: Request, record: Recorder) -> None:
         # Connecting needs a key, so it is left until now: replaying a finished run needs none.
@@ -99,8 +128,7 @@ class RetryingClient:
                 raise asyncio.CancelledError
             self._budget.spend()
             reply, seconds = await self._complete(request, record)
-            self.has_answered = True
-            self._lost_in_a_row.clear()
+            self.answered = self.answered if reply.problem else request
             cut = await self._truncation.was_cut(request, reply, partial(self._probe, record))
             record(request, "cut" if cut else "reply", reply, seconds)
         if cut:
@@ -108,19 +136,29 @@ class RetryingClient:
 
     async def _probe(self, record: Recorder, request: Request) -> Reply:
         # It has its own retries, so that its failure does not discard the reply that it checks.
-        answered: tuple[Reply, float] = await self._retrying()(self._complete, request, record)
-        record(request, "probe", *answered)
-        return answered[0]
+        answer: tuple[Reply, float] = await self._retrying()(self._complete, request, record)
+        reply, seconds = answer
+        record(request, "probe", replace(reply, text=""), seconds)
+        return reply
 
     async def _complete(self, request: Request, record: Recorder) -> tuple[Reply, float]:
+        """Sent again without what the server refuses. If that works, later requests go without."""
         assert self._model is not None
-        self.sent += 1
-        start = time.perf_counter()
-        try:
-            return await self._model.complete(request), time.perf_counter() - start
-        except RequestFailed as failure:
-            record(request, "failure", Reply("", str(failure)), time.perf_counter() - start)
-            raise
+        refused = self._refused
+        while True:
+            self.sent += 1
+            sent = replace(request, body=adapted(request.body, refused)) if refused else request
+            start = time.perf_counter()
+            try:
+                reply = await self._model.complete(sent)
+            except RequestFailed as failure:
+                record(sent, "failure", Reply("", str(failure)), time.perf_counter() - start)
+                if not failure.refused:
+                    raise
+                refused = refused.union(failure.refused)
+            else:
+                self._refused |= refused
+                return replace(reply, refused=tuple(sorted(refused))), time.perf_counter() - start
 
 
 def _failure(state: RetryCallState) -> RequestFailed:

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from ruledx.agent.client.failures import SHORTEN_PROMPT
 from ruledx.agent.client.model import Reply, Request
+from ruledx.agent.client.services import OLLAMA_FINGERPRINT
 from ruledx.errors import RuledxError
 
 # Characters per token. Tokenizers give from 2, on numbers, to 5, on plain English.
 _SUSPECT, _IMPOSSIBLE = 5.5, 7
 _REPEATED = re.compile(r"(.)\1+", re.DOTALL)
 _PADDING_WORDS = 32
-_OLLAMA = "fp_ollama"
+Send = Callable[[Request], Awaitable[Reply]]
 
 
 class PromptTruncated(RuledxError):
@@ -35,9 +36,7 @@ class TruncationDetector:
         self._fitting_tokens = self._fitting_characters = 0
         self._one_probe = asyncio.Lock()
 
-    async def was_cut(
-        self, request: Request, reply: Reply, send: Callable[[Request], Awaitable[Reply]]
-    ) -> bool:
+    async def was_cut(self, request: Request, reply: Reply, send: Send) -> bool:
         tokens = reply.prompt_tokens
         if not tokens:
             return False
@@ -46,16 +45,14 @@ class TruncationDetector:
         if characters > tokens * _IMPOSSIBLE:
             return True
         at_a_context_size = tokens >= 2048 and tokens % 1024 == 0
-        if not (
-            at_a_context_size or characters > tokens * _SUSPECT or reply.fingerprint == _OLLAMA
-        ):
+        is_ollama = reply.fingerprint == OLLAMA_FINGERPRINT
+        if not (at_a_context_size or characters > tokens * _SUSPECT or is_ollama):
             return False
         if self._known_to_fit(tokens, characters):
             return False
         async with self._one_probe:
             if not self._known_to_fit(tokens, characters):
-                probe = await send(_padded(request, reply))
-                if 0 < probe.prompt_tokens < tokens + _PADDING_WORDS // 2:
+                if await _padding_is_lost(request, tokens, is_ollama, send):
                     return True
                 self._fitting_tokens = max(self._fitting_tokens, tokens)
                 self._fitting_characters = max(self._fitting_characters, characters)
@@ -65,11 +62,19 @@ class TruncationDetector:
         return tokens <= self._fitting_tokens and characters <= self._fitting_characters
 
 
-def _padded(request: Request, reply: Reply) -> Request:
+async def _padding_is_lost(request: Request, tokens: int, is_ollama: bool, send: Send) -> bool:
+    if is_ollama:  # some hosted models refuse a token cap
+        request = replace(request, body={**request.body, "max_tokens": 1})
+    padded = (await send(_padded(request))).prompt_tokens
+    if is_ollama and padded < tokens + _PADDING_WORDS // 2:
+        # With a schema, Ollama counts a model's thinking as prompt. One token has no thinking.
+        tokens = (await send(request)).prompt_tokens
+    return 0 < padded < tokens + _PADDING_WORDS // 2
+
+
+def _padded(request: Request) -> Request:
     messages = [dict(message) for message in request.body["messages"]]
     # Ollama drops the oldest messages first, but never a system message.
     first = next((each for each in messages if each["role"] != "system"), messages[0])
     first["content"] = "note " * _PADDING_WORDS + first["content"]
-    # Only for Ollama, since some hosted models refuse a token cap.
-    limit = {"max_tokens": 1} if reply.fingerprint == _OLLAMA else {}
-    return replace(request, body={**request.body, "messages": messages, **limit})
+    return replace(request, body={**request.body, "messages": messages})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ruledx.data.schema import Column, show_value
 from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts
-from ruledx.report.spending import tokens_text
+from ruledx.report.spending import setting_facts, tokens_text
 from ruledx.rules.options import PAPER_CONSTRAINTS
 from ruledx.store.run_folder import RunFolder
 
@@ -153,9 +153,7 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
         "First and last request": f"{usage.first} to {usage.last}",
         "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
         "Given to the model": "Feature values and rules; no outcome and no identifier",
-        "Parameters": {"temperature": "the server's default", **agent.params},
-        "Sampling seed": "none sent" if agent.seed is None else agent.seed,
-        "JSON schema": "as the template asks" if agent.json_schema else "turned off",
+        **setting_facts(agent, usage),
         "Requests": f"{usage.requests:,}, of which {usage.retries:,} failed and "
         f"{usage.unusable:,} gave an unusable reply",
         "Tokens": tokens_text(usage),

@@ -169,16 +169,19 @@ def test_the_run_folder_is_not_written_over(run):
         audit_job(run, Agent(scripted.follows_the_rules), out=run.path).execute()
 
 
-def test_the_command_takes_the_model_and_first_verdicts_from_the_run(run, tmp_path, ruledx_command):
+def test_the_command_takes_the_settings_and_first_verdicts_from_the_run(
+    run, tmp_path, ruledx_command
+):
     assert "--model" in ruledx_command("audit", run.path, fails=True)
     with MockServer() as server:
         agent = Agent("mock", base_url=server.url, votes=1, temperature=0.3)
         asked = ruledx.diagnose(
             run.rules, scripted.table()[-12:], agent=agent, out=tmp_path / "run"
         )
-        assert "nothing was sent" in ruledx_command("audit", asked.path, "--dry-run")
+        audit = ("audit", asked.path, "--model", "mock")
+        assert "nothing was sent" in ruledx_command(*audit, "--dry-run")
         assert server.count == 12
-        output = ruledx_command("audit", asked.path, "--out", tmp_path / "audit")
+        output = ruledx_command(*audit, "--out", tmp_path / "audit")
     assert "Yes. Reversing the rules reversed 12 of 12 verdicts" in output
     assert server.count <= 12 + 7 * 12
     assert {body["temperature"] for body in server.requests} == {0.3}
