@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
 from ruledx.data.words import listing
 from ruledx.evaluation.metrics import Score
@@ -16,8 +17,27 @@ _MOST_COLUMNS, _ROWS = 6, 10_000
 _MOST_OF_IT = 0.85
 
 
-def doubts_from(findings: Iterable[Finding], features: Sequence[str]) -> Iterator[str]:
-    """From the data checks."""
+def doubts(
+    findings: Iterable[Finding],
+    rules: RuleSet | None,
+    patients: Cohort,
+    auc: float,
+    *weights: Mapping[str, float],
+) -> list[str]:
+    """`auc` is the best one of the `rules` and of the other models that have `weights`."""
+    said = list(_from_checks(findings, (patients if rules is None else rules).schema.names))
+    if auc >= NEAR_PERFECT:
+        of_rules = [_column_weights(rules, patients.features)] if rules else []
+        names = dict.fromkeys(name for each in (*of_rules, *weights) for name in _heaviest(each))
+        columns = f", and rests mostly on {listing(names, 100)}" if names else ""
+        said.append(
+            f"An AUC of {auc:.2f} is near perfect{columns}. "
+            "Check that each column is known before the outcome, and does not define it."
+        )
+    return said
+
+
+def _from_checks(findings: Iterable[Finding], features: Sequence[str]) -> Iterator[str]:
     for finding in findings:
         if finding.kind == "leak" and (names := [n for n in finding.columns if n in features]):
             yield (
@@ -33,16 +53,6 @@ def doubts_from(findings: Iterable[Finding], features: Sequence[str]) -> Iterato
             yield "The scores are too high: some test patients are training patients too."
 
 
-def near_perfect(auc: float, *weights: Mapping[str, float]) -> Iterator[str]:
-    """`weights` say how much each model of such an AUC relies on each column."""
-    names = dict.fromkeys(name for each in weights for name in _heaviest(each))
-    if auc >= NEAR_PERFECT and names:
-        yield (
-            f"An AUC of {auc:.2f} is near perfect, and rests mostly on {listing(names, 100)}. "
-            "Check that each is known before the outcome, and does not define it."
-        )
-
-
 def reversed_outcome(score: Score) -> Iterator[str]:
     if (interval := score.intervals["auc"]) and interval[1] < 0.5:
         yield (
@@ -51,7 +61,7 @@ def reversed_outcome(score: Score) -> Iterator[str]:
         )
 
 
-def column_weights(rules: RuleSet, features: pd.DataFrame) -> Counter[str]:
+def _column_weights(rules: RuleSet, features: pd.DataFrame) -> Counter[str]:
     """How far each column's rules move these patients' log-odds."""
     holds, weights = rules.holds(features.iloc[:_ROWS]), Counter[str]()
     for columns in dict.fromkeys(rule.columns for rule in rules):

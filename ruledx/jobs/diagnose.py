@@ -1,7 +1,7 @@
 """Verdicts from a rule list: `ruledx diagnose`, and the second half of `ruledx run`."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +11,7 @@ from ruledx.agent.diagnosis import Diagnoses, grounding_shares
 from ruledx.data.checks.shift import compare_patients
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_patients
-from ruledx.evaluation.doubts import (
-    NEAR_PERFECT,
-    column_weights,
-    doubts_from,
-    near_perfect,
-    reversed_outcome,
-)
+from ruledx.evaluation.doubts import NEAR_PERFECT, doubts, reversed_outcome
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord, Scorecard, scorecard
 from ruledx.files import write_text
@@ -31,6 +25,8 @@ from ruledx.store.folder import RULES, RULES_TEXT
 from ruledx.store.identity import rules_digest
 from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTemplate
 from ruledx.store.run_folder import METRICS, OUTPUTS
+
+BY_FILE = "separate test file"
 
 
 class RunFolderJob(FolderJob[Chosen, Path]):
@@ -61,28 +57,29 @@ class RunFolderJob(FolderJob[Chosen, Path]):
         lightgbm, baseline = self.baseline(patients)
         with self.stage("Applying the rules"):
             models = predict(rules, patients, diagnoses, lightgbm)
-        doubts = []
+        said = []
         if patients.truth is not None:
             with self.stage("Measuring"):
                 scores = scorecard(patients, rules, models).adding(baseline=baseline)
                 scores.save(self.path / METRICS)
-                doubts = list(self._doubts(scores, rules, patients))
-                self.caveats += doubts
+                said = self._doubts(scores, rules, patients)
+                self.caveats += said
         with self.stage("Saving"):
             save_results(self.path, rules, patients, models, diagnoses)
-        self.facts = self._facts(diagnoses).adding(doubts=doubts)
+        self.facts = self._facts(diagnoses).adding(doubts=said)
         return self.path
 
-    def _doubts(self, scores: Scorecard, rules: RuleSet, patients: Cohort) -> Iterator[str]:
-        yield from doubts_from(self.findings, rules.schema.names)
-        yield from reversed_outcome(scores.models["rules"])
+    def _doubts(self, scores: Scorecard, rules: RuleSet, patients: Cohort) -> list[str]:
         aucs = {name: score["auc"] or 0 for name, score in scores.models.items()}
-        weights: list[Mapping[str, float]] = []
-        if max(aucs["rules"], aucs.get("agent", 0)) >= NEAR_PERFECT:
-            weights.append(column_weights(rules, patients.features))
+        weights = []
         if scores.baseline and aucs["lightgbm"] >= NEAR_PERFECT:
             weights.append({each.feature: each.auc_drop for each in scores.baseline.importance})
-        yield from near_perfect(max(aucs.values()), *weights)
+        said = doubts(self.findings, rules, patients, max(aucs.values()), *weights)
+        # The two sides of one table have the same labels.
+        split = self.describe()[1]
+        if split is None or split.method == BY_FILE:
+            said += reversed_outcome(scores.models["rules"])
+        return said
 
     def _facts(self, diagnoses: Diagnoses | None) -> RunFacts:
         data, split = self.describe()

@@ -11,7 +11,7 @@ from ruledx.evaluation.attribution import permutation_importance, shap_values
 from ruledx.evaluation.baseline import fit_baseline
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord
-from ruledx.jobs.diagnose import RunFolderJob, limit_in_effect
+from ruledx.jobs.diagnose import BY_FILE, RunFolderJob, limit_in_effect
 from ruledx.jobs.folder_job import Inputs
 from ruledx.jobs.options import RunOptions
 from ruledx.jobs.split import check_split, load_split
@@ -62,7 +62,7 @@ class Run(RunFolderJob[RunOptions]):
         split, by_file = self._split, self.test is not None
         data = DataRecord.of(split.tables[0]).adding(features=self._train.schema.names)
         return data, SplitRecord(
-            method="separate test file" if by_file else "stratified 80/20",
+            method=BY_FILE if by_file else "stratified 80/20",
             seed=self.options.seed,
             train=DataRecord.counting(split.train),
             test=DataRecord.of(split.test) if by_file else DataRecord.counting(split.test),

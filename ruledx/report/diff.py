@@ -20,9 +20,8 @@ def diff_blocks(result: RunDiff, saved: Path | None) -> Iterator[Block]:
     yield Heading(f"{len(letters)} runs on the same {counted(len(result.patients), 'patient')}")
     yield Table(["", "", ""], [[letters[n], n, _about(run)] for n, run in result.runs.items()])
     for name, run in result.runs.items():
-        yield from paragraphs(
-            run.rules.search.caveat and f"{letters[name]}: {run.rules.search.caveat}"
-        )
+        said = filter(None, (run.rules.search.caveat, *run.info.doubts))
+        yield from paragraphs(*(f"{letters[name]}: {text}" for text in said))
     if result.scores:
         yield _metrics(result, letters)
     else:

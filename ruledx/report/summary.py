@@ -131,7 +131,7 @@ def result_blocks(run: RunFolder) -> list[Block]:
         *paragraphs(run.rules.search.caveat, *sentences(run)),
     ]
     if run.scorecard is not None:
-        blocks.append(metrics_table(run.scorecard))
+        blocks += [*paragraphs(*run.info.doubts), metrics_table(run.scorecard)]
     if run.agent_identity is not None:
         blocks += usage_blocks(run.info)
     return blocks

@@ -163,6 +163,7 @@ class ComparisonRecord(Record):
     patients: int
     positives: int
     findings: list[str]
+    doubts: list[str] = []
     rows: dict[str, RulesRow | AgentRow]
     differences: list[PairedRows]
 

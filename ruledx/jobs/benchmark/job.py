@@ -11,12 +11,14 @@ from pathlib import Path
 import pandas as pd
 
 from ruledx.agent.diagnosis import Usage, grounding_shares
+from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.schema import Finding
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation import statistics
+from ruledx.evaluation.doubts import NEAR_PERFECT, doubts
 from ruledx.evaluation.models import MOST_ROWS
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
@@ -26,6 +28,7 @@ from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.options import MODELS, SELECTORS, BenchmarkOptions
 from ruledx.jobs.split import check_split, repeated_splits
 from ruledx.jobs.workers import dask_cluster, in_parallel
+from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, REPORT, RULES
 from ruledx.store.records import BenchmarkFacts, Spending
@@ -73,6 +76,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             at = self._models.index("rules") + 1
             self._models = (*self._models[:at], UNSTEERED, *self._models[at:])
         train, test, _ = next(self._splits(None))
+        if stored is None:
+            train, test, self._cohort = without_leaks(train, test, self._cohort)
         self._training_rows = len(train)
         if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_PER_CLASS:
             raise RuledxError(
@@ -98,13 +103,14 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         by_agent, spending = self._ask() if self.agent else ({}, None)
         trials = self._fit("Fitting models", self._models, self._rule_lists if self.agent else [])
         scores = self._scores(trials, by_agent)
-        self.caveats += _caveats(trials)
+        summary = statistics.summarise(scores)
+        self.caveats += [*_caveats(trials), *self._doubts(trials, summary["auc"].max())]
         notes = [*self._notes(trials), *self.caveats]
         truth, groups = self._cohort.outcomes, self._cohort.groups
         rarer = min(len(pd.unique(groups[rows])) for rows in (truth, ~truth))
         result = BenchmarkResult(
             self.path,
-            statistics.summarise(scores),
+            summary,
             scores,
             statistics.differences(scores, self.options.held_share, rarer),
             feature_stability(trials, self._cohort.schema.names),
@@ -185,6 +191,12 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                     for model, measured in scores.items()
                 ]
         return pd.DataFrame(rows)
+
+    def _doubts(self, trials: Trials, auc: float) -> list[str]:
+        rules = next(iter(trials[0].values())).rules
+        if rules is None and auc >= NEAR_PERFECT:  # to name the columns
+            rules = mine(self._cohort, self.options, self.options.seed)
+        return doubts(self.findings, rules, self._cohort, auc)
 
     def _notes(self, trials: Trials) -> Iterator[str]:
         cohort, options = self._cohort, self.options

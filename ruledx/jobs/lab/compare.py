@@ -13,6 +13,7 @@ from ruledx.agent.diagnosis import Diagnoses, Grounding, grounding_counts
 from ruledx.data.load import Source
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
+from ruledx.evaluation.doubts import doubts
 from ruledx.evaluation.metrics import Score, difference, score
 from ruledx.evaluation.predictions import Predictions
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
@@ -122,7 +123,9 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             by_agent, by_rules = models[each.name], models[each.rules]
             follows = by_agent.decided & (by_agent.calls == by_rules.calls)
             rows[each.name] = _agent_row(each, asked[each.name], scores[each.name], follows.mean())
-        self.caveats += [rules.search.caveat for rules in lists.values()]
+        best = max(each["auc"] or 0 for each in scores.values())
+        said = doubts(self.findings, lists[RULES_ALONE], patients, best)
+        self.caveats += [*(rules.search.caveat for rules in lists.values()), *said]
         pairs = [(each.name, each.rules) for each in self._candidates]
         pairs += [(later, earlier) for earlier, later in combinations(asked, 2)]
         verdicts = verdict_table(patients, models)
@@ -137,6 +140,7 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             patients=len(patients),
             positives=truth.sum(),
             findings=[finding.message for finding in self.findings],
+            doubts=said,
             rows=rows,
             differences=[
                 PairedRows(

@@ -93,7 +93,7 @@ def _summary(record: ComparisonRecord) -> list[Block]:
         if (undecided := row.metrics.undecided) > _MANY_UNDECIDED * record.patients:
             said.append(f"{name} left {undecided:,} undecided, which count as not right.")
     warned = (f"{name.capitalize()}: {text}" for name, text in caveats.items() if text)
-    return [*paragraphs(setting, *warned), Bullets(said)]
+    return [*paragraphs(setting, *warned, *record.doubts), Bullets(said)]
 
 
 def _finding(pair: PairedRows, paired: Difference, key: str, caveat: str) -> str:

@@ -59,6 +59,7 @@ def overview_blocks(run: RunFolder) -> list[Block]:
     return [
         *checks,
         Heading("Performance"),
+        *map(Paragraph, run.info.doubts),
         metrics_table(run.scorecard),
         *curve_pictures(run.scorecard),
         Heading("Confusion matrices"),
