@@ -11,56 +11,21 @@ twenty minutes, so their scores are kept in .cache/ under the table's hash and t
 import argparse
 import hashlib
 import json
-import os
-import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from accuracy_peers import PEERS
+from cohorts import TABLES, cohort_of
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import ruledx
-from ruledx.data.load import load_cohort
-from ruledx.data.options import TableOptions
 
 CACHE = Path(__file__).parents[1] / ".cache" / "accuracy-peers.jsonl"
-PIMA_ZEROS = ("Glucose", "BloodPressure", "SkinThickness", "Insulin", "BMI")
-TABLES = {
-    "Pima": ("pima.csv", TableOptions(target="Outcome", zero_missing=PIMA_ZEROS)),
-    "Sylhet": ("sylhet.csv", TableOptions(target="class")),
-    "NHANES": (None, TableOptions()),
-    "Heart, 4 sites": (
-        "heart_uci_4sites.csv",
-        TableOptions(target="num", positive=("1", "2", "3", "4")),
-    ),
-    "Breast cancer": (
-        "breast_cancer_wisconsin.csv",
-        TableOptions(target="diagnosis", positive=("M",)),
-    ),
-    "Liver": ("indian_liver.csv", TableOptions(target="Label", positive=("1",))),
-    "Vanderbilt": (
-        "vanderbilt_diabetes.csv",
-        TableOptions(target="diabetes", positive=("Diabetes",)),
-    ),
-    "Kidney": ("kidney_disease.csv", TableOptions(target="classification", positive=("ckd",))),
-    "Maternal": (
-        "maternal_health_risk.csv",
-        TableOptions(target="RiskLevel", positive=("high risk",)),
-    ),
-}
-CARDIO = ("cardio_train.csv", TableOptions(target="cardio"))
-
-
-def cohort_of(file, options):
-    if "RULEDX_DATA_DIR" not in os.environ:
-        print("Skipped: set RULEDX_DATA_DIR to the folder of the real tables.")
-        sys.exit()
-    return load_cohort(file and Path(os.environ["RULEDX_DATA_DIR"]) / file, options)
 
 
 def distinct_rows(file, options):

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import CARDIO, TABLES, distinct_rows, print_table
+from accuracy import distinct_rows, print_table
+from cohorts import CARDIO, TABLES
 from learning_curves import auc
 
 from ruledx import RuleClassifier

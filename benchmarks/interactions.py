@@ -14,7 +14,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from accuracy import TABLES, distinct_rows, parts, print_table
+from accuracy import distinct_rows, parts, print_table
+from cohorts import TABLES
 from sklearn.metrics import roc_auc_score
 
 from ruledx import RuleClassifier

@@ -12,8 +12,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from accuracy import TABLES, distinct_rows, print_table
+from accuracy import distinct_rows, print_table
 from accuracy_peers import PEERS
+from cohorts import TABLES
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 

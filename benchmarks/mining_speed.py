@@ -17,8 +17,9 @@ import time
 import warnings
 
 import niaarm
-from accuracy import CARDIO, TABLES, cohort_of, distinct_rows, parts, print_table
+from accuracy import distinct_rows, parts, print_table
 from accuracy_peers import PEERS, dense
+from cohorts import CARDIO, TABLES, cohort_of
 from imodels import FastRiskScoreClassifier
 from niapy.algorithms.basic import DifferentialEvolution
 from threadpoolctl import threadpool_limits

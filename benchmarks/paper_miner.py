@@ -11,7 +11,8 @@ import time
 
 import numpy as np
 import pandas as pd
-from accuracy import CARDIO, TABLES, cohort_of, print_table
+from accuracy import print_table
+from cohorts import CARDIO, TABLES, cohort_of
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 

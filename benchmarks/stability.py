@@ -13,7 +13,8 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from accuracy import CARDIO, TABLES, distinct_rows, parts, print_table
+from accuracy import distinct_rows, parts, print_table
+from cohorts import CARDIO, TABLES
 
 from ruledx import RuleClassifier
 
