@@ -273,9 +273,9 @@ class Agent:
         can_send, concurrency = self._can_send(), self.options.concurrency
         client = RetryingClient(self._connect, self._budget, concurrency)
         with Transcript.open(transcript, write=can_send) as stored:
-            scheduler = VoteScheduler(client, stored, conclude)
+            scheduler = VoteScheduler(client, stored, conclude, can_send)
             polls = with_saved_replies(polls, stored)
-            results = scheduler.run(polls, concurrency, can_send, must_answer)
+            results = scheduler.run(polls, concurrency, must_answer)
         return results, scheduler.usage, client.sent
 
     def plan_polls(self, polls: Iterable[Poll[Any]], transcript: Path | str | None) -> Plan:

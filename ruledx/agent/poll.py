@@ -104,6 +104,11 @@ class Poll(ABC, Generic[Answer]):
     def unsettled(self) -> list[int]:
         return [vote for vote in range(len(self._replies)) if not self.is_settled(vote)]
 
+    @property
+    def fewest_needed(self) -> int:
+        """The fewest of the unsettled votes that could end the poll."""
+        return len(self.unsettled)
+
     def request(self, vote: int) -> Request:
         attempt, body = len(self._replies[vote]), self._body
         if self._seed is not None:

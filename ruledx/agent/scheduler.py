@@ -2,11 +2,11 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Generic, TypeVar
 
 from ruledx.agent.client.model import Reply, RequestLimitReached
@@ -31,22 +31,26 @@ class VoteScheduler(Generic[AnyPoll, Result]):
     """
 
     def __init__(
-        self, client: RetryingClient, transcript: Transcript, conclude: Callable[[AnyPoll], Result]
+        self,
+        client: RetryingClient,
+        transcript: Transcript,
+        conclude: Callable[[AnyPoll], Result],
+        can_send: bool,
     ) -> None:
+        self._can_send = can_send
         self._client, self._transcript, self._conclude = client, transcript, conclude
         # All by the poll's position. A poll counts as failed only before the first usable reply.
+        self._begun: dict[int, set[int]] = {}
         self._votes_left: dict[int, int] = {}
         self._results: dict[int, Result] = {}
         self._failed: dict[int, AnyPoll] = {}
-        self._waiting: list[tuple[int, AnyPoll, int]] = []
+        self._waiting: deque[tuple[int, AnyPoll, int]] = deque()
         self._answered = False
         self.usage = Usage()
         self._interrupted = threading.Event()
 
-    def run(
-        self, polls: Iterable[AnyPoll], concurrency: int, can_send: bool, must_answer: bool
-    ) -> list[Result]:
-        work = self._run(self._queue(polls, can_send), concurrency, must_answer)
+    def run(self, polls: Iterable[AnyPoll], concurrency: int, must_answer: bool) -> list[Result]:
+        work = self._run(self._queue(polls), concurrency, must_answer)
         _run_in_own_loop(work, self._interrupted)
         return [self._results[position] for position in range(len(self._results))]
 
@@ -62,7 +66,7 @@ class VoteScheduler(Generic[AnyPoll, Result]):
             if self._in_doubt and len(self._failed) >= _TRIAL_POLLS:
                 raise self._give_up()
             rest = ((position, poll, vote) for position, poll, votes in queue for vote in votes)
-            await self._share_out(chain(self._waiting.copy(), rest), concurrency, last=True)
+            await self._share_out(rest, concurrency, last=True)
             replied = any(poll.unusable for poll in self._failed.values())
             if self._in_doubt and (must_answer or not replied):
                 raise self._give_up()
@@ -87,7 +91,8 @@ class VoteScheduler(Generic[AnyPoll, Result]):
             await asyncio.gather(*workers, return_exceptions=True)
 
     async def _work(self, jobs: Iterator[tuple[int, AnyPoll, int]], last: bool) -> None:
-        for position, poll, vote in jobs:
+        while job := self._next_job(jobs, last):
+            position, poll, vote = job
             record = partial(poll.record, self._transcript)
             while not poll.is_settled(vote):
                 if not await self._client.send(poll.request(vote), poll.key, record):
@@ -97,13 +102,18 @@ class VoteScheduler(Generic[AnyPoll, Result]):
                 self._failed[position] = poll
             if poll.is_settled(vote) or poll.key in self._client.failing or last:
                 self._votes_left[position] -= 1
-                self._finish_if_done(position, poll)
+                self._waiting += ((position, poll, x) for x in self._begin_or_end(position, poll))
             else:  # the server may not have been ready
                 self._waiting.append((position, poll, vote))
 
-    def _queue(
-        self, polls: Iterable[AnyPoll], can_send: bool
-    ) -> Iterator[tuple[int, AnyPoll, list[int]]]:
+    def _next_job(
+        self, jobs: Iterator[tuple[int, AnyPoll, int]], last: bool
+    ) -> tuple[int, AnyPoll, int] | None:
+        if self._waiting and (last or not self._in_doubt):
+            return self._waiting.popleft()
+        return next(jobs, None)
+
+    def _queue(self, polls: Iterable[AnyPoll]) -> Iterator[tuple[int, AnyPoll, list[int]]]:
         """Each poll, with its position and the votes that it needs.
 
         Those that failed in an earlier run come last, so that they cannot block this one.
@@ -115,9 +125,8 @@ class VoteScheduler(Generic[AnyPoll, Result]):
             if poll.is_answered:
                 self._answered = True
                 self._client.answered = self._client.answered or poll.request(0)
-            needed = [vote for vote in poll.unsettled if can_send or not poll.lost(vote)]
-            self._votes_left[position] = len(needed)
-            self._finish_if_done(position, poll)
+            self._begun[position], self._votes_left[position] = set(), 0
+            needed = self._begin_or_end(position, poll)
             if poll.failures:
                 self._client.failing.add(poll.key)
             if needed and any(line.kind in ("lost", "void") for line in poll.lines):
@@ -149,12 +158,19 @@ class VoteScheduler(Generic[AnyPoll, Result]):
             poll.record(self._transcript, poll.request(0), "void", Reply(""), 0.0)
         return no_usable_reply(len(polls), replies, failures)
 
-    def _finish_if_done(self, position: int, poll: AnyPoll) -> None:
-        if self._votes_left[position]:
-            return
-        del self._votes_left[position]
-        self._results[position] = self._conclude(poll)
-        self.usage += poll.usage
+    def _begin_or_end(self, position: int, poll: AnyPoll) -> list[int]:
+        """The further votes that it needs, whatever those under way say. With none, it may end."""
+        begun = self._begun[position]
+        fresh = (vote for vote in poll.unsettled if vote not in begun)
+        votes = [vote for vote in fresh if self._can_send or not poll.lost(vote)]
+        del votes[max(0, poll.fewest_needed - self._votes_left[position]) :]
+        begun.update(votes)
+        self._votes_left[position] += len(votes)
+        if not self._votes_left[position]:
+            del self._votes_left[position], self._begun[position]
+            self._results[position] = self._conclude(poll)
+            self.usage += poll.usage
+        return votes
 
 
 def _run_in_own_loop(work: Coroutine[None, None, None], interrupted: threading.Event) -> None:
