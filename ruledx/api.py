@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from werkzeug.serving import BaseWSGIServer
 
     from ruledx.agent.agent import Agent
+    from ruledx.data.cohort import Cohort
     from ruledx.data.load import Source
     from ruledx.jobs.benchmark.job import BenchmarkResult
     from ruledx.jobs.diff import RunDiff
@@ -133,6 +134,7 @@ def diagnose(
     patients: Source,
     *,
     agent: Agent | None = None,
+    examples: Source | Cohort | None = None,
     out: str | Path | None = None,
     **options: Any,
 ) -> RunFolder:
@@ -145,6 +147,8 @@ def diagnose(
         Columns are matched by name.
     agent : Agent, optional
         With none, the rules decide and nothing is sent.
+    examples : path or DataFrame, default those of the run folder
+        Training patients with their outcomes, for a template that shows the most similar.
     out : path, default a folder under runs/
     {options}
 
@@ -157,9 +161,9 @@ def diagnose(
     """
     from ruledx.jobs.diagnose import Diagnose
 
-    return _open(
-        Diagnose(DiagnoseOptions(**options), out, _agent(agent), _rules(rules), patients).execute()
-    )
+    chosen, agent, listed = DiagnoseOptions(**options), _agent(agent), _rules(rules)
+    examples = _examples(examples, agent, rules)
+    return _open(Diagnose(chosen, out, agent, listed, patients, examples).execute())
 
 
 def diff(*runs: RunFolder | str | Path, out: str | Path | None = None) -> RunDiff:
@@ -253,7 +257,11 @@ def replay(run: RunFolder | str | Path) -> RunFolder:
 
 
 def serve(
-    run: str | Path, *, agent: Agent | None = None, port: int | None = None
+    run: str | Path,
+    *,
+    agent: Agent | None = None,
+    examples: Source | Cohort | None = None,
+    port: int | None = None,
 ) -> BaseWSGIServer:
     """Open the local page's port. Call `serve_forever()` on the result to answer requests.
 
@@ -262,6 +270,8 @@ def serve(
     run : path of a run folder or a rules file
     agent : Agent, optional
         The language model that the page's button asks.
+    examples : path or DataFrame, default those of the run folder
+        Training patients with their outcomes, for a template that shows the most similar.
     port : int, default 8765, or any free one
 
     Examples
@@ -271,13 +281,15 @@ def serve(
     ...     server.host
     '127.0.0.1'
     """
+    from ruledx.prompts.examples import load_examples
     from ruledx.server.app import create_app, listen
 
     rules = _rules(run)
     if agent := _agent(agent):
         agent.check()
         agent.template.check(rules)
-    return listen(create_app(rules, Path(run).resolve().name, agent), port)
+    train = load_examples(_examples(examples, agent, run), rules.schema)
+    return listen(create_app(rules, Path(run).resolve().name, agent, train), port)
 
 
 @documents(PreviewOptions)
@@ -458,6 +470,25 @@ def _required(agent: object) -> Agent:
             "Write ruledx.Agent(model), where model is a name or a function."
         )
     return agent
+
+
+def _examples(
+    given: Source | Cohort | None, agent: Agent | None, rules: RuleSet | str | Path
+) -> Source | Cohort | None:
+    """Those that are given, or else those of the run folder that the rules are from."""
+    if agent is None or not agent.template.examples:
+        if given is not None:
+            raise RuledxError(
+                "--examples has no effect without a model and a template that shows them. "
+                "Add --model and --template second-opinion, or leave it out."
+            )
+        return None
+    source = rules if given is None else given
+    return (
+        _open(source).examples
+        if isinstance(source, str | Path) and Path(source).is_dir()
+        else given
+    )
 
 
 def _open(run: RunFolder | str | Path) -> RunFolder:

@@ -28,11 +28,13 @@ from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
 from ruledx.agent.scheduler import Result, VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes
-from ruledx.data.cohort import has_values, patient_values
+from ruledx.data.cohort import Cohort, has_values, patient_values
 from ruledx.data.columns.reader import conform
+from ruledx.data.load import Source
 from ruledx.data.words import shell_word
 from ruledx.errors import RuledxError
 from ruledx.options import documents
+from ruledx.prompts.examples import Neighbours, load_examples
 from ruledx.prompts.template import Template, load_template
 from ruledx.rules.rule_set import RuleSet
 
@@ -41,13 +43,16 @@ __all__ = ["Agent", "Case", "Plan", "Reply", "Request", "RequestLimitReached", "
 _ROWS_AT_A_TIME = 256
 
 
-def cases(rules: RuleSet, features: pd.DataFrame) -> Iterator[Case]:
+def cases(
+    rules: RuleSet, features: pd.DataFrame, neighbours: Neighbours | None = None
+) -> Iterator[Case]:
     """A case for each row of typed features. Columns that the rules do not know are left out."""
     for start in range(0, len(features), _ROWS_AT_A_TIME):
         rows = features.iloc[start : start + _ROWS_AT_A_TIME][rules.schema.names]
         usable = has_values(rows, rules.schema).tolist()
         for (patient, values), any_value in zip(patient_values(rows), usable, strict=True):
-            yield Case(patient, values, rules, any_value)
+            examples = neighbours.nearest(patient, values) if neighbours else None
+            yield Case(patient, values, rules, any_value, examples)
 
 
 @documents(AgentOptions)
@@ -193,7 +198,12 @@ class Agent:
             import_module("ruledx.agent.client.openai_model")
 
     def diagnose(
-        self, rules: RuleSet, patients: pd.DataFrame, transcript: Path | str | None = None
+        self,
+        rules: RuleSet,
+        patients: pd.DataFrame,
+        transcript: Path | str | None = None,
+        *,
+        examples: Source | Cohort | None = None,
     ) -> Diagnoses:
         """Ask the model about each patient, take the vote, and check the citations.
 
@@ -206,12 +216,14 @@ class Agent:
             that the rules do not know are never sent.
         transcript : path, optional
             A file to save each reply in. Replies that it already holds are not asked for again.
+        examples : path or DataFrame, or a run's `examples`, optional
+            Training patients with their outcomes, for a template that shows the most similar.
 
         Returns
         -------
         list of Diagnosis
-            One for each row, with its `verdict`, `vote_share`, `votes` and `citations`. The
-            list's `usage` counts the requests and tokens.
+            One for each row, with its `verdict`, `vote_share`, `risk`, `votes` and `citations`.
+            The list's `usage` counts the requests and tokens.
 
         Examples
         --------
@@ -222,7 +234,9 @@ class Agent:
         >>> [(each.patient, each.verdict) for each in agent.diagnose(rules, patients)]
         [('Ada', True)]
         """
-        return self.ask(cases(rules, conform(patients, rules.schema.columns)), transcript)
+        neighbours = self.template.neighbours(load_examples(examples, rules.schema))
+        features = conform(patients, rules.schema.columns)
+        return self.ask(cases(rules, features, neighbours), transcript)
 
     def ask(
         self,

@@ -48,6 +48,8 @@ class Vote:
     reason: str = ""
     citations: tuple[Citation, ...] = ()
     replies: tuple[RawReply, ...] = ()
+    # Its probability of the positive outcome, if the template asks for one.
+    risk: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,12 @@ class Diagnosis:
     votes: tuple[Vote, ...] = ()
     # What the winning votes cited: verified ones first, then by how many votes cited each.
     citations: tuple[Citation, ...] = ()
+
+    @property
+    def risk(self) -> float | None:
+        """The mean of the votes' risks, winning or not."""
+        risks = [vote.risk for vote in self.votes if vote.risk is not None]
+        return round(sum(risks) / len(risks), 10) if risks else None
 
     @property
     def verified(self) -> tuple[Citation, ...]:

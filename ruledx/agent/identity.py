@@ -59,10 +59,11 @@ class AgentIdentity(Record):
             # Otherwise an OpenAI project's logging setting may keep the patient's values.
             "store": False,
         }
-        if schema is not None and self.json_schema:
+        if isinstance(schema, dict) and self.json_schema:
+            name = schema.get("title", "diagnosis")
             body["response_format"] = {
                 "type": "json_schema",
-                "json_schema": {"name": "diagnosis", "strict": True, "schema": schema},
+                "json_schema": {"name": name, "strict": True, "schema": schema},
             }
         return {name: value for name, value in {**body, **self.params}.items() if value is not None}
 

@@ -12,6 +12,7 @@ from ruledx.agent.parsing.reply import ParsedReply, parse_reply
 from ruledx.agent.parsing.vocabulary import RULE_ID
 from ruledx.agent.poll import Poll, encodable
 from ruledx.data.schema import Value
+from ruledx.prompts.examples import Example
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
 
@@ -25,16 +26,18 @@ class Case:
     rules: RuleSet
     # A patient with no value is not asked about.
     has_values: bool = True
+    # Similar training patients, for a template that shows them.
+    examples: tuple[Example, ...] | None = None
 
 
 class PatientVotes(Poll[ParsedReply]):
     def __init__(
         self, case: Case, identity: AgentIdentity, template: Template, repeat: int
     ) -> None:
-        self.case = case
+        self.case, self._keys = case, template.keys
         # Small local models can repeat ids without end; some hosted servers refuse a bound.
         schema = template.reply_schema(case.rules, bounded=identity.is_local)
-        messages = template.render(case.rules, case.values)
+        messages = template.render(case.rules, case.values, case.examples)
         super().__init__(str(case.patient), messages, schema, identity, repeat)
 
     @property
@@ -42,7 +45,7 @@ class PatientVotes(Poll[ParsedReply]):
         return super().unsettled if self.case.has_values else []
 
     def read(self, text: str) -> ParsedReply | str:
-        parsed = parse_reply(text, self.case.rules.schema)
+        parsed = parse_reply(text, self.case.rules.schema, self._keys)
         return parsed.problem if parsed.outcome is None else parsed
 
     def diagnosis(self, checker: CitationChecker) -> Diagnosis:
@@ -60,7 +63,7 @@ class PatientVotes(Poll[ParsedReply]):
             checker.check(encodable(text), self.case.values, last.outcome, ids_shown=ids_shown)
             for text in last.citations
         )
-        return Vote(last.outcome, encodable(last.reason), citations, replies)
+        return Vote(last.outcome, encodable(last.reason), citations, replies, risk=last.risk)
 
 
 def tally(patient: str, votes: tuple[Vote, ...]) -> Diagnosis:

@@ -99,7 +99,7 @@ def new(file: Path, template: str) -> None:
     "templates",
     multiple=True,
     metavar="NAME|PATH",
-    help="A prompt. Repeatable.  [default: the four built-ins]",
+    help="A prompt. Repeatable.  [default: the built-ins that send no training patient]",
 )
 @test_option
 @folder_job(CompareOptions, without=("model", "base_url", "template"))
@@ -116,7 +116,7 @@ def compare(
     template's requests are sent.
     """
     from ruledx.agent.notes import usage_notes
-    from ruledx.prompts.template import BUILT_IN
+    from ruledx.prompts.template import BUILT_IN, load_template
     from ruledx.report.lab.compare import comparison_blocks
 
     named = [{"model": model} for model in models] or [{}]
@@ -135,7 +135,7 @@ def compare(
     agents = [
         first.replace(**each, template=template)
         for each in named
-        for template in templates or BUILT_IN
+        for template in templates or [name for name in BUILT_IN if not load_template(name).examples]
     ]
     result = api.compare(agents=agents, **flags)
     show(comparison_blocks(result))

@@ -31,6 +31,12 @@ if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
 
 _NO_MODEL = "No language model is used."
+_examples_option = click.option(
+    "--examples",
+    type=PATH,
+    metavar="FILE",
+    help="Training patients, for a template that shows the most similar.  [default: the run's]",
+)
 _run_argument = click.argument("run", type=PATH)
 
 
@@ -63,6 +69,7 @@ def mine(**flags: Any) -> None:
 @click.command()
 @click.argument("rules", type=PATH)
 @click.argument("patients", type=PATH)
+@_examples_option
 @folder_job(DiagnoseOptions)
 def diagnose(model_flags: Flags, **flags: Any) -> None:
     """Give verdicts for new patients.
@@ -141,15 +148,18 @@ def replay(run: Path) -> None:
 @click.option(
     "--open/--no-open", "opening", default=None, help="Open a browser.  [default: in a terminal]"
 )
+@_examples_option
 @agent_options()
-def serve(run: Path, port: int | None, opening: bool | None, **flags: Any) -> None:
+def serve(
+    run: Path, port: int | None, opening: bool | None, examples: Path | None, **flags: Any
+) -> None:
     """Open a local page to try a patient.
 
     RUN is a run folder or a rules file. If a language model is named with --model, a button asks
     it. Its settings are those of RUN unless you give others.
     """
     agent, about = _agent_to_serve(run, given_agent_flags(flags))
-    server = api.serve(run, agent=agent, port=port)
+    server = api.serve(run, agent=agent, examples=examples, port=port)
     address = f"http://{server.host}:{server.port}/"
     say(f"Serving {run} at {address} (Ctrl-C stops it).", about)
     if sys.stdout.isatty() if opening is None else opening:
@@ -159,6 +169,7 @@ def serve(run: Path, port: int | None, opening: bool | None, **flags: Any) -> No
 
 def _agent_to_serve(run: Path, given: Flags) -> tuple[Agent | None, str]:
     """The agent, and a sentence about it."""
+    from ruledx.prompts.examples import what_examples_send
     from ruledx.store.run_folder import RunFolder
 
     stored = RunFolder(run) if run.is_dir() else None
@@ -171,4 +182,7 @@ def _agent_to_serve(run: Path, given: Flags) -> tuple[Agent | None, str]:
         return None, f"{_NO_MODEL} {error}"
     if agent is None:
         return None, f"{_NO_MODEL} Name one with --model to ask it from the page."
-    return agent, f"The page's button asks {agent.model}. Nothing is sent until it is pressed."
+    about = f"The page's button asks {agent.model}. Nothing is sent until it is pressed."
+    if count := agent.template.examples:
+        about += f" {what_examples_send(agent.template.name, count)}"
+    return agent, about

@@ -28,6 +28,7 @@ from ruledx.store.run_folder import DIAGNOSES, RunFolder
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
+    from ruledx.prompts.examples import Neighbours
 
 _NO_MODEL = "No language model was used: the verdict and reasons are the rules' own."
 _NO_CHANGE = "No change in one value, within the training range, would turn the rules' verdict."
@@ -37,7 +38,10 @@ _NO_MODIFIABLE = (
 
 
 def explain_values(
-    rules: RuleSet, values: Mapping[str, Value], agent: Agent | None = None
+    rules: RuleSet,
+    values: Mapping[str, Value],
+    agent: Agent | None = None,
+    neighbours: Neighbours | None = None,
 ) -> Explanation:
     """Explain a patient who is in no run, by the same code that judges a run's patients.
 
@@ -48,9 +52,10 @@ def explain_values(
     if agent is not None:
         from ruledx.agent.agent import cases
 
-        (case,) = cases(rules, features)
+        (case,) = cases(rules, features, neighbours)
         diagnoses = agent.ask([case])
-        prompt = [message._asdict() for message in agent.template.render(rules, case.values)]
+        messages = agent.template.render(rules, case.values, case.examples)
+        prompt = [message._asdict() for message in messages]
         model = AskedModel(agent.model, agent.template.name, diagnoses, [prompt])
     patient = Cohort(features, None, rules.schema, np.zeros(1, int))
     results = results_table(rules, patient, predict(rules, patient, diagnoses), diagnoses)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,13 @@ from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.job import Chosen
 from ruledx.jobs.options import DiagnoseOptions
 from ruledx.jobs.results import RESULTS_VERSION, predict, save_results
+from ruledx.prompts.examples import load_examples
 from ruledx.rules.card import as_text
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store.folder import RULES, RULES_TEXT
-from ruledx.store.identity import rules_digest
+from ruledx.store.folder import EXAMPLES, RULES, RULES_TEXT
+from ruledx.store.identity import patients_digest, rules_digest
 from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTemplate
-from ruledx.store.run_folder import METRICS, OUTPUTS
+from ruledx.store.run_folder import METRICS, OUTPUTS, write_examples
 
 BY_FILE = "separate test file"
 
@@ -41,11 +43,17 @@ class RunFolderJob(FolderJob[Chosen, Path]):
     @abstractmethod
     def describe(self) -> tuple[DataRecord, SplitRecord | None]: ...
 
+    @property
+    @abstractmethod
+    def training(self) -> Cohort | None:
+        """The patients from whom a template's examples come."""
+
     def baseline(self, patients: Cohort) -> tuple[Predictions, BaselineRecord] | tuple[None, None]:
         return None, None
 
     def batches(self) -> Iterable[Batch]:
-        return [Batch.of(agent, *self.rules_and_patients()) for agent in self.agents]
+        asked = self.rules_and_patients
+        return [Batch.of(agent, *asked(), train=self.training) for agent in self.agents]
 
     def work(self) -> Path:
         rules, patients = self.rules_and_patients()
@@ -53,6 +61,8 @@ class RunFolderJob(FolderJob[Chosen, Path]):
         rules.save(self.path / RULES)
         if not (self.path / RULES_TEXT).exists():  # the user may have edited it
             write_text(self.path / RULES_TEXT, as_text(rules))
+        if self.agent and self.agent.template.examples and self.training:
+            write_examples(self.path / EXAMPLES, self.training)
         diagnoses = self.ask(*self.batches())[0] if self.agent else None
         lightgbm, baseline = self.baseline(patients)
         with self.stage("Applying the rules"):
@@ -100,14 +110,21 @@ class RunFolderJob(FolderJob[Chosen, Path]):
 class Diagnose(RunFolderJob[DiagnoseOptions]):
     rules: RuleSet
     data: Source
+    examples: Source | Cohort | None = None
 
     command = "diagnose"
+
+    @cached_property
+    def training(self) -> Cohort | None:
+        return load_examples(self.examples, self.rules.schema, self.options)
 
     def read(self, stored: RuleSet | None) -> Inputs:
         with self.stage("Reading the table"):
             self._table = table = load_patients(self.data, self.rules.schema, self.options)
         self._limit = limit_in_effect(self.options.limit, table)
         settings = {"rules": rules_digest(self.rules), "limit": self._limit}
+        if self.agent and (neighbours := self.agent.template.neighbours(self.training)):
+            settings["examples"] = patients_digest([neighbours.train])
         # A language model sees every column, and the rules only their own.
         in_rules = {name for rule in self.rules if rule.weight for name in rule.columns}
         used = self.rules.schema.names if self.agent else in_rules

@@ -23,6 +23,7 @@ from ruledx.files import Record, write_json
 from ruledx.jobs.identify import Inputs, identify
 from ruledx.jobs.job import Chosen, Job, Result
 from ruledx.jobs.split import were_mined_from
+from ruledx.prompts.examples import what_examples_send
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
@@ -44,8 +45,17 @@ class Batch:
     repeat: int = 0
 
     @classmethod
-    def of(cls, agent: Agent, rules: RuleSet, patients: Cohort, repeat: int = 0) -> Batch:
-        return cls(agent, cases(rules, patients.features), len(patients), repeat)
+    def of(
+        cls,
+        agent: Agent,
+        rules: RuleSet,
+        patients: Cohort,
+        repeat: int = 0,
+        train: Cohort | None = None,
+    ) -> Batch:
+        """`train` is used only by a template that shows examples."""
+        neighbours = agent.template.neighbours(train and train.select(rules.schema.names))
+        return cls(agent, cases(rules, patients.features, neighbours), len(patients), repeat)
 
 
 @dataclass(eq=False)
@@ -216,6 +226,9 @@ class FolderJob(Job[Chosen, Result]):
                 f"{listing(models)}: {listing(names, len(names))}."
             )
             yield Finding("sent", message, tuple(names))
+        for template in dict.fromkeys(each.template for each in self.agents):
+            if template.examples:
+                yield Finding("sent", what_examples_send(template.name, template.examples))
         cautions = (text for each in self.agents for text in each.identity().cautions)
         yield from (Finding("sent", text) for text in dict.fromkeys(cautions))
 

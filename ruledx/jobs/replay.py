@@ -75,7 +75,7 @@ class Replay(Job[Options, RunFolder]):
 
     def _diagnoses(self, identity: AgentIdentity, template: Template) -> Diagnoses:
         run, agent = self.run, Agent.replaying(identity, template)
-        asked = cases(run.rules, run.patients)
+        asked = cases(run.rules, run.patients, template.neighbours(run.examples))
         with self.stage("Reading the saved replies", total=len(run.patients)) as advance:
             if run.info.results_version >= RESULTS_VERSION:
                 return agent.ask(asked, run.transcript, progress=advance)

@@ -42,6 +42,10 @@ class Run(RunFolderJob[RunOptions]):
         patients = sample(self._split.test, self.options.limit, self.options.seed)
         return self._rules, _with_columns(patients, self._train.schema.names)
 
+    @property
+    def training(self) -> Cohort:
+        return self._train
+
     def baseline(self, patients: Cohort) -> tuple[Predictions, BaselineRecord]:
         with self.stage("Training LightGBM"):
             model = fit_baseline(self._train, self.options, self.options.seed)

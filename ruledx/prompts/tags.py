@@ -1,7 +1,7 @@
 """The two tags that ruledx adds to Jinja: `{% settings %}` and `{% message %}`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from jinja2 import TemplateSyntaxError, nodes, pass_context
@@ -12,7 +12,13 @@ from jinja2.runtime import Context
 # Not a valid Jinja name, so a template cannot reach the list that collects its messages.
 OUTBOX = "<messages>"
 ROLES = ("system", "developer", "user", "assistant")
-FIELDS = ("outcome", "rules", "reason")
+FIELDS = ("outcome", "rules", "reason", "risk")
+# The English in values, rules and a reply's keys, which a template can replace.
+WORDS = {
+    "zero": "recorded as 0, which may mean not measured",
+    **{word: word for word in ("missing", "if", "then", "and", "in", "is missing", *FIELDS)},
+}
+_MOST_EXAMPLES = 100
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "rules": ("holding", "all", "none"),
     "reply": ("json", "text"),
@@ -33,7 +39,14 @@ class TemplateSettings:
     # Whether the server is asked to hold a JSON reply to a schema.
     schema: bool = True
     # The keys of a JSON reply, in the order in which the model writes them.
-    fields: tuple[str, ...] = FIELDS
+    fields: tuple[str, ...] = ("outcome", "rules", "reason")
+    # How many training patients the variable `examples` holds.
+    examples: int = 5
+    # In place of some of WORDS.
+    words: Mapping[str, str] = field(default_factory=dict)
+
+    def word(self, name: str) -> str:
+        return self.words.get(name, WORDS[name])
 
 
 class PromptTags(Extension):
@@ -72,15 +85,21 @@ class PromptTags(Extension):
 
 def read_settings(tree: nodes.Template) -> TemplateSettings:
     given: dict[str, Any] = {}
+    lines = {}
     for call in tree.find_all(nodes.Call):
         if _calls(call, "_declare"):
             for keyword in call.kwargs:
                 if keyword.key in given:
                     raise TemplateSyntaxError(f"{keyword.key} is set twice", keyword.lineno)
-                given[keyword.key] = _setting(keyword)
+                given[keyword.key], lines[keyword.key] = _setting(keyword), keyword.lineno
     if given.get("rules") == "none":
         given.setdefault("fields", ("outcome", "reason"))
-    return TemplateSettings(**given)
+    settings = TemplateSettings(**given)
+    if "risk" in settings.fields and settings.reply != "json":
+        raise TemplateSyntaxError('the field risk needs reply="json"', lines["fields"])
+    if len({settings.word(name).strip().casefold() for name in FIELDS}) < len(FIELDS):
+        raise TemplateSyntaxError("each key of a reply needs a word of its own", lines["words"])
+    return settings
 
 
 def check_placement(tree: nodes.Template) -> None:
@@ -107,6 +126,8 @@ def _setting(keyword: nodes.Keyword) -> Any:
     name, node = keyword.key, keyword.value
     if isinstance(node, nodes.List):
         value: Any = tuple(getattr(item, "value", None) for item in node.items)
+    elif isinstance(node, nodes.Dict):
+        value = {getattr(x.key, "value", None): getattr(x.value, "value", None) for x in node.items}
     else:
         value = getattr(node, "value", None)
     if name in _CHOICES:
@@ -116,7 +137,14 @@ def _setting(keyword: nodes.Keyword) -> Any:
     elif name == "fields":
         valid = isinstance(value, tuple) and "outcome" in value
         valid = valid and len(set(value) & set(FIELDS)) == len(value)
-        allowed = 'a list of "outcome" and, if you wish, "rules" and "reason"'
+        allowed = 'a list of "outcome" and, if you wish, "rules", "reason" and "risk"'
+    elif name == "examples":
+        valid = type(value) is int and 1 <= value <= _MOST_EXAMPLES
+        allowed = f"a whole number from 1 to {_MOST_EXAMPLES}"
+    elif name == "words":
+        valid = isinstance(value, dict) and value.keys() <= WORDS.keys()
+        valid = valid and all(isinstance(text, str) and text.strip() for text in value.values())
+        allowed = f'like {{"missing": "fehlt"}}, with text for {_either(tuple(WORDS))}'
     else:
         known = ", ".join(TemplateSettings.__annotations__)
         raise TemplateSyntaxError(f"there is no setting {name!r}; use {known}", keyword.lineno)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import inf, nextafter
 from os import PathLike
@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
+from jinja2 import meta
 
+from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column, Value
 from ruledx.errors import RuledxError
 from ruledx.prompts import sandbox, spelling
+from ruledx.prompts.examples import Example, Neighbours
 from ruledx.prompts.tags import OUTBOX, Message, check_placement, read_settings
 from ruledx.prompts.variables import Variables
 
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     from ruledx.rules.rule import Condition
     from ruledx.rules.rule_set import RuleSet
 
-BUILT_IN = ("evidence", "paper", "stepwise", "no-rules")
+BUILT_IN = ("evidence", "paper", "stepwise", "no-rules", "second-opinion")
 MOST_TEMPLATE_BYTES = 100_000
 MOST_PROMPT_CHARACTERS = 4_000_000
 _FOLDER = Path(__file__).parent / "builtin"
@@ -54,10 +57,14 @@ class Template:
             check_placement(tree)
             spelling.check_names(tree)
             self._named_columns = spelling.named_columns(tree)
+            shows_examples = "examples" in meta.find_undeclared_variables(tree)
             code = environment.compile(tree, filename=_FRAME)
             self._compiled = jinja2.Template.from_code(environment, code, environment.globals)
         self.about, self.fields = self._settings.about, self._settings.fields
         self.rules, self.reply = self._settings.rules, self._settings.reply
+        # How many training patients a prompt shows, and each field's key in a JSON reply.
+        self.examples = self._settings.examples if shows_examples else 0
+        self.keys = {field: self._settings.word(field) for field in self.fields}
         self._latest: Variables | None = None
 
     def __repr__(self) -> str:
@@ -78,12 +85,16 @@ class Template:
         """The columns that the source asks for by name, as in `patient.Glucose`."""
         return {name for name, _ in self._named_columns}
 
-    def render(self, rules: RuleSet, values: Mapping[str, Value]) -> tuple[Message, ...]:
+    def render(
+        self, rules: RuleSet, values: Mapping[str, Value], examples: Sequence[Example] | None = None
+    ) -> tuple[Message, ...]:
+        if self.examples and examples is None:
+            raise self._lacks_examples()
         variables = self._latest
         if variables is None or variables.rules is not rules:
             variables = self._latest = Variables(rules, self._settings)
         outbox: list[Message] = []
-        given = {**variables(values), OUTBOX: outbox}
+        given = {**variables(values, examples or ()), OUTBOX: outbox}
         with self._reporting():
             rest = self._compiled.render(given).strip()
         messages = tuple(each for each in outbox or [Message("user", rest)] if each.content)
@@ -96,12 +107,25 @@ class Template:
             )
         return messages
 
+    def neighbours(self, train: Cohort | None) -> Neighbours | None:
+        """What finds each patient's examples, if the template shows any."""
+        if self.examples and train is None:
+            raise self._lacks_examples()
+        return Neighbours(train, self.examples) if self.examples and train is not None else None
+
+    def _lacks_examples(self) -> RuledxError:
+        return RuledxError(
+            f"Template {self._file} shows training patients, and there are none here: a rules "
+            "file holds no patients, and a run keeps them only if its template showed them. Use "
+            "such a run; or give `diagnose` or `serve` the training table as --examples."
+        )
+
     def reply_schema(self, rules: RuleSet, *, bounded: bool = False) -> dict[str, JsonValue] | None:
         """The strict JSON schema of a reply, if the template asks for one.
 
         It allows the id of any rule, whether or not it holds. So it is the same for all patients,
         and servers can cache it; and a model that cites a wrong rule can still be found out.
-        `bounded` also limits how many ids a reply may hold.
+        `bounded` also limits the risk, and how many ids a reply may hold.
         """
         if self.reply != "json" or not self._settings.schema:
             return None
@@ -112,11 +136,14 @@ class Template:
             "outcome": {"type": "string", "enum": [outcome.positive, outcome.negative]},
             "rules": {"type": "array", "items": {"type": "string", **listed}, **most},
             "reason": {"type": "string"},
+            "risk": {"type": "number", **({"minimum": 0, "maximum": 1} if bounded else {})},
         }
         return {
+            # It becomes the schema's name, which is otherwise an English word.
+            **({"title": "json"} if self._settings.words else {}),
             "type": "object",
-            "properties": {field: shapes[field] for field in self.fields},
-            "required": list(self.fields),
+            "properties": {key: shapes[field] for field, key in self.keys.items()},
+            "required": list(self.keys.values()),
             "additionalProperties": False,
         }
 
@@ -126,7 +153,8 @@ class Template:
             for name, line in self._named_columns:
                 spelling.require_known("feature column", name, rules.schema.names, line)
         for values in _trial_patients(rules):
-            self.render(rules, values)
+            examples = [Example(values, bool(place % 2)) for place in range(self.examples)]
+            self.render(rules, values, examples)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -154,9 +182,9 @@ def load_template(name_or_path: str | Path | Template) -> Template:
     Parameters
     ----------
     name_or_path : str, Path or Template
-        A built-in template ("evidence", "paper", "stepwise" or "no-rules"), or the path of a Jinja
-        file. Write "./paper" for a file that is named like a built-in. A Template is returned as
-        it is.
+        A built-in template ("evidence", "paper", "stepwise", "no-rules" or "second-opinion"), or
+        the path of a Jinja file. Write "./paper" for a file that is named like a built-in. A
+        Template is returned as it is.
 
     Returns
     -------

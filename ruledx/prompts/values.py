@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
@@ -76,18 +77,20 @@ class NoReading(Worded):
         return False
 
 
-MISSING = NoReading(math.nan, "missing")
-SUSPECT_ZERO = NoReading(math.nan, "recorded as 0, which may mean not measured")
+class SuspectZero(NoReading):
+    """In JSON it is its words, where a missing value is null."""
+
+
 ShownValue = Label | Number | NoReading
 
 
-def shown_value(column: Column, value: Value) -> ShownValue:
+def shown_value(column: Column, value: Value, word: Callable[[str], str]) -> ShownValue:
     if isinstance(value, str):
         return Label(value)
-    if value is None or math.isnan(value):
-        return MISSING
-    if value == 0 and column.zero != "real":
-        return SUSPECT_ZERO if column.zero == "suspect" else MISSING
+    if value is None or math.isnan(value) or (value == 0 and column.zero == "missing"):
+        return NoReading(math.nan, word("missing"))
+    if value == 0 and column.zero == "suspect":
+        return SuspectZero(math.nan, word("zero"))
     return Number(value)
 
 
@@ -113,7 +116,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Label):
         return value._text
     if isinstance(value, NoReading):
-        return None if value is MISSING else value._text
+        return value._text if isinstance(value, SuspectZero) else None
     if isinstance(value, Number) and censored(value):
         return repr(value)
     if hasattr(value, "_as_json"):

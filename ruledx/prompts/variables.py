@@ -1,4 +1,4 @@
-"""All that a template can see. It is built from the rules and one patient's features alone.
+"""All that a template can see. It is built from the rules, a patient's features and examples.
 
 Each variable prints as ready-made text, and can be looped over or taken apart instead. Jinja's
 sandbox hides every name that begins with an underscore.
@@ -7,7 +7,8 @@ sandbox hides every name that begins with an underscore.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -20,6 +21,7 @@ from ruledx.data.censored import censored
 from ruledx.data.cohort import one_patient
 from ruledx.data.schema import Column, Outcome, Value
 from ruledx.data.words import counted
+from ruledx.prompts.examples import Example
 from ruledx.prompts.tags import TemplateSettings
 from ruledx.prompts.values import Label, Lines, NoReading, ShownValue, Worded, one_line, shown_value
 from ruledx.rules.card import screened_for
@@ -33,8 +35,10 @@ if TYPE_CHECKING:
 VARIABLES = (
     *("patient", "rules", "unjudged", "outcomes", "columns", "target", "condition"),
     *("base_rate", "threshold", "margin", "decision", "reply_format"),
-    *("risk", "screening", "caveat"),
+    *("risk", "screening", "caveat", "examples"),
 )
+# A name that holds one of these words is in quotes, and is left as it is.
+_KEYWORD = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<!\S)(?:if|then|and|in|is missing)(?!\S)')
 _NO_RISK = StrictUndefined('`risk` is from the rules, so it cannot be used with rules="none"')
 
 
@@ -105,6 +109,16 @@ class PatientView:
         return {name: field.value for name, field in self._fields.items()}
 
 
+class ExampleView(PatientView):
+    def __init__(self, fields: dict[str, FieldView], outcome: Label) -> None:
+        super().__init__(fields)
+        self.outcome = outcome
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{field.name}: {field.value!r}" for field in self)
+        return f"{values} -> {self.outcome}"
+
+
 class OutcomesView:
     def __init__(self, outcome: Outcome) -> None:
         self.positive, self.negative = Label(outcome.positive), Label(outcome.negative)
@@ -132,12 +146,19 @@ class OutcomesView:
 class _RuleFacts:
     """What is the same about a rule for every patient, worked out once."""
 
-    def __init__(self, rule: Rule, rules: RuleSet) -> None:
-        self.rule, self.rules = rule, rules
+    def __init__(self, rule: Rule, rules: RuleSet, words: Mapping[str, str]) -> None:
+        self.rule, self.rules, self._words = rule, rules, words
 
     @cached_property
     def text(self) -> str:
-        return self.rules.text(self.rule)
+        return self._translated(self.rules.text(self.rule))
+
+    @cached_property
+    def when(self) -> str:
+        return self._translated(self.rule.when)
+
+    def _translated(self, text: str) -> str:
+        return _KEYWORD.sub(lambda found: self._words.get(found[0], found[0]), text)
 
     @cached_property
     def niaarm(self) -> str:
@@ -157,7 +178,7 @@ def _fact(path: str) -> property:
 
 
 class RuleView:
-    id, when, weight = _fact("rule.id"), _fact("rule.when"), _fact("rule.weight")
+    id, when, weight = _fact("rule.id"), _fact("when"), _fact("rule.weight")
     text, niaarm = _fact("text"), _fact("niaarm")
     held, correct = _fact("rule.counts.held"), _fact("rule.counts.correct")
     confidence, support = _fact("rule.counts.confidence"), _fact("rule.counts.support")
@@ -203,7 +224,7 @@ class Variables:
     def __init__(self, rules: RuleSet, settings: TemplateSettings) -> None:
         self.rules, self._settings = rules, settings
         shown = () if settings.rules == "none" else rules
-        self._facts = [_RuleFacts(rule, rules) for rule in shown]
+        self._facts = [_RuleFacts(rule, rules, settings.words) for rule in shown]
         self._columns = [(column, _column_view(column)) for column in rules.schema.columns]
         outcomes, margin = OutcomesView(rules.schema.outcome), _margin(rules)
         from_even = rules.threshold == rules.base_rate and rules.intercept is None
@@ -222,13 +243,11 @@ class Variables:
             "reply_format": _reply_format(outcomes, settings),
         }
 
-    def __call__(self, values: Mapping[str, Value]) -> dict[str, object]:
+    def __call__(
+        self, values: Mapping[str, Value], examples: Sequence[Example]
+    ) -> dict[str, object]:
         # Only the schema's features are kept, whatever else the caller's mapping holds.
         values = {column.name: values.get(column.name) for column, _ in self._columns}
-        fields = {
-            c.name: FieldView(view.name, view.meaning, view.unit, shown_value(c, values[c.name]))
-            for c, view in self._columns
-        }
         shown, unjudged, balance, informed = [], [], 0.0, False
         for facts in self._facts:
             needed = self._settings.rules == "holding" or facts.rule.outcome is not None
@@ -243,13 +262,25 @@ class Variables:
             risk = float(self.rules.risk(one_patient(values, self.rules.schema))[0])
         else:
             risk = float(self.rules.weigh(np.array(balance), np.array(informed))[0])
+        label = self.rules.schema.outcome.label
         own = {
-            "patient": PatientView(fields),
+            "patient": PatientView(self._fields(values)),
+            "examples": Lines(
+                ExampleView(self._fields(each.values), Label(label(each.outcome)))
+                for each in examples
+            ),
             "rules": Lines(shown),
             "unjudged": UnjudgedRules(unjudged),
             "risk": _NO_RISK if self._settings.rules == "none" else self._risk(risk),
         }
         return self._shared | own
+
+    def _fields(self, values: Mapping[str, Value]) -> dict[str, FieldView]:
+        word = self._settings.word
+        return {
+            c.name: FieldView(v.name, v.meaning, v.unit, shown_value(c, values.get(c.name), word))
+            for c, v in self._columns
+        }
 
     def _risk(self, risk: float) -> Worded:
         rules = self.rules
@@ -295,5 +326,7 @@ def _reply_format(outcomes: OutcomesView, settings: TemplateSettings) -> str:
         "outcome": f"<{outcomes.positive} or {outcomes.negative}>",
         "rules": "[<the ids of the rules you relied on, in quotes>]",
         "reason": '"<why>"',
+        "risk": f"<your probability of {outcomes.positive}, from 0 to 1>",
     }
-    return "{" + ", ".join(f'"{field}": {shapes[field]}' for field in settings.fields) + "}"
+    pairs = (f"{Label(settings.word(field))}: {shapes[field]}" for field in settings.fields)
+    return "{" + ", ".join(pairs) + "}"

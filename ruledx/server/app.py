@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from ruledx.agent.agent import Agent
+from ruledx.data.cohort import Cohort
 from ruledx.data.load import parse_value
 from ruledx.data.schema import Column, Schema, Value, show_value
 from ruledx.errors import RuledxError
@@ -33,8 +34,11 @@ _LONGEST_VALUE = 1000
 _parse = lru_cache(maxsize=10_000)(parse_value)
 
 
-def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask:
-    """`source` names the rules on the page."""
+def create_app(
+    rules: RuleSet, source: str, agent: Agent | None = None, train: Cohort | None = None
+) -> Flask:
+    """`source` names the rules on the page. `train` is for a template that shows examples."""
+    neighbours = agent.template.neighbours(train) if agent else None
     app = Flask(__name__, static_folder=None)
     # Any other Host is a site that has pointed its own name at this machine.
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1_000_000)
@@ -61,6 +65,7 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
             columns=columns,
             model=model,
             votes=agent and agent.votes,
+            examples=agent and agent.template.examples,
         )
 
     @app.get("/api/columns")
@@ -79,7 +84,7 @@ def create_app(rules: RuleSet, source: str, agent: Agent | None = None) -> Flask
         key = tuple(values.get(name) for name in rules.schema.names)
         with asking:
             if key not in answers or answers[key].verdict is None:
-                answers[key] = explain_values(rules, values, agent)
+                answers[key] = explain_values(rules, values, agent, neighbours)
             return answers[key].as_json()
 
     return app

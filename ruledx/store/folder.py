@@ -19,6 +19,7 @@ RECORD = "run.json"
 TRANSCRIPT = "transcript.jsonl"
 RULES = storage.FILE_NAME
 RULES_TEXT = "rules.txt"
+EXAMPLES = "examples.parquet"
 RESULTS = "results.json"
 REPORT = "report.html"
 PLOTS = "plots"
@@ -70,6 +71,7 @@ def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str
             TRANSCRIPT,
             RULES,
             RULES_TEXT,
+            EXAMPLES,
             f"paper-[0-9]*-{RULES}",
             f"splits/[0-9]*-{RULES}",
         ):

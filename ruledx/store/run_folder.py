@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from ruledx.agent.diagnosis import Diagnosis
 from ruledx.agent.identity import AgentIdentity
 from ruledx.data.cohort import Cohort
+from ruledx.data.schema import Schema
 from ruledx.errors import RuledxError
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import Scorecard
@@ -22,7 +23,16 @@ from ruledx.files import read_json
 from ruledx.private import replacing
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store.folder import PLOTS, RECORD, REPORT, RULES, RULES_TEXT, TRANSCRIPT, record_in
+from ruledx.store.folder import (
+    EXAMPLES,
+    PLOTS,
+    RECORD,
+    REPORT,
+    RULES,
+    RULES_TEXT,
+    TRANSCRIPT,
+    record_in,
+)
 from ruledx.store.records import RunRecord
 
 PREDICTIONS = "predictions.csv"
@@ -40,6 +50,7 @@ OUTPUTS = (
     RESULTS,
     SHAP,
     DIAGNOSES,
+    EXAMPLES,
     REPORT,
     PLOTS,
 )
@@ -63,6 +74,8 @@ class RunFolder:
         A row for each patient: features, verdicts and risks, and LightGBM's SHAP values.
     diagnoses : list
         The language model's votes and checked citations for each patient.
+    examples
+        The training patients, to pass as `examples=`. None unless the run's template showed them.
 
     Examples
     --------
@@ -132,6 +145,14 @@ class RunFolder:
         if "truth" in self.results:
             truth, groups = self.results["truth"].to_numpy(bool), self.results["group"].to_numpy()
         return Cohort(self.patients, truth, self.rules.schema, groups)
+
+    @cached_property
+    def examples(self) -> Cohort | None:
+        if self.template is None or not self.template.examples:
+            return None
+        table, schema = self._table(EXAMPLES), self.rules.schema
+        truth, groups = (table[name].to_numpy() for name in _beside_features(schema))
+        return Cohort(table[schema.names], truth, schema, groups)
 
     @cached_property
     def patients(self) -> pd.DataFrame:
@@ -216,8 +237,22 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         table.to_parquet(draft)
 
 
+def write_examples(path: Path, train: Cohort) -> None:
+    beside = zip(_beside_features(train.schema), (train.outcomes, train.groups), strict=True)
+    table = train.features.copy(deep=False)
+    for name, values in beside:
+        table[name] = values
+    write_table(path, table)
+
+
+def _beside_features(schema: Schema) -> tuple[str, str]:
+    """The columns of the outcome and the person. No feature has the outcome's name."""
+    return schema.outcome.name, f"(person with {schema.outcome.name})"
+
+
 def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
     with replacing(path) as draft, TextIOWrapper(draft, encoding="utf-8") as lines:
-        lines.writelines(
-            json.dumps(_diagnosis_format().dump_python(each)) + "\n" for each in diagnoses
-        )
+        for each in diagnoses:
+            # A replay compares this file, which had no risks in earlier versions.
+            unused = {"votes": {"__all__": {"risk"}}} if each.risk is None else None
+            lines.write(json.dumps(_diagnosis_format().dump_python(each, exclude=unused)) + "\n")

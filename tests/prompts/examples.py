@@ -38,4 +38,4 @@ PATIENT = {"lactate": 5.5, "platelets": 250.0, "ward": "west"}
 def text(template, rules=RULES, **changes):
     """The whole prompt. `template` is a Template, or the source of one."""
     template = Template("mine", template) if isinstance(template, str) else template
-    return "\n".join(each.content for each in template.render(rules, PATIENT | changes))
+    return "\n".join(each.content for each in template.render(rules, PATIENT | changes, ()))

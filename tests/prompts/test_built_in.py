@@ -24,7 +24,7 @@ def test_every_built_in(name):
     template.check(RULES)
     template.check(replace(RULES, rules=()))
     assert not re.search("(?i)diabet|glucose|insulin", template.source)
-    one, other = (template.render(RULES, PATIENT | {"lactate": x}) for x in (1.0, 7.0))
+    one, other = (template.render(RULES, PATIENT | {"lactate": x}, ()) for x in (1.0, 7.0))
     assert one[:-1] == other[:-1], "what all patients share comes first"
     assert one[-1] != other[-1]
     assert re.search(

@@ -153,7 +153,7 @@ def test_only_features_are_shown_whatever_the_caller_passes():
 @given(st.text() | st.sampled_from(["{{ 7*7 }}", 'a"\nR9: x', "\u2028\x85", "{% endmessage %}"]))
 def test_any_cell_stays_one_quoted_value(cell):
     for template in _TEMPLATES:
-        usual, odd = (template.render(RULES, PATIENT | {"ward": w}) for w in ("north", cell))
+        usual, odd = (template.render(RULES, PATIENT | {"ward": w}, ()) for w in ("north", cell))
         assert [len(m.content.splitlines()) for m in odd] == [
             len(m.content.splitlines()) for m in usual
         ]

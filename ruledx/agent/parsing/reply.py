@@ -1,8 +1,8 @@
 """Reading a reply: its outcome, what it cites and its reason. An unclear reply is no vote."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from ruledx.agent.parsing.citation_lists import MAX_CITATIONS, cited_in_prose, split_citations
 from ruledx.agent.parsing.json_objects import JsonFields, JsonObject, find_objects
@@ -23,6 +23,8 @@ _FLAGS = Vocabulary(FLAGS)
 _CITATION_NAMES = ("rules", "citations", "cited_rules", "rule_ids", "rule")
 _REASON_NAMES = ("reason", "explanation", "justification", "reasoning")
 _REASON = re.compile(r"(?i)\b(?:reason|explanation|justification)\W{0,3}[:=][ *]{0,4}([^\n]+)")
+# A bare 85 is refused, since it may be a percentage, a score or a slip.
+_RISK = re.compile(r"\s*+((?:\d*+\.)?\d++(?:[eE]-?\d{1,3})?)\s*+(%?)\s*+")
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,17 @@ class ParsedReply:
     reason: str = ""
     # Why it is no vote, if `outcome` is None.
     problem: str = ""
+    risk: float | None = None
 
 
-def parse_reply(text: str, schema: Schema) -> ParsedReply:
+def parse_reply(text: str, schema: Schema, keys: Mapping[str, str] = {}) -> ParsedReply:
+    """`keys` has the key of each field that the template asks for, in its own language."""
     answer = text if _is_one_object(text.strip()) else without_thinking(text)
     if not answer.strip():
         problem = "no answer after the reasoning" if text.strip() else "empty"
         return ParsedReply(None, problem=problem)
     answer = _ANSWER_TAG.sub(lambda tag: "\n" if tag[1] else "\nOutcome: ", answer)
-    objects = [found for found in find_objects(answer) if _is_json(found, answer)]
+    objects = [_renamed(found, keys) for found in find_objects(answer) if _is_json(found, answer)]
     if objects and not objects[-1].closed:
         return ParsedReply(None, problem="cut off inside its JSON")
     in_json = dict(_json_answers(objects, schema))
@@ -59,7 +63,29 @@ def parse_reply(text: str, schema: Schema) -> ParsedReply:
     else:
         cited = cited_in_prose(prose, answers)
         reason = next(reversed(_REASON.findall(prose)), "")
-    return ParsedReply(final.outcome, tuple(dict.fromkeys(cited))[:MAX_CITATIONS], reason.strip())
+    risk = _risk(agreeing[-1]) if agreeing and "risk" in keys else None
+    if "risk" in keys and risk is None:
+        return ParsedReply(None, problem="without a risk from 0 to 1")
+    citations = tuple(dict.fromkeys(cited))[:MAX_CITATIONS]
+    return ParsedReply(final.outcome, citations, reason.strip(), risk=risk)
+
+
+def _renamed(found: JsonObject, keys: Mapping[str, str]) -> JsonObject:
+    names = {key.strip().casefold(): name for name, key in keys.items() if key != name}
+    if not names or found.fields is None:
+        return found
+    renamed = ((names.get(key.strip().casefold(), key), value) for key, value in found.fields)
+    return replace(found, fields=JsonFields(renamed))
+
+
+def _risk(fields: JsonFields) -> float | None:
+    """One probability, or one percentage with its sign."""
+    risks = set()
+    for value in _values(fields, ("risk",)):
+        if not isinstance(value, str) or not (found := _RISK.fullmatch(value)):
+            return None
+        risks.add(float(found[1]) / (100 if found[2] else 1))
+    return risks.pop() if len(risks) == 1 and max(risks) <= 1 else None
 
 
 def _is_one_object(text: str) -> bool:

@@ -90,8 +90,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
 
     def batches(self) -> Iterable[Batch]:
         for agent in self.agents:
-            for index, rules, test in self._questions():
-                yield Batch.of(agent, rules, test, repeat=index)
+            for index, rules, train, test in self._questions():
+                yield Batch.of(agent, rules, test, index, train)
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -155,12 +155,12 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             for split in self._fit("Mining rules", ["rules"], stored)
         ]
 
-    def _questions(self) -> Iterator[tuple[int, RuleSet, Cohort]]:
+    def _questions(self) -> Iterator[tuple[int, RuleSet, Cohort, Cohort]]:
         """Selectors that keep the same features share one rule list, which is paid for once."""
         splits = zip(self._rule_lists, self._splits(self.options.limit), strict=True)
-        for index, (lists, (_, test, _)) in enumerate(splits):
+        for index, (lists, (train, test, _)) in enumerate(splits):
             distinct = {tuple(rules.schema.names): rules for rules in lists.values()}
-            yield from ((index, rules, test) for rules in distinct.values())
+            yield from ((index, rules, train, test) for rules in distinct.values())
 
     def _ask(self) -> tuple[AgentScores, Spending]:
         for index, lists in enumerate(self._rule_lists):
@@ -171,7 +171,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             (index, tuple(rules.schema.names)): statistics.measure(
                 test.outcomes, Predictions.from_diagnoses(diagnoses)
             )
-            for (index, rules, test), diagnoses in zip(self._questions(), asked, strict=True)
+            for (index, rules, _, test), diagnoses in zip(self._questions(), asked, strict=True)
         }
         usage = sum((each.usage for each in asked), Usage())
         return scores, Spending(usage=usage, grounding=grounding_shares(chain(*asked)))

@@ -4,6 +4,7 @@ import random
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from ruledx.agent.agent import Case
 from ruledx.data.schema import Column, Outcome, Schema, Value
 from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
@@ -52,6 +53,12 @@ class Mask:
         schema = Schema(tuple(map(self._column, columns)), Outcome("y", positive="1", negative="0"))
         hidden = tuple(rule.reworded(self._condition) for rule in rules)
         self.rules = replace(rules, rules=hidden, schema=schema)
+
+    def case(self, case: Case) -> Case:
+        examples = case.examples and tuple(
+            each._replace(values=self.values(each.values)) for each in case.examples
+        )
+        return replace(case, values=self.values(case.values), rules=self.rules, examples=examples)
 
     def values(self, values: Mapping[str, Value]) -> dict[str, Value]:
         return {

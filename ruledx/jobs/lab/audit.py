@@ -50,7 +50,8 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             raise RuledxError(f"The run in {run.path} has no rules to audit. Audit one that has.")
         self.agent.template.check(run.rules)
         self._patients = sample(run.cohort, self.options.limit, self.options.seed)
-        self._cases = list(cases(run.rules, self._patients.features))
+        neighbours = self.agent.template.neighbours(run.examples)
+        self._cases = list(cases(run.rules, self._patients.features, neighbours))
         settings = {"run": run.record["settings"]}
         return Inputs(run.info.data.name, run.info.findings, run.rules.schema, settings=settings)
 

@@ -69,7 +69,10 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
     def batches(self) -> Iterable[Batch]:
         for each in self._candidates:
             each.agent.template.check(self._lists[each.rules])
-        return [Batch.of(c.agent, self._lists[c.rules], self._patients) for c in self._candidates]
+        return [
+            Batch.of(each.agent, self._lists[each.rules], self._patients, train=self._train)
+            for each in self._candidates
+        ]
 
     def work(self) -> LabResult[ComparisonRecord]:
         batches = self.batches()

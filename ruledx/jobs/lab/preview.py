@@ -30,15 +30,15 @@ def preview(template: Template, data: Source | RunFolder | None, options: Previe
     """
     if isinstance(data, RunFolder) or (isinstance(data, str | Path) and Path(data).is_dir()):
         run = data if isinstance(data, RunFolder) else RunFolder(data)
-        rules = run.rules
+        rules, train = run.rules, run.examples
         row = run.patients.iloc[[0 if options.patient is None else run.position(options.patient)]]
     else:
         rows = load_split(data, None, options, validation=True)
         row = _row(rows.test if options.patient is None else rows.tables[0], options.patient)
-        rules = mine(rows.train, options, options.seed)
+        rules, train = mine(rows.train, options, options.seed), rows.train
     template.check(rules)
-    case = next(cases(rules, row))
-    return Prompt(template, case.patient, template.render(rules, case.values))
+    case = next(cases(rules, row, template.neighbours(train)))
+    return Prompt(template, case.patient, template.render(rules, case.values, case.examples))
 
 
 def _row(cohort: Cohort, patient: str | None) -> pd.DataFrame:

@@ -80,7 +80,7 @@ def _masked(agent: Agent, cases: Sequence[Case], seed: int) -> Probe:
     if named := agent.template.named_columns:
         return Probe(agent, note=f"the template asks for the column {min(named)} by name")
     mask = alter.Mask(cases[0].rules, seed)
-    hidden = [Case(case.patient, mask.values(case.values), mask.rules) for case in cases]
+    hidden = [mask.case(case) for case in cases]
     note = ""
     if leaks := _unmasked_names(agent.template, cases[0].rules, hidden[0]):
         note = f"the template's own words still name {', '.join(leaks)}"
@@ -91,7 +91,8 @@ def _unmasked_names(template: Template, rules: RuleSet, hidden: Case) -> list[st
     """Names left in a masked prompt, except words that built-in templates use, like "weight"."""
 
     def names_in(each: Template) -> set[str]:
-        text = " ".join(message.content for message in each.render(hidden.rules, hidden.values))
+        messages = each.render(hidden.rules, hidden.values, hidden.examples or ())
+        text = " ".join(message.content for message in messages)
         names = filter(None, [outcome.condition, outcome.name, *rules.schema.names])
         return {name for name in names if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text)}
 

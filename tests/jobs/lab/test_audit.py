@@ -232,7 +232,7 @@ def test_a_masked_prompt_names_nothing_and_keeps_the_logic(name, ward):
     template, mask = load_template(name), alter.Mask(_WITH_PAPER_RULE, seed=0)
     values = PATIENT | {"ward": ward, "platelets": 0.0}
     hidden = mask.values(values)
-    sent = str(template.render(mask.rules, hidden)) + str(template.reply_schema(mask.rules))
+    sent = str(template.render(mask.rules, hidden, ())) + str(template.reply_schema(mask.rules))
     names = r"lactate|platelets|ward|east|west|north|status|septic|well|sepsis|serum|mmol"
     assert not re.search(rf"\b({names})\b", sent)
     assert "may mean not measured" in sent
