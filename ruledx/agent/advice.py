@@ -72,7 +72,7 @@ class Question(Poll[Fields]):
         super().__init__(subject, messages, schema | {"additionalProperties": False}, identity)
 
     def __len__(self) -> int:
-        return sum(len(message.content) for message in self._messages)
+        return sum(len(message.content) for message in self.messages)
 
     def read(self, text: str) -> Fields | str:
         """The fields that are usable. Any other is left out."""

@@ -22,7 +22,7 @@ from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
 from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.identity import AgentIdentity, function_name
 from ruledx.agent.notes import NoUsableReply
-from ruledx.agent.options import AgentOptions
+from ruledx.agent.options import SAVINGS, AgentOptions
 from ruledx.agent.plan import Plan, make_plan
 from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
 from ruledx.agent.scheduler import Result, VoteScheduler
@@ -36,6 +36,7 @@ from ruledx.errors import RuledxError
 from ruledx.options import documents
 from ruledx.prompts.examples import Neighbours, load_examples
 from ruledx.prompts.template import Template, load_template
+from ruledx.rules.borderline import Band
 from ruledx.rules.rule_set import RuleSet
 
 __all__ = ["Agent", "Case", "Plan", "Reply", "Request", "RequestLimitReached", "cases"]
@@ -50,9 +51,11 @@ def cases(
     for start in range(0, len(features), _ROWS_AT_A_TIME):
         rows = features.iloc[start : start + _ROWS_AT_A_TIME][rules.schema.names]
         usable = has_values(rows, rules.schema).tolist()
-        for (patient, values), any_value in zip(patient_values(rows), usable, strict=True):
+        risk, _, decided = rules.decide(rows)
+        for row, (patient, values) in enumerate(patient_values(rows)):
             examples = neighbours.nearest(patient, values) if neighbours else None
-            yield Case(patient, values, rules, any_value, examples)
+            known = float(risk[row]) if decided[row] else None
+            yield Case(patient, values, rules, usable[row], examples, known)
 
 
 @documents(AgentOptions)
@@ -106,6 +109,7 @@ class Agent:
             json_schema=given.json_schema,
             params=json.loads(params),
             template=self.template.sha256,
+            **given.model_dump(include=set(SAVINGS), exclude_defaults=True),
         )
         if not self.model.strip():
             raise RuledxError("The model's name is empty. Give one with --model.")
@@ -137,7 +141,7 @@ class Agent:
                 "Name the model to ask. For the run's own, add: "
                 f"--model {shell_word(stored.model)}{server}"
             )
-        options = stored.model_dump(include={"votes", "seed", "params"})
+        options = stored.model_dump(include={"votes", "seed", "params", *SAVINGS})
         # A schema that was on by default must stay one that a server may refuse.
         options |= {} if stored.json_schema else {"json_schema": False}
         options |= {"base_url": stored.server if kept else None, "template": template}
@@ -222,8 +226,8 @@ class Agent:
         Returns
         -------
         list of Diagnosis
-            One for each row, with its `verdict`, `vote_share`, `risk`, `votes` and `citations`.
-            The list's `usage` counts the requests and tokens.
+            One for each row, with its `verdict`, `decided_by`, `vote_share`, `risk`, `votes` and
+            `citations`. The list's `usage` counts the requests and tokens.
 
         Examples
         --------
@@ -301,10 +305,14 @@ class Agent:
         # Transcript keys hash the parameters as given. Storing them turns a dict's whole-number
         # keys, as in `logit_bias`, into text, which is sorted in another order.
         identity = self._identity.model_copy(update={"params": self._params})
+        rules = band = None
         for position, case in enumerate(cases):
             if not position:
                 self.template.check(case.rules)
-            yield PatientVotes(case, identity, self.template, repeat)
+            if identity.only_borderline and case.rules is not rules:
+                rules, band = case.rules, Band.of(case.rules)
+            by_rules = band is not None and not (case.has_values and case.risk in band)
+            yield PatientVotes(case, identity, self.template, repeat, by_rules)
 
     def _can_send(self) -> bool:
         return self._source.has_key if isinstance(self._source, Endpoint) else bool(self._source)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+BY_MODEL, BY_RULES = "language model", "rules"
+
 
 class Grounding(StrEnum):
     """What checking a citation found. Only a verified one is a reason."""
@@ -68,6 +70,11 @@ class Diagnosis:
         """The mean of the votes' risks, winning or not."""
         risks = [vote.risk for vote in self.votes if vote.risk is not None]
         return round(sum(risks) / len(risks), 10) if risks else None
+
+    @property
+    def decided_by(self) -> str:
+        """With `only_borderline`, a patient whom the rules decide has no votes."""
+        return BY_MODEL if self.votes else BY_RULES
 
     @property
     def verified(self) -> tuple[Citation, ...]:

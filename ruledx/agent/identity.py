@@ -34,6 +34,9 @@ class AgentIdentity(Record):
     params: dict[str, JsonValue]
     # The SHA-256 of the template's source.
     template: str
+    # Set only when on, so that other jobs keep their digests.
+    only_borderline: bool = False
+    stop_early: bool = False
 
     @cached_property
     def is_local(self) -> bool:
@@ -50,6 +53,16 @@ class AgentIdentity(Record):
     @property
     def cautions(self) -> list[str]:
         return list(services.cautions(self.model, self.server, self.params))
+
+    @property
+    def savings(self) -> list[str]:
+        """What must be said beside its figures."""
+        borderline = (
+            "With --only-borderline, the rules decide the patients who are far from the threshold, "
+            "so the figures are for rules and model together."
+        )
+        early = "With --stop-early, voting ends at a majority, so later dissent is not seen."
+        return [borderline] * self.only_borderline + [early] * self.stop_early
 
     def body(self, messages: Sequence[Message], schema: object) -> dict[str, object]:
         """Only what the user set is sent: many models refuse `n`, `temperature` or a token cap."""

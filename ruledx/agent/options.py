@@ -17,6 +17,8 @@ _NOT_PARAMETERS = {
     "n": "use --votes",
     "stream": "replies are read whole",
 }
+# The options that save requests.
+SAVINGS = ("only_borderline", "stop_early")
 _SECRET_NAME = re.compile(r"(?i)api[-_]?key|authorization|password|secret|^(extra_)?headers$")
 
 
@@ -29,6 +31,14 @@ class AgentOptions(Options):
     # A name, a path or a Template; `load_template` checks it.
     template: Any = option("evidence", "The prompt.", metavar="NAME|PATH")
     votes: int = option(5, "Separate replies for each patient.", ge=1, le=1000)
+    only_borderline: bool = option(
+        False,
+        "Ask only about patients whose risk is near the threshold; the rules decide the rest.",
+        shown="off",
+    )
+    stop_early: bool = option(
+        False, "Ask for no more votes once a majority is certain.", shown="off"
+    )
     concurrency: int = option(8, "The most requests at once.", ge=1, le=512)
     # A whole number stays one: 0 and 0.0 make different requests, and so different saved replies.
     temperature: float | int | None = option(None, "Sent only if set.", metavar="T", ge=0)

@@ -33,6 +33,10 @@ class Plan:
     first_request: Mapping[str, Any] | None = None
     # The models that `cost` leaves out.
     unpriced: tuple[str, ...] = ()
+    # The `requests` that are not sent if each patient's first votes agree.
+    avoidable: int = 0
+    # The `patients` who have no prompt, since the rules decide them.
+    by_rules: int = 0
 
     def __add__(self, other: Self) -> Self:
         cost = (self.cost or 0.0) + (other.cost or 0.0)
@@ -48,19 +52,23 @@ class Plan:
             completion_tokens=self.completion_tokens + other.completion_tokens,
             cost=None if unpriced and not cost else cost,
             unpriced=unpriced,
+            avoidable=self.avoidable + other.avoidable,
+            by_rules=min(self.by_rules, other.by_rules),
         )
 
 
 def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
-    patients = requests = saved = tokens = 0
+    patients = requests = saved = tokens = avoidable = by_rules = 0
     first = None
     for votes in all_votes:
         patients += 1
+        by_rules += not votes.messages
         saved += sum(map(votes.is_settled, range(identity.votes)))
         if needed := votes.unsettled:
             request = votes.request(needed[0])
             first = first or request.body
             requests += len(needed)
+            avoidable += len(needed) - votes.fewest_needed
             schema = json.dumps(request.body.get("response_format", ""))
             tokens += len(needed) * len(_TOKEN.findall(request.text + schema))
     cost = _cost(identity, requests, tokens) if requests else 0.0
@@ -75,6 +83,8 @@ def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
         cost,
         first,
         (identity.model,) if cost is None else (),
+        avoidable,
+        by_rules,
     )
 
 

@@ -32,7 +32,7 @@ class Poll(ABC, Generic[Answer]):
         identity: AgentIdentity,
         repeat: int = 0,
     ) -> None:
-        self._subject, self._messages = subject, messages
+        self._subject, self.messages = subject, messages
         self._seed, self._repeat = identity.seed, repeat
         self._body = identity.body(messages, schema)
         self.key = _digest(_digest(identity.server, self._body, identity.seed, repeat), subject)
@@ -115,7 +115,7 @@ class Poll(ABC, Generic[Answer]):
             # Local servers repeat a reply for a seed, so each vote and each try has its own.
             first = _digest(body["messages"], self._seed, self._repeat)
             body = {**body, "seed": (int(first, 16) + vote * MAX_REPLIES + attempt) % 2**31}
-        return Request(self._messages, body, vote, attempt, self._repeat)
+        return Request(self.messages, body, vote, attempt, self._repeat)
 
     @property
     def usage(self) -> Usage:

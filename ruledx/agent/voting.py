@@ -28,30 +28,61 @@ class Case:
     has_values: bool = True
     # Similar training patients, for a template that shows them.
     examples: tuple[Example, ...] | None = None
+    # The rules' risk, if they decide this patient. Without it, the patient is borderline.
+    risk: float | None = None
 
 
 class PatientVotes(Poll[ParsedReply]):
     def __init__(
-        self, case: Case, identity: AgentIdentity, template: Template, repeat: int
+        self,
+        case: Case,
+        identity: AgentIdentity,
+        template: Template,
+        repeat: int,
+        by_rules: bool = False,
     ) -> None:
+        """With `by_rules`, the verdict is the rules' own, and nothing is asked."""
         self.case, self._keys = case, template.keys
+        self._by_rules, self._stops_early = by_rules, identity.stop_early
         # Small local models can repeat ids without end; some hosted servers refuse a bound.
         schema = template.reply_schema(case.rules, bounded=identity.is_local)
-        messages = template.render(case.rules, case.values, case.examples)
+        messages = () if by_rules else template.render(case.rules, case.values, case.examples)
         super().__init__(str(case.patient), messages, schema, identity, repeat)
 
     @property
     def unsettled(self) -> list[int]:
-        return super().unsettled if self.case.has_values else []
+        is_open = self.case.has_values and not (self._by_rules or self._has_stopped)
+        return super().unsettled if is_open else []
+
+    @property
+    def fewest_needed(self) -> int:
+        most = super().fewest_needed
+        return min(most, max(0, self._short_of_majority)) if self._stops_early else most
+
+    @property
+    def _short_of_majority(self) -> int:
+        counts = Counter(answer.outcome for answer in self.answers if answer)
+        return len(self.answers) // 2 + 1 - max(counts.values(), default=0)
+
+    @property
+    def _has_stopped(self) -> bool:
+        return self._stops_early and self._short_of_majority <= 0
 
     def read(self, text: str) -> ParsedReply | str:
         parsed = parse_reply(text, self.case.rules.schema, self._keys)
         return parsed.problem if parsed.outcome is None else parsed
 
     def diagnosis(self, checker: CitationChecker) -> Diagnosis:
-        ids_shown = any(re.search(RULE_ID, message.content) for message in self._messages)
+        case = self.case
+        if self._by_rules:
+            known = case.risk if case.has_values else None
+            verdict = None if known is None else known >= case.rules.threshold
+            return Diagnosis(str(case.patient), verdict, None)
+        ids_shown = any(re.search(RULE_ID, message.content) for message in self.messages)
         votes = tuple(self._vote(vote, checker, ids_shown) for vote in range(len(self._replies)))
-        return tally(str(self.case.patient), votes)
+        if self._has_stopped:
+            votes = tuple(vote for vote in votes if vote.replies)
+        return tally(str(case.patient), votes)
 
     def _vote(self, vote: int, checker: CitationChecker, ids_shown: bool) -> Vote:
         replies, last = tuple(self._replies[vote]), self.answers[vote]

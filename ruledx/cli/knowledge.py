@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ruledx import api
+from ruledx.agent.options import SAVINGS
 from ruledx.cli.options import (
     PATH,
     agent_options,
@@ -24,7 +25,7 @@ from ruledx.jobs.options import DictionaryOptions
 @data_argument
 @click.option("--out", type=PATH, metavar="FILE", required=True, help="The CSV file to write.")
 @options_of(DictionaryOptions)
-@agent_options(without=["template"])
+@agent_options(without=["template", *SAVINGS])
 @dry_run_option
 def dictionary(data: Path | None, out: Path, dry_run: bool, **flags: Any) -> None:
     """Draft a data dictionary, to edit in a spreadsheet.

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ruledx import api
+from ruledx.agent.options import SAVINGS
 from ruledx.cli.options import (
     Flags,
     build_agent,
@@ -31,7 +32,7 @@ def benchmark(model_flags: Flags, **flags: Any) -> None:
 @click.command()
 @click.argument("study", type=click.Choice(STUDIES))
 @data_argument
-@folder_job(ReproduceOptions)
+@folder_job(ReproduceOptions, without=SAVINGS)
 def reproduce(model_flags: Flags, **flags: Any) -> None:
     """Run a published study beside its published figures.
 

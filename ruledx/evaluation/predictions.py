@@ -34,8 +34,11 @@ class Predictions:
 
     @classmethod
     def from_diagnoses(cls, diagnoses: Iterable[Diagnosis]) -> Self:
-        """The score is the share of votes for the positive outcome."""
-        pairs = [(each.vote_share, each.verdict) for each in diagnoses]
+        """The score is the share of votes for the positive outcome.
+
+        A verdict of the rules counts as a unanimous vote.
+        """
+        pairs = [(x.vote_share if x.votes else x.verdict, x.verdict) for x in diagnoses]
         shares = [_NO_VOTE_SCORE if share is None else share for share, _ in pairs]
         return cls(
             np.array(shares, dtype=float),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ruledx.agent.diagnosis import Diagnosis
+from ruledx.agent.diagnosis import BY_MODEL, Diagnosis
 from ruledx.data.censored import censored, censored_rows
 from ruledx.data.checks.check import outside_range
 from ruledx.data.cohort import has_values, is_measured
@@ -54,11 +54,15 @@ class Evidence:
         self.votes = _citing_votes(rules, diagnoses) if diagnoses else None
         own = self.holds & self._agreeing & self._decided[:, None]
         self.reasons = own if self.votes is None else self.votes > 0
+        self.voted = np.zeros(len(features), bool)
+        self.voted[: len(diagnoses)] = [each.decided_by == BY_MODEL for each in diagnoses]
+        # Where the model was not asked, the reasons shown are the rules' own.
+        self._shown = np.where(self.voted[:, None], self.reasons, own) if diagnoses else own
 
     def lists(self) -> dict[str, ListPerPatient]:
         marks = {
-            "reasons": self.reasons,
-            "uncited": self.holds & self._agreeing & ~self.reasons,
+            "reasons": self._shown,
+            "uncited": self.holds & self._agreeing & ~self._shown,
             "against": self.holds & self._about_outcome & ~self._agreeing,
             "unjudged": self._unjudged & self._about_outcome,
         }
@@ -75,11 +79,12 @@ class Evidence:
     def titles(self) -> Shape:
         no, yes = "screening negative", "screening positive"
         codes = np.where(self._decided, self._side, 2)
-        title = "Reasons" if self.votes is None else "Verified reasons"
+        ends = f" for {no}", f" for {yes}", ""
+        reasons = [title + end for title in ("Reasons", "Verified reasons") for end in ends]
         uncited = [f"Also for {side}, but not cited" for side in (no, yes)]
         against = [f"Pointing the other way, to {side}" for side in (yes, no)]
         return {
-            "reasons": ValuePerPatient([f"{title} for {no}", f"{title} for {yes}", title], codes),
+            "reasons": ValuePerPatient(reasons, codes + len(ends) * self.voted),
             "uncited": ValuePerPatient([*uncited, f"For {yes}"], codes),
             "against": ValuePerPatient([*against, f"For {no}"], codes),
             "unjudged": ValuePerPatient(_UNJUDGED, (self._expected != 0).astype(np.uint8)),

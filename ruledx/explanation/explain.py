@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ruledx.agent.diagnosis import Diagnosis
+from ruledx.agent.diagnosis import BY_MODEL, Diagnosis
 from ruledx.data.cohort import Cohort, one_patient
 from ruledx.data.schema import Value, show_value
 from ruledx.errors import RuledxError
@@ -22,6 +22,7 @@ from ruledx.explanation.record import Explanation, ModelPart, PatientValue
 from ruledx.explanation.votes import Prompt, model_part, sent_prompts
 from ruledx.files import FORMAT
 from ruledx.jobs.results import predict, results_table
+from ruledx.rules.borderline import Band
 from ruledx.rules.card import risk_note, screened_for
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.run_folder import DIAGNOSES, RunFolder
@@ -142,11 +143,12 @@ class Explanations:
             "lightgbm": self._lightgbm(),
         }
 
-    def model_parts(self) -> Iterator[ModelPart]:
-        """Each patient's votes, citations and prompt; nothing if no language model was used."""
+    def model_parts(self) -> Iterator[ModelPart | None]:
+        """Each patient's votes, citations and prompt, or None; nothing if no model was used."""
         if self.model is not None:
             for diagnosis, prompt in zip(self.model.diagnoses, self.model.prompts, strict=True):
-                yield model_part(diagnosis, prompt, self.rules)
+                voted = diagnosis.decided_by == BY_MODEL
+                yield model_part(diagnosis, prompt, self.rules) if voted else None
 
     def _labels(self, column: str) -> ValuePerPatient:
         return ValuePerPatient.of(self.results[column]).map(self.rules.schema.outcome.label)
@@ -166,7 +168,14 @@ class Explanations:
             why_not = "Neither outcome won more than half of the votes."
         undecided = self.results["verdict"].isna().to_numpy(np.uint8)
         texts = [who, f"{who} {why_not}", "There is no verdict: the patient has no usable value."]
-        return ValuePerPatient(texts, undecided * np.where(self.evidence.has_values, 1, 2))
+        codes = undecided * np.where(self.evidence.has_values, 1, 2)
+        if self.model is not None and not self.evidence.voted.all():
+            codes[~self.evidence.voted & (codes == 0)] = len(texts)
+            texts.append(
+                f"By the rules. {self.model.name} was not asked, because this risk is not "
+                f"borderline ({Band.of(self.rules)})."
+            )
+        return ValuePerPatient(texts, codes)
 
     def _change(self) -> dict[str, ValuePerPatient]:
         changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)

@@ -221,8 +221,9 @@ class FolderJob(Job[Chosen, Result]):
     def _what_is_sent(self) -> Iterator[Finding]:
         if models := dict.fromkeys(each.model for each in self.agents):
             names = self.shown_columns()
+            whose = "borderline " * all(each.identity().only_borderline for each in self.agents)
             message = (
-                f"Each patient's values in {counted(len(names), 'column')} will be sent to "
+                f"Each {whose}patient's values in {counted(len(names), 'column')} will be sent to "
                 f"{listing(models)}: {listing(names, len(names))}."
             )
             yield Finding("sent", message, tuple(names))

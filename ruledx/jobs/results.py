@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ruledx.agent.diagnosis import Diagnoses
+from ruledx.agent.diagnosis import BY_MODEL, Diagnoses
 from ruledx.data.checks.check import outside_range
 from ruledx.data.cohort import Cohort, has_values
 from ruledx.data.schema import Outcome
@@ -59,7 +59,7 @@ def save_results(
     run_folder.write_table(path / run_folder.RESULTS, results)
     if diagnoses is not None:
         run_folder.write_diagnoses(path / run_folder.DIAGNOSES, diagnoses)
-    decided_by = "rules, no language model" if diagnoses is None else "language model"
+    decided_by = results.get("decided_by", "rules, no language model")
     table = _in_users_words(results, rules.schema.outcome).assign(decided_by=decided_by)
     write_csv(path / run_folder.PREDICTIONS, table)
 
@@ -78,20 +78,22 @@ def results_table(
     # A score that only adds points has no rule to cite for a low total.
     sides = [bool(rule.outcome) for rule in rules if rule.weight]
     citable = final.decided & (np.isin(final.verdict, sides) | (rules.intercept is None))
-    if diagnoses is None:
-        supports = rules.holds(features)
-        for held, rule in zip(supports.T, rules, strict=True):
-            held &= final.decided & (final.verdict == rule.outcome) if rule.weight else False
-        reasons = _joined(supports, [rule.id for rule in rules], " ")
-        flags["no supporting rule"] = citable & (reasons == "")
-        vote_share = np.full(len(features), np.nan)
-    else:
-        reasons = pd.Categorical([" ".join(each.verified_ids) for each in diagnoses])
+    supports = rules.holds(features)
+    for held, rule in zip(supports.T, rules, strict=True):
+        held &= final.decided & (final.verdict == rule.outcome) if rule.weight else False
+    reasons = _joined(supports, [rule.id for rule in rules], " ")
+    flags["no supporting rule"] = citable & (reasons == "")
+    vote_share, of_the_model = np.full(len(features), np.nan), {}
+    if diagnoses is not None:
+        of_the_model["decided_by"] = who = pd.Categorical([x.decided_by for x in diagnoses])
+        voted, cited = who == BY_MODEL, [" ".join(each.verified_ids) for each in diagnoses]
+        reasons = pd.Categorical(np.where(voted, np.array(cited, object), reasons))
+        flags["no supporting rule"] &= ~voted
         flags["split vote"] = np.array([each.split for each in diagnoses])
         flags["model disagrees with the rules"] = (
             final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
         )
-        flags["no verified citation"] = citable & (reasons == "")
+        flags["no verified citation"] = voted & citable & (reasons == "")
         if version >= 2:
             flags["rejected citation"] = np.array([x.has_rejected_citation for x in diagnoses])
         vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
@@ -109,6 +111,7 @@ def results_table(
             "vote_share": vote_share,
             "review": _joined(np.column_stack(list(flags.values())), list(flags), "; "),
             "rules": reasons,
+            **of_the_model,
         },
         index=features.index,
     )

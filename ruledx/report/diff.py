@@ -37,6 +37,7 @@ def _about(run: RunFolder) -> str:
     rules = counted(len(run.rules), "given rule" if run.rules.miner == "given" else "mined rule")
     agent, template = run.agent_identity, run.info.template
     by = f"{agent.model}, template {template.name}" if agent and template else "no language model"
+    by += ", for borderline patients only" * bool(agent and agent.only_borderline)
     return f"{rules}; threshold {run.rules.threshold:.1%}; {by}"
 
 

@@ -25,7 +25,7 @@ _CUT = "\n[Cut to keep this report small. `ruledx explain --json` gives the whol
 _PIECE = re.compile(r"[^\n;]*[\n;]|[^\n;]+")
 
 
-def pack(shape: Shape, patients: int, models: Iterable[ModelPart]) -> dict[str, str]:
+def pack(shape: Shape, patients: int, models: Iterable[ModelPart | None]) -> dict[str, str]:
     """The text of each element, by its id. `models` are the language model's parts, in order."""
     arrays = _Arrays()
     outline = {"shape": arrays.outline(shape), "leaves": arrays.leaves, "chunk_size": _CHUNK}
@@ -82,7 +82,7 @@ def _chunks(models: Iterator[Any], share: float) -> Iterator[str]:
     """`share` is the bytes that one patient may take."""
     while chunk := list(islice(models, _CHUNK)):
         pieces: dict[str, int] = {}
-        for message in (message for model in chunk for message in model["prompt"]):
+        for message in (message for model in chunk if model for message in model["prompt"]):
             found = _PIECE.findall(message["content"])
             message["content"] = [pieces.setdefault(piece, len(pieces)) for piece in found]
         yield _within({"models": chunk, "pieces": list(pieces)}, share * _CHUNK)
@@ -90,7 +90,7 @@ def _chunks(models: Iterator[Any], share: float) -> Iterator[str]:
 
 def _within(chunk: dict[str, Any], size: float) -> str:
     """If the replies do not fit in `size`, the middle of the longest ones is cut out."""
-    votes = [vote for model in chunk["models"] for vote in model["votes"]]
+    votes = [vote for model in chunk["models"] if model for vote in model["votes"]]
     texts = [(vote, "reason", vote["reason"]) for vote in votes]
     texts += [(reply, "text", reply["text"]) for vote in votes for reply in vote["replies"]]
     kept = max((len(text) for _, _, text in texts), default=0) // 2

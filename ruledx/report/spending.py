@@ -14,13 +14,16 @@ from ruledx.store.records import Spending
 def plan_blocks(plan: Plan | None) -> list[Block]:
     if plan is None:
         return [Paragraph("Dry run: no language model is named, so there would be no request.")]
+    fewest = f"{plan.requests - plan.avoidable:,} to " if plan.avoidable else ""
+    most = f", for all {plan.requests:,} requests" if plan.avoidable else ""
     planned = {
         "Model": plan.model,
         "Sent to": f"POST {plan.url}" if plan.url else "a Python function",
         "Patients": f"{plan.patients:,}" if plan.patients else None,
-        "Requests": f"{plan.requests:,}, and more if some fail or are unusable",
+        "Decided by the rules": f"{plan.by_rules:,}" if plan.by_rules else None,
+        "Requests": f"{fewest}{plan.requests:,}, and more if some fail or are unusable",
         "Already saved": f"{plan.saved:,} votes" if plan.saved else None,
-        "Estimated tokens": f"{plan.prompt_tokens:,} in, {plan.completion_tokens:,} out",
+        "Estimated tokens": f"{plan.prompt_tokens:,} in, {plan.completion_tokens:,} out{most}",
         "Estimated cost": _cost(plan),
     }
     first = plan.first_request

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.data.schema import Finding
 from ruledx.data.words import counted, shell_word
 from ruledx.evaluation.metrics import METRICS, Difference, Score
@@ -20,6 +21,7 @@ from ruledx.report.blocks import (
 from ruledx.report.sections.knowledge import advice_text
 from ruledx.report.spending import usage_blocks
 from ruledx.rules import card
+from ruledx.rules.borderline import Band
 from ruledx.rules.rule_set import NO_RULES, RuleSet
 from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
@@ -187,10 +189,19 @@ def _who_decided(run: RunFolder) -> str:
     agent = run.agent_identity
     if agent is None or run.info.template is None:
         return "No language model was used: the verdicts and reasons are the rules' own."
-    return (
+    said = [
         f"The agent is {agent.model} with the template {run.info.template.name}, "
-        f"by a majority of {counted(agent.votes, 'vote')}."
-    )
+        f"by a majority of {counted(agent.votes, 'vote')}.",
+        *agent.savings,
+    ]
+    if agent.only_borderline:
+        asked = (run.results["decided_by"] == BY_MODEL).sum()
+        said.append(
+            f"The model was asked about {counted(asked, 'borderline patient')} "
+            f"(a risk {Band.of(run.rules)}, or undecided by the rules), and not about the other "
+            f"{len(run.results) - asked:,}."
+        )
+    return " ".join(said)
 
 
 def _comparison(paired: Difference, metric: str, first: str, second: str, caveat: str) -> str:

@@ -66,6 +66,8 @@ def create_app(
             model=model,
             votes=agent and agent.votes,
             examples=agent and agent.template.examples,
+            stop_early=agent and agent.identity().stop_early,
+            only_borderline=agent and agent.identity().only_borderline,
         )
 
     @app.get("/api/columns")

@@ -7,8 +7,8 @@ Each setting has a value, and may have been asked for by the user. Between two j
 - With another value that was asked for in the same way, ruledx itself has changed. The stored
   value is an earlier default, and the stored job can carry on with it.
 
-A setting that the stored job does not have conflicts only if the user asks for it. So a new option
-does not make a stored job a different one.
+A setting that only one job has conflicts only if the user asked for it. So a new option does not
+make a stored job a different one.
 """
 
 from __future__ import annotations
@@ -37,7 +37,8 @@ class Identity:
 
     def conflicts(self, stored: Identity) -> list[str]:
         """The names of what the user asked for differently."""
-        changed = [name for name in self.values if name not in stored.values]
+        both = self.values.keys() & stored.values.keys()
+        changed = [name for name in self.values | stored.values if name not in both]
         changed += self.earlier_values(stored)
         old, new = ({name: each.asked.get(name) for name in changed} for each in (stored, self))
         return list(dict.fromkeys(_differences(old, new)))

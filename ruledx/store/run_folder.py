@@ -106,6 +106,9 @@ class RunFolder:
     def __repr__(self) -> str:
         return f"RunFolder({str(self.path)!r})"
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @property
     def transcript(self) -> Path:
         return self.path / TRANSCRIPT
@@ -164,7 +167,7 @@ class RunFolder:
         """A row for each of `patients`, with outcomes as booleans that are NA when undecided.
 
         Always: verdict, risk, rules_verdict, vote_share, review, rules. Where known: truth, group.
-        With a baseline: lightgbm_risk, lightgbm_verdict.
+        With a baseline: lightgbm_risk, lightgbm_verdict. In a new run with a model: decided_by.
         """
         return self._table(RESULTS)
 

@@ -222,6 +222,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                 f"The agent is {self.agent.model} with the template {self.agent.template.name}, "
                 f"by a majority of {self.agent.votes} votes."
             )
+            yield from self.agent.identity().savings
         if capped := [m for m in self._models if self._training_rows > MOST_ROWS.get(m, inf)]:
             sizes = "; ".join(f"{MODELS[model]}: {MOST_ROWS[model]:,}" for model in capped)
             yield f"Some models learn from a sample of the training rows. {sizes}."

@@ -1,13 +1,14 @@
 """Does a run's model follow the rules, cite its real reasons, and need the names?"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ruledx.agent.agent import Agent, cases
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis
+from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.flips import FlipRate, measure_flips
@@ -16,6 +17,7 @@ from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.lab.probes import REMOVALS, Probe, fixed_probes, removal_probes
 from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
 from ruledx.jobs.options import AuditOptions
+from ruledx.rules.borderline import Band
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.identity import digest
 from ruledx.store.records import AuditRecord, StoredTemplate
@@ -49,9 +51,12 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         if not len(run.rules):
             raise RuledxError(f"The run in {run.path} has no rules to audit. Audit one that has.")
         self.agent.template.check(run.rules)
-        self._patients = sample(run.cohort, self.options.limit, self.options.seed)
+        self._patients = sample(self._eligible(), self.options.limit, self.options.seed)
         neighbours = self.agent.template.neighbours(run.examples)
-        self._cases = list(cases(run.rules, self._patients.features, neighbours))
+        # With no risk, each is asked about whatever a probe does to the rules.
+        self._cases = [
+            replace(x, risk=None) for x in cases(run.rules, self._patients.features, neighbours)
+        ]
         settings = {"run": run.record["settings"]}
         return Inputs(run.info.data.name, run.info.findings, run.rules.schema, settings=settings)
 
@@ -80,6 +85,19 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             for name, title in PROBES.items()
         }
         return self._measure_and_save(first, probes, asked)
+
+    def _eligible(self) -> Cohort:
+        """The patients whom the model decides."""
+        run = self.run
+        if not self.agent.identity().only_borderline:
+            return run.cohort
+        band = Band.of(run.rules)
+        rows = np.flatnonzero(
+            [x.has_values and x.risk in band for x in cases(run.rules, run.patients)]
+        )
+        if not rows.size:
+            raise RuledxError(f"{run.path} has no borderline patient. Add --no-only-borderline.")
+        return run.cohort.take(rows)
 
     def _unaltered_batch(self, repeat: int) -> Batch:
         return Batch(self.agent, self._cases, len(self._cases), repeat)

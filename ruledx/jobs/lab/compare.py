@@ -190,7 +190,7 @@ def _agent_row(
 ) -> AgentRow:
     grounding = grounding_counts(diagnoses)
     cited = sum(grounding.values())
-    votes = [[vote.outcome for vote in each.votes] for each in diagnoses]
+    votes = [[vote.outcome for vote in each.votes] for each in diagnoses if each.votes]
     agreeing = sum(max(each.count(True), each.count(False)) for each in votes)
     usable = sum(len(each) - each.count(None) for each in votes)
     return AgentRow(
@@ -201,7 +201,7 @@ def _agent_row(
         citations=grounding,
         verified_rate=grounding[Grounding.VERIFIED] / cited if cited else None,
         # A single vote has nothing to agree with.
-        vote_agreement=agreeing / sum(map(len, votes)) if len(votes[0]) > 1 else None,
+        vote_agreement=agreeing / sum(map(len, votes)) if votes and len(votes[0]) > 1 else None,
         usage=diagnoses.usage,
         rules=candidate.rules,
         agrees_with_rules=agrees,

@@ -131,6 +131,11 @@ def with_papers_template(agent: Agent) -> Agent:
             "rules-gpt always uses the template `paper`. For another, use "
             "`ruledx run --miner paper --balance smote --template NAME`."
         )
+    if agent.identity().savings:
+        raise RuledxError(
+            "rules-gpt asks for every vote about every patient, as the paper does. "
+            "Leave out only_borderline and stop_early."
+        )
     return agent.replace(template=_TEMPLATE)
 
 

@@ -71,6 +71,8 @@ def _setting(record: AuditRecord) -> Paragraph:
         f"Asked {agent.model}, with the template {record.template.name} and "
         f"{counted(agent.votes, 'vote')}, about {total:,} patients of {record.run}."
     ]
+    if agent.only_borderline:
+        said.append("All are borderline: with --only-borderline, the model decides no others.")
     if record.caveat:
         said.append(record.caveat)
     if not record.same_agent_as_run:

@@ -93,7 +93,8 @@ def _summary(record: ComparisonRecord) -> list[Block]:
         if (undecided := row.metrics.undecided) > _MANY_UNDECIDED * record.patients:
             said.append(f"{name} left {undecided:,} undecided, which count as not right.")
     warned = (f"{name.capitalize()}: {text}" for name, text in caveats.items() if text)
-    return [*paragraphs(setting, *warned, *record.doubts), Bullets(said)]
+    savings = dict.fromkeys(text for agent in agents for text in agent.savings)
+    return [*paragraphs(setting, *savings, *warned, *record.doubts), Bullets(said)]
 
 
 def _finding(pair: PairedRows, paired: Difference, key: str, caveat: str) -> str:

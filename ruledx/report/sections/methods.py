@@ -6,6 +6,7 @@ from ruledx.data.schema import Column, show_value
 from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts
 from ruledx.report.spending import setting_facts, tokens_text
+from ruledx.rules.borderline import Band
 from ruledx.rules.options import PAPER_CONSTRAINTS
 from ruledx.store.run_folder import RunFolder
 
@@ -150,8 +151,10 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
         "Model asked for": agent.model,
         "Server": agent.server or "none: the model is a Python function",
         "Model as the server named it": ", ".join(usage.models) or "not given",
-        "First and last request": f"{usage.first} to {usage.last}",
+        "First and last request": usage.first and f"{usage.first} to {usage.last}",
         "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
+        "Fewer requests": " ".join(agent.savings) or None,
+        "Borderline risks": str(Band.of(run.rules)) if agent.only_borderline else None,
         "Given to the model": "Feature values and rules; no outcome and no identifier",
         **setting_facts(agent, usage),
         "Requests": f"{usage.requests:,}, of which {usage.retries:,} failed and "

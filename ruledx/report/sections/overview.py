@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.evaluation.metrics import METRICS
 from ruledx.evaluation.scorecard import GroupScores
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
@@ -35,6 +36,9 @@ def filters(run: RunFolder) -> list[Filter]:
         Filter("undecided", "Undecided", results["verdict"].isna().to_numpy()),
         Filter("review", "Flagged for review", (results["review"] != "").to_numpy()),
     ]
+    if run.agent_identity and run.agent_identity.only_borderline:
+        asked = (results["decided_by"] == BY_MODEL).to_numpy()
+        found.append(Filter("asked", "Put to the model", asked))
     if "truth" in results:
         found.insert(0, Filter("wrong", "Wrong", differs_from("truth")))
     if "lightgbm_verdict" in results:

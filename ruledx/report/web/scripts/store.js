@@ -35,7 +35,7 @@ async function openStore() {
     if (!element) return null;
     const { models, pieces } = await inflate(element).json();
     const found = models[patient % chunk_size];
-    for (const message of found.prompt) message.content = message.content.map((n) => pieces[n]).join("");
+    for (const message of found?.prompt ?? []) message.content = message.content.map((n) => pieces[n]).join("");
     return found;
   }
 
