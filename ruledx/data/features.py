@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.columns.dictionary import Dictionary, read_dictionary
+from ruledx.data.columns.left_out import IDENTIFYING
 from ruledx.data.columns.likeness import Likeness
-from ruledx.data.columns.people import People, is_person_number
+from ruledx.data.columns.people import TRAIT, People, person_numbers
 from ruledx.data.columns.pressure import SPLIT, holds_pressures, side_names, with_pressures
 from ruledx.data.columns.profile import profile
 from ruledx.data.columns.reader import ColumnDraft, ColumnReader, ColumnValues
@@ -57,17 +58,15 @@ def read_features(
     likeness = Likeness(
         {n: _floats(draft) for n, draft in drafts.items() if n not in guessed}, truth
     )
-    for name in (name for name in reasons if name not in guessed and not drafts[name].declared):
-        draft = drafts[name]
-        if is_person_number(
-            draft.cells, draft.numbers.values if draft.is_number else None, likeness
-        ):
-            guessed[name] = "identifier"
+    others = {n for n, why in (guessed | excluded).items() if why in IDENTIFYING}
+    unmarked = (drafts[n] for n in reasons if n not in guessed and not drafts[n].declared)
+    guessed |= dict(person_numbers(unmarked, (table.columns[n] for n in others), likeness))
     for name in {*keep, *excluded}:  # a pressure that is kept whole, or dropped, has no halves
         if name in drafts and holds_pressures(drafts[name].cells):
             excluded |= {each: f"part of {name}" for each in side_names(name) if each not in keep}
 
-    left_out = {n: why for n in drafts if (why := excluded.get(n) or guessed.get(n))}
+    reasons = {name: excluded.get(name) or guessed.get(name) for name in drafts}
+    left_out = {name: why for name, why in reasons.items() if why and why != TRAIT}
     typed = {}
     for name in (name for name in drafts if name not in left_out):
         stated = entries[name].column

@@ -13,6 +13,12 @@ RANDOM = np.random.default_rng(4)
 PERSON = np.arange(PEOPLE).repeat(VISITS)
 VISIT = np.tile(np.arange(VISITS), PEOPLE)
 WORDS = np.array(["".join(RANDOM.choice(list("abdegiklmnorstu"), 7)).title() for _ in range(999)])
+NAMES = (
+    "Smith,Garcia,Nguyen,Patel,Jones,Kim,Brown,Lopez,Okafor,Miller,Wang,Davis",
+    "Dr. Yılmaz,Dr. Kaya,Dr. Demir,Dr. Şahin,Dr. Öztürk,Aydın,Arslan,Doğan,Yıldız,Çetin",
+    "Иванов,Смирнов,Кузнецов,Попов,Васильев,Петров,Соколов,Михайлов,Новиков,Морозов",
+)
+JOBS = "Baker,Cook,Nurse,Driver,Teacher,Clerk,Farmer,Miner,Pilot,Welder,Dentist"
 
 
 def visits(person=PERSON, **extra):
@@ -40,6 +46,11 @@ MARKS = {
     "file": [f"rec_S{person:03}_{visit}.wav" for person, visit in zip(PERSON, VISIT, strict=True)],
     "scan": [f"v{visit}-{person}" for person, visit in zip(PERSON, VISIT, strict=True)],
     "tube": [f"{person + 100}{'abcd'[visit]}" for person, visit in zip(PERSON, VISIT, strict=True)],
+    "hasta": RANDOM.permutation(2000)[PERSON],
+    "key": (PERSON + 1001) * 100 + VISIT + 1,
+    "sid": PERSON + 1 + (VISIT + 1) / 10,
+    "MRN": [f"{p + 14859:0{9 * (v % 2)}}" for p, v in zip(PERSON, VISIT, strict=True)],
+    "image": [f"sub-{p:03}_ses-{v}_run-1_T1w.nii" for p, v in zip(PERSON, VISIT, strict=True)],
     "born": pd.date_range("1950", periods=PEOPLE, freq="97D").strftime("%d/%m/%Y")[PERSON],
 }
 
@@ -53,6 +64,26 @@ def test_a_person_stays_on_one_side_under_any_heading(name, shuffled):
     assert crossings(cohort, PERSON[order]) == 0
     assert findings(cohort, "repeats")[0].columns == (name,)
     assert not findings(cohort, "twins")
+
+
+def test_a_trait_that_links_a_persons_rows_groups_them_and_stays_a_feature():
+    cohort = load(visits(first_age=RANDOM.normal(50, 9, PEOPLE).round(2)[PERSON]))
+    assert (cohort.left_out, crossings(cohort)) == ({}, 0)
+    assert findings(cohort, "repeats")[0].columns == ("first_age",)
+
+
+def test_hours_that_start_again_with_each_person_are_a_feature():
+    person = np.arange(30).repeat(40)
+    assert "hour" in load(visits(person, id=person, hour=np.arange(1200) % 40 + 1)).features
+
+
+def test_a_variable_label_tells_as_much_as_a_heading(tmp_path):
+    import pyreadstat
+
+    table = patients(600, v1=RANDOM.choice(WORDS[:9], 600), v2=RANDOM.integers(1, 900, 600))
+    labels = {"v1": "Patient surname", "v2": "Medical record number"}
+    pyreadstat.write_sav(table, path := tmp_path / "t.sav", column_labels=labels)
+    assert load(path).left_out == {"v1": "name", "v2": "identifier"}
 
 
 def test_a_few_people_with_many_rows_are_no_lookup_code():
@@ -111,6 +142,8 @@ def test_correlated_measurements_are_no_twins():
             (name, RANDOM.choice(WORDS[:9], 600))
             for name in ("lname", "Patient Name (Last)", "Nom")
         ),
+        ("PATLAST", RANDOM.choice(WORDS[:9], 600)),
+        *(("x", RANDOM.choice(names.split(","), 600)) for names in NAMES),
         ("Επώνυμο", RANDOM.choice(WORDS[:150], 600)),
         *(
             (name, RANDOM.permutation(90_000)[:600] + 2_400_000)
@@ -137,6 +170,7 @@ def test_measurements_that_look_like_numbers_of_people_are_kept():
         height=(75 + 6 * years + RANDOM.normal(0, 3, 600)).round(),
         weight=(8 + 3 * years + RANDOM.normal(0, 2, 600)).round(),
         brain_volume=RANDOM.normal(1.4e6, 1.2e5, 600).round(),
+        job=RANDOM.choice(JOBS.split(","), 600),
         FeNO=RANDOM.lognormal(3.2, 0.6, 600).round(),
     )
     assert load(table).left_out == {}

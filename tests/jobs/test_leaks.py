@@ -23,6 +23,8 @@ def normal(mean, spread):
 CERTAIN = {
     "the outcome again": np.where(ILL, "case", "control"),
     "the outcome with slips": ILL ^ sometimes(0.008),
+    "the outcome with blanks": np.where(np.arange(ROWS) % 5 < 2, np.nan, ILL),
+    "the diagnosis": [f"{'KE'[n % 3 == 0]}{10 + n % 7}.{n if n < 99 else 1}" for n in range(ROWS)],
     "its stages": ILL * RANDOM.integers(1, 5, ROWS),
     "what defines the outcome": np.where(ILL, 6.5, 4.5) + RANDOM.random(ROWS) * 2,
     "filled in only for the ill": np.where(ILL & sometimes(0.5), normal(50, 9), np.nan),
@@ -87,6 +89,7 @@ def test_a_benchmark_and_a_comparison_leave_a_leak_out(tmp_path):
     agent = ruledx.Agent(lambda request: "x: " in request.text or '{"outcome": "1"}', votes=1)
     found = ruledx.compare(table, target="ill", agents=[agent], limit=4, out=tmp_path / "b")
     assert found.results["rows"]["evidence"]["replies"] == 4
+    assert "rest on drug" in (found.path / "report.html").read_text()
 
 
 def test_more_leaks_never_mean_fewer_warnings(tmp_path):

@@ -64,6 +64,13 @@ def test_another_unit_or_coding_stops_the_run_before_any_verdict(rules, name, va
     assert name in messages(ruledx.diagnose(rules, new, keep=name, out=out), "shift")
 
 
+def test_two_codes_that_changed_places_stop_the_run(tmp_path):
+    rare = TRAIN.assign(thirst=(TRAIN.ill & (TRAIN.index % 3 == 0)) | (TRAIN.index % 20 == 0))
+    rules = ruledx.mine(rare.astype({"thirst": int}), target="ill")
+    with pytest.raises(RuledxError, match="'thirst' has '1'"):
+        ruledx.diagnose(rules, rare.assign(thirst=1 - rare.thirst)[:200], out=tmp_path)
+
+
 def test_one_patient_stops_for_a_unit_and_not_for_illness(rules, tmp_path):
     with pytest.raises(RuledxError, match=r"only 6.2, and in training 50 to \d+"):
         ruledx.diagnose(rules, NEW[:1].assign(glucose=6.2), out=tmp_path)

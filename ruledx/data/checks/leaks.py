@@ -18,8 +18,8 @@ from ruledx.errors import RuledxError
 GIVES_AWAY = "gives the outcome away"
 # Balanced accuracies of one column. The best real ones, such as a tumour's size, reach 0.93.
 _DOUBTFUL, _COPY, _DEFINITION = 0.965, 0.98, 0.995
-# Of each class, for a measurement to be called the outcome's definition.
-_ENOUGH_PATIENTS = 50
+# Of each class, and four times as many in all, for a column to be called the outcome's definition.
+_ENOUGH_PATIENTS = 25
 _UNLIKELY, _TOO_UNLIKELY = math.log(1e-5), math.log(1e-8)
 _FILLED = "as if missing values were filled in by class"
 _MEASUREMENT_LEVELS = 20
@@ -47,8 +47,9 @@ def find_leaks(train: Cohort) -> list[Leak]:
     for column in train.schema.columns:
         values = train.features[column.name].array
         leak = _Tally.of(column, values[some], truth[some], train.schema.outcome).leak()
-        if leak and len(some) < len(rows):
-            leak = _Tally.of(column, values[rows], truth[rows], train.schema.outcome).leak()
+        if leak and len(some) < len(truth):  # it must hold for all rows too
+            in_all = _Tally.of(column, values, truth, train.schema.outcome).leak()
+            leak = in_all and replace(in_all, certain=in_all.certain and leak.certain)
         leaks += [leak] if leak else []
     # Who filled in one column by class did so in the others.
     filled = [each for each in leaks if each.evidence.endswith(_FILLED)]
@@ -134,11 +135,13 @@ class _Tally:
         """Each sign of a leak, and whether it is certain."""
         counts, levels = self.counts, self.levels
         is_measurement = self.column.kind == "number" and len(levels) >= _MEASUREMENT_LEVELS
+        name, judged = self.outcome.name, self._judged()
         if (accuracy := self._balanced_accuracy()) >= _DOUBTFUL:
-            defines = accuracy >= _DEFINITION and self.classes.min() >= _ENOUGH_PATIENTS
-            copies = len(levels) <= self.classes.min() and accuracy >= _COPY
-            alone = f"alone it predicts {self.outcome.name} with {accuracy:.0%} balanced accuracy"
-            yield alone, bool(defines or (copies and not is_measurement))
+            alone = f"alone it predicts {name} with {accuracy:.0%} balanced accuracy"
+            copies = len(levels) <= self.classes.min() and accuracy >= _COPY and not is_measurement
+            yield alone, bool(copies or self._defines())
+        if judged.classes.sum() < self.classes.sum() and judged._defines():
+            yield f"its value tells {name} in {judged.classes.sum():,} training patients", True
         recorded, missing = self.classes - counts[-1], counts[-1]
         if missing.any() and len(levels):
             # A tick is a sign or a treatment like any other.
@@ -160,6 +163,18 @@ class _Tally:
             for at in np.flatnonzero(nearly_pure):
                 if self._is_one_class(counts[at]):
                     yield self._describe(show_value(levels[at]), counts[at]), False
+
+    def _judged(self) -> _Tally:
+        """Without the rows that have no value, or a category of their own."""
+        counts = self.counts.copy()
+        counts[-1] = 0
+        if self.column.kind == "category":
+            counts[counts.sum(axis=1) < 2] = 0
+        return replace(self, counts=counts, classes=counts.sum(axis=0))
+
+    def _defines(self) -> bool:
+        enough = min(self.classes.min(), self.classes.sum() / 4) >= _ENOUGH_PATIENTS
+        return enough and self._balanced_accuracy() >= _DEFINITION
 
     def _balanced_accuracy(self) -> float:
         """Of this column alone, by one cut-off or a verdict for each value, missing included."""

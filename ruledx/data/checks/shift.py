@@ -143,9 +143,16 @@ class _Categories:
         unseen = self._new[~self._new.index.isin(self._old.index)].sum()
         absent = self._old[~self._old.index.isin(self._new.index)].sum()
         # Of many categories, such as diagnoses, another cohort has some that are new.
-        return _is_recoded(unseen, absent, self.rows) and (
-            len(self._old) <= _MOST_CODES or unseen > 0.9
-        )
+        few = len(self._old) <= _MOST_CODES or unseen > 0.9
+        return (few and _is_recoded(unseen, absent, self.rows)) or self._is_swapped()
+
+    def _is_swapped(self) -> bool:
+        """Whether a rare code and a common one have each taken the other's share."""
+        if not self._known or list(self._old.index) not in (["0", "1"], ["1", "2"]):
+            return False
+        rare, now = self._old.min(), self._new.get(self._old.idxmax(), 0)
+        noise = 0.03 + 2 * math.sqrt(rare * (1 - rare) / self.rows)
+        return bool(self.rows >= 30 and rare <= 0.25 and abs(now - rare) < noise)
 
 
 def _is_recoded(unseen: float, absent: float, rows: int) -> bool:

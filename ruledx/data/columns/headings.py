@@ -10,7 +10,7 @@ _SUBJECT = (
 )
 _NUMBER = "id|no|nr|num|nbr|number|code|key|ref|#"
 _PATIENT_ID = re.compile(
-    rf"(unique|u)?({_SUBJECT})({_NUMBER})?|({_NUMBER})(of)?({_SUBJECT})|id|[ep]id|mrn|seqn|ssn"
+    rf"(unique|u)?({_SUBJECT})({_NUMBER})?|({_NUMBER})(of)?({_SUBJECT})|id|[eprs]id|mrn|seqn|ssn"
     rf"|(medicalrecord|nhs|chart|mrn?)({_NUMBER})|medicalrecord|nhs|chart|hosp(ital)?(no|num|number)"
 )
 _OTHER_ID = re.compile(
@@ -30,9 +30,11 @@ _WHICH = "first|last|full|given|family|middle|maiden|nick|sur|fore|[flm]"
 _NAME = re.compile(
     rf".*({_WHOSE})s?({_WHICH})?name.*|(.*(first|last|given|family|maiden|sur)|{_WHICH})name.*"
     rf"|name(({_WHICH})|of\w+)?|.*initials|.*(vor|nach|familien)name"
+    rf"|({_WHOSE})?(first|last|maiden)"
 )
 _NAME_WORD = re.compile(
     r"[fl]name|nom|pr[eé]nom|nombre|apellidos?|(cog|sobre)?nome|(voor|achter)?naam|imię|nazwisko"
+    r"|(efter|för|for)na[mv]n|soyad[ıi]?|příjmení|sukunimi"
     r"|фио|имя|фамилия|\w*姓名|\w*氏名|이름|성명"
 )
 _REDCAP = re.compile(r"redcap_.*|.*_complete|Complete\?.*|Event Name|Repeat Inst(rument|ance)")
@@ -41,8 +43,8 @@ _DATE_WORDS = {"date", "dob", "birthdate", "birthday", "timestamp", "datum", "fe
 _SPANS = {"age", "days", "weeks", "months", "years", "since", "to"}
 _AGES = {"age", "âge", "alter", "edad", "idade", "età", "leeftijd", "возраст", "年龄", "年齢"}
 _CLINICAL = re.compile(
-    r"(primary|principal|main|secondary|admit\w*|discharge)?"
-    r"(icd\w*|diag|diagnosis|dx|drg|snomed|loinc|atc)(code)?"
+    r"(primary|principal|main|secondary|admit\w*|discharge|haupt|neben)?"
+    r"(icd\w*|diag|diagn[oó]s(is?|e|tico?)|dx|drg|snomed|loinc|atc)(code)?"
 )
 
 

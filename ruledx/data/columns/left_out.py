@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.columns import headings
+from ruledx.data.columns.names import are_names
 from ruledx.data.io.cells import Cells
 from ruledx.data.words import FLAGS, label_key
 
@@ -65,8 +66,9 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
         return None if is_tick_box(f"{low:g}", len(numbers), len(values)) else "constant"
     if headings.names_a_date(name) and high > 3000:
         return "date"
-    if (numbers != np.floor(numbers)).any():
-        return None
+    if (numbers != np.floor(numbers)).any():  # as in 2.1 for a second patient's first visit
+        named = headings.names_a_record(name) and name.casefold().endswith("id")
+        return "identifier" if named and _tell_people_apart(name, _sizes(numbers)) else None
     if low >= 19000101 and high <= 21001231 and _are_days(numbers):
         return "date"
     if headings.names_an_id(name):
@@ -82,10 +84,10 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
     return "record number" if _are_record_numbers(numbers, low, high) else None
 
 
-def of_text(cells: Cells) -> str | None:
+def of_text(name: str, cells: Cells) -> str | None:
     """Why a column of text is not a feature."""
     sizes = cells.counts[np.asarray(cells.texts.is_valid()) & (cells.counts > 0)]
-    sample, rows, name = cells.sample(), int(sizes.sum()), cells.name
+    sample, rows = cells.sample(), int(sizes.sum())
     keys = {label_key(text) for text in sample}
     distinct = len(keys) if len(sample) == len(sizes) else len(sizes)
     if not sample:
@@ -96,7 +98,7 @@ def of_text(cells: Cells) -> str | None:
         return None if is_tick_box(sample[0], rows, len(cells)) else "constant"
     if keys <= FLAGS.keys():
         return None
-    if headings.names_a_person(name):
+    if headings.names_a_person(name) or are_names(sample):
         return "name"
     if headings.names_notes(name):
         return "free text"
@@ -155,7 +157,8 @@ def _are_days(numbers: np.ndarray) -> bool:
 def _counts_rows(numbers: np.ndarray, low: float, high: float) -> bool:
     rows = len(numbers)
     if rows >= (10 if low in (0, 1) else 100) and (np.diff(numbers) == 1).mean() > 0.9:
-        return True
+        # A count of hours starts again with each patient.
+        return bool((numbers == low).sum() < _SHARED)
     fills_the_count = rows >= 30 and low in (0, 1) and high - low + 1 == rows
     return fills_the_count and len(pd.unique(numbers)) > 0.9 * rows
 

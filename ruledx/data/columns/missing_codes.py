@@ -9,9 +9,10 @@ import numpy as np
 
 _SHAPES = {
     *(int(digit * length) for digit in "789" for length in range(1, 9)),
-    *(10**length - less for length in range(2, 9) for less in (2, 3, 4)),
+    *(10**length - less for length in range(2, 9) for less in (2, 3, 4, 5)),
+    *range(990, 995),
     *(round(10**length - less, 2) for length in range(1, 5) for less in (0.1, 0.01)),
-    *(77.7, 88.8, 777.7, 888.8, 666, 6666),
+    *(77.7, 88.8, 777.7, 888.8, 555, 666, 6666),
 }
 _CODES = np.array(sorted({*_SHAPES, *(-each for each in _SHAPES), *range(-6, 0)}), float)
 # The log of a chance that is too small for readings.
@@ -23,6 +24,8 @@ def missing_codes(ordered: np.ndarray, *, zero: bool = False) -> list[float]:
     """The codes among these sorted numbers. With `zero`, 0 may be one too."""
     ordered = ordered[: ordered.searchsorted(np.nan)]
     shapes = np.sort(np.append(_CODES, 0.0)) if zero else _CODES
+    if _ends_with_a_far_pile(ordered):
+        shapes = np.union1d(shapes, ordered[-1:])
     rows = ordered.searchsorted(shapes, "right") - ordered.searchsorted(shapes)
     if not rows.any():
         return []
@@ -37,7 +40,20 @@ def missing_codes(ordered: np.ndarray, *, zero: bool = False) -> list[float]:
     if len(ordered) and ordered[0] in piles:
         below = {-code: size for code, size in piles.items() if code <= 0}
         codes += (-code + 0.0 for code in _apart(-ordered[::-1], below))
+        # A scale that goes below 0 has -2 as well, or ends at 1.
+        negative = sum(size for code, size in piles.items() if code < 0)
+        alone = -2 not in piles and negative == ordered.searchsorted(0) >= _TAIL
+        codes += [code for code in piles if code < 0 and alone and ordered[-1] >= 4]
     return sorted(set(codes))
+
+
+def _ends_with_a_far_pile(ordered: np.ndarray) -> bool:
+    """Whether many rows have one round number far above all others, such as an age of 300."""
+    if len(ordered) < 2 * _TAIL or ordered[-_TAIL] != ordered[-1] or ordered[-1] % 100:
+        return False
+    readings = ordered[: ordered.searchsorted(ordered[-1])]
+    levels = _last_levels(readings)
+    return len(levels) == _TAIL and bool(ordered[-1] - levels[-1] > levels[-1] - readings[0])
 
 
 def _is_spike(code: float, ordered: np.ndarray) -> bool:
@@ -74,9 +90,11 @@ def _log_chance(readings: np.ndarray, code: float, rows: int, has_nine: bool) ->
     step, gap = float(np.median(np.diff(levels))), code - readings[-1]
     # A 7, 8 or 9 is a code only above a short scale of answers, not above doses or Apgar scores.
     is_scale = step == 1 and levels[-1] - levels[0] < len(levels) and levels[0] <= 1
-    if readings[-1] > 0 and code < 9.5 and not (is_scale and (has_nine or gap >= 4)):
-        return 0
     last = len(readings) - readings.searchsorted(readings[-1])
+    thins_out = levels[0] == 0 and last < len(readings) / 20  # as a count of births does
+    is_answer = is_scale and rows < len(readings) and ((has_nine and not thins_out) or gap >= 4)
+    if readings[-1] > 0 and code < 9.5 and not (is_answer or (is_scale and gap >= 6)):
+        return 0
     tail = readings[-_TAIL:]
     scale = max(tail.mean() - tail[0], step / math.log1p(last))
     if readings[-1] > 0:  # a few very old patients are no code

@@ -11,7 +11,7 @@ from ruledx.data.columns.missing_codes import missing_codes
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
-from ruledx.data.schema import Finding, Outcome, show_value
+from ruledx.data.schema import Finding, Outcome
 from ruledx.data.words import FLAGS, NO_READING, label_key, listing, quote
 from ruledx.errors import RuledxError
 
@@ -20,11 +20,15 @@ UNLABELLED, UNKNOWN = -1, -2
 MAX_LABELS = 50
 _NO_RESULT = re.compile(
     r"(invalid|inconclusive|indeterminate|undetermined|equivocal|uncertain|unclear|error|void"
-    r"|cancell?ed|insufficient|lost to|withdr[ae]w|don.?t know|do not know|no result)\w*( .*)?"
+    r"|cancell?ed|insufficient|lost to|withdr[ae]w|don.?t know|do not know|no result"
+    r"|unknown|refused|missing|pending|unbekannt|ungültig|inconnu|desconocid|ignorad"
+    r"|onbekend)\w*( .*)?"
 )
 # Words that leave no room for a third class. Digits do: 0, 1 and 2 may be stages.
-_YES = re.compile(r"yes|true|pos(iti\w+)?|detected|reactive|ja|oui|s[ií]m?|да")
-_NO = re.compile(r"no|false|n[eé]g(ati\w+)?|not detected|non.?reactive|nein|nee|non|não|нет")
+_YES = re.compile(r"y|yes|true|pos(iti\w+)?|detected|reactive|ja|oui|s[ií]m?|да")
+_NO = re.compile(r"n|no|false|n[eé]g(ati\w+)?|not detected|non.?reactive|nein|nee|non|não|нет")
+# A code with its label, such as `9 Unknown` or `(1) Yes`.
+_CODED = re.compile(r"\(?(-?\d{1,9})(?:[\s_.:=,)-]+(\D.*))?")
 
 
 def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outcome:
@@ -47,7 +51,7 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
             f"{subject} has only one class: {_shown(counts)}. "
             "Rules need patients with and without the condition."
         )
-    answers = _answers({each: each for each in results}) or _answers(
+    answers = _answers({each: _words(each) for each in results}) or _answers(
         {each: codes[each] for each in results}
     )
     positive = _named(codes, answers, options.positive, "--positive", facts)
@@ -119,14 +123,19 @@ def _missing_texts(missing: Collection[str], labels: Collection[str]) -> set[str
 
 def _no_result(counts: Mapping[str, int]) -> set[str]:
     """Labels such as `invalid`, or 9 beside 0 and 1, if two classes remain."""
-    found = {label for label in counts if _NO_RESULT.fullmatch(label_key(label))}
-    numbers = {float(label): label for label in counts if re.fullmatch(r"-?\d{1,9}", label)}
+    found = {label for label in counts if _NO_RESULT.fullmatch(_words(label))}
+    numbers = {float(coded[1]): label for label in counts if (coded := _CODED.fullmatch(label))}
     if len(numbers) > 2:
         rows = [min(counts[numbers[number]], 1000) for number in sorted(numbers)]
         codes = missing_codes(np.repeat(sorted(numbers), rows))
         codes += [-1] * (set(numbers).difference(codes) == {-1, 0, 1})
-        found |= {label for label in map(show_value, codes) if label in counts}
+        found |= {numbers[code] for code in codes if code in numbers}
     return found if len(counts) - len(found) >= 2 else set()
+
+
+def _words(label: str) -> str:
+    coded = _CODED.fullmatch(label)
+    return label_key((coded and coded[2]) or label)
 
 
 def _answers(texts: Mapping[str, str]) -> dict[bool | None, str]:
@@ -155,8 +164,8 @@ def _named(
 
 def _other(rest: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
     """The other class: all the rest, but against a plain yes only a plain no."""
-    if any(_YES.fullmatch(label_key(label)) for label in named):
-        return tuple([label for label in rest if _NO.fullmatch(label_key(label))] or rest)
+    if any(_YES.fullmatch(_words(label)) for label in named):
+        return tuple([label for label in rest if _NO.fullmatch(_words(label))] or rest)
     return tuple(rest)
 
 

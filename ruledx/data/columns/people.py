@@ -1,7 +1,7 @@
 """The columns that tell which rows are one person."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -13,29 +13,55 @@ from ruledx.data.columns.groups import identify, joined
 from ruledx.data.columns.headings import names_a_patient, names_an_id
 from ruledx.data.columns.left_out import IDENTIFYING, holds_clinical_codes
 from ruledx.data.columns.likeness import FEWEST_PEOPLE, ROWS_COMPARED, Likeness
-from ruledx.data.io.cells import Cells
+from ruledx.data.columns.reader import ColumnDraft
+from ruledx.data.io.cells import Cells, matches
 
 # Keeping so few rows together costs little, so it needs no sign that they are one person.
 _FEW_VISITS = 10
+_ENDS = np.arange(-10, 10)
+TRAIT = "trait"
 _PART, _BETWEEN = r"(?:\d+|\pL+)", r"[^\d\pL]*"
 
 
-def is_person_number(cells: Cells, numbers: np.ndarray | None, likeness: Likeness) -> bool:
-    """Whether a column that looks like a feature numbers or names people with several rows."""
+def person_numbers(
+    drafts: Iterable[ColumnDraft], others: Iterable[Cells], likeness: Likeness
+) -> Iterator[tuple[str, str]]:
+    """The columns that look like features, but mark people with several rows.
+
+    Each is an `identifier`, or a TRAIT that stays a feature. `others` are the known identifiers.
+    """
+    known, numeric = any(as_groups(_keys(_head(cells))) is not None for cells in others), {}
+    for draft in drafts:
+        cells, numbers = draft.cells, draft.numbers.values[:ROWS_COMPARED]
+        if not draft.is_number or names_an_id(cells.name):
+            found = _labels_people(cells, likeness)
+        else:
+            numeric[cells.name] = numbers
+            found = _could_count_people(numbers) and likeness.marks_people(numbers, cells.name)
+        if found:
+            known = True
+            yield cells.name, "identifier"
+    # With no identifier, a baseline age or an unusual number is all that links a person's rows.
+    for name, numbers in () if known else numeric.items():
+        levels, rows = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        # The extremes of a measurement are on one row each.
+        repeats = len(levels) >= 3 * FEWEST_PEOPLE and (rows[_ENDS] > 1).mean() > 0.6
+        if repeats and likeness.marks_people(numbers, name):
+            yield name, "identifier" if _are_drawn_from_a_range(levels, rows) else TRAIT
+
+
+def _labels_people(cells: Cells, likeness: Likeness) -> bool:
     named = names_an_id(cells.name)
-    if numbers is None or named:
-        # A dozen wards or jobs may have alike patients too, but are words.
-        numbered = named or all(any(map(str.isdigit, text)) for text in cells.sample(5))
-        varied = len(cells.texts) > FEWEST_PEOPLE * (1 if numbered else 2)
-        keys = _keys(_head(cells)) if varied and not holds_clinical_codes(cells) else None
-        return keys is not None and likeness.marks_people(keys, cells.name, by_outcome=named)
-    head = numbers[:ROWS_COMPARED]
-    return _could_count_people(head[~np.isnan(head)]) and likeness.marks_people(head, cells.name)
+    # A dozen wards or jobs may have alike patients too, but are words.
+    numbered = named or all(any(map(str.isdigit, text)) for text in cells.sample(5))
+    varied = len(cells.texts) > FEWEST_PEOPLE * (1 if numbered else 2)
+    keys = _keys(_head(cells)) if varied and not holds_clinical_codes(cells) else None
+    return keys is not None and likeness.marks_people(keys, cells.name, by_outcome=named)
 
 
 @dataclass(frozen=True)
 class People:
-    """`columns` are left out, each for a reason: `person` if it is known to mark people."""
+    """`columns` are a TRAIT, or left out for a reason: `person` if the user says so."""
 
     columns: Mapping[Cells, str]
     likeness: Likeness
@@ -44,7 +70,13 @@ class People:
         """These groups joined by the columns, and the names of the columns that did it."""
         used: list[Cells] = []
         possible: dict[str, list[Cells]] = {}
-        for cells in sorted(self.columns, key=lambda cells: cells.name.casefold()):
+        ordered = sorted(self.columns, key=lambda cells: cells.name.casefold())
+        if traits := [cells for cells in ordered if self.columns[cells] == TRAIT]:
+            # Two people may share one trait, so joining by each would make one group of all.
+            used = [max(traits, key=lambda cells: len(cells.texts))]
+            groups = as_groups(_keys(used[0]))
+            people, used = (people, []) if groups is None else (joined(people, groups), used)
+        for cells in (cells for cells in ordered if cells not in traits):
             reason = self.columns[cells]
             found = [each for each in self._groupings(cells, reason) if each is not None]
             people = reduce(joined, found, people)
@@ -73,6 +105,13 @@ class People:
         for part in _parts(head) if identifying and not cells.numeric else ():
             if self.likeness.marks_people(_keys(head, part), by_outcome=True):
                 yield as_groups(_keys(cells, part))
+        # The last digits may count a person's visits, as in 100101, 100102 and 100201.
+        numbers = _numbers(head) if identifying else np.full(1, np.nan)
+        for size in () if np.isnan(numbers).all() else (1, 10, 100, 1000):
+            counts = 0 < np.nanmean(numbers % size) < size / 3
+            if counts and self.likeness.marks_people(numbers // size):
+                yield as_groups(_numbers(cells) // size)
+                break
 
 
 def could_be_people(cells: Cells) -> bool:
@@ -99,6 +138,12 @@ def _parts(cells: Cells) -> Iterator[str]:
         for count in range(1, min([*counts, 4])):
             yield rf"^(?P<part>.*?[\d\pL])(?:{_BETWEEN}{_PART}){{{count}}}{_BETWEEN}$"
             yield rf"^(?:{_BETWEEN}{_PART}){{{count}}}(?P<part>.+)$"
+            yield rf"^(?P<part>(?:\D*\d+\D){{{count}}})"
+
+
+def _numbers(cells: Cells) -> np.ndarray:
+    texts = pc.if_else(matches(cells.texts, r"\d{1,15}(\.\d+)?"), cells.texts, None)
+    return np.asarray(texts.cast("float64"))[cells.codes]
 
 
 def _head(cells: Cells) -> Cells:
@@ -110,8 +155,8 @@ def _keys(cells: Cells, part: str | None = None) -> np.ndarray:
     if cells.numeric:
         return _shuffled(pd.factorize(np.asarray(cells.raw))[0])
     texts = pc.utf8_lower(cells.texts)
-    if pc.any(pc.ends_with(texts, ".0")).as_py():
-        texts = pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
+    if pc.any(pc.or_(pc.ends_with(texts, ".0"), pc.starts_with(texts, "0"))).as_py():
+        texts = pc.replace_substring_regex(texts, r"^0*(\d+)(?:\.0)?$", r"\1")
     if part is not None:
         texts = pc.struct_field(pc.extract_regex(texts, part), "part")
     return _shuffled(texts.dictionary_encode().indices.fill_null(-1).to_numpy()[cells.codes])
@@ -128,6 +173,7 @@ def _shuffled(codes: np.ndarray) -> np.ndarray:
 
 def _could_count_people(numbers: np.ndarray) -> bool:
     """Whole numbers that rise through the file, or that fill a range as running numbers do."""
+    numbers = numbers[~np.isnan(numbers)]
     if len(numbers) < 2 * FEWEST_PEOPLE or (numbers != np.floor(numbers)).any():
         return False
     steps, low, high = np.diff(numbers), numbers.min(), numbers.max()
@@ -136,6 +182,13 @@ def _could_count_people(numbers: np.ndarray) -> bool:
     starts_a_count = low in (0, 1, 100, 101) or low > 300
     levels = len(pd.unique(numbers)) if starts_a_count else 0
     return bool(levels >= max(FEWEST_PEOPLE, 0.7 * (high - low)))
+
+
+def _are_drawn_from_a_range(levels: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether whole numbers are spread evenly, and far beyond an age or a blood pressure."""
+    low, low_quarter, high_quarter, high = np.quantile(levels, [0, 0.25, 0.75, 1])
+    even = high - low < 2.5 * (high_quarter - low_quarter) and np.ptp(rows) < 3 * rows.mean()
+    return bool(even and high > 300 and (levels == np.floor(levels)).all())
 
 
 def _usual_size(groups: np.ndarray) -> float:

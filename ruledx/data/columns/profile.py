@@ -11,7 +11,7 @@ from ruledx.data.words import name_words
 
 # Amounts for which 0 is a common real value.
 _AMOUNTS = frozenset(
-    {"dose", "dosage", "pack", "packs", "cigarettes", "cigs", "drinks", "alcohol", "minutes"}
+    {"dose", "dosage", "pack", "packs", "cigarettes", "cigs", "drinks", "alcohol", "minutes", "day"}
     | {"duration", "days", "visits", "cost", "charges", "income", "steps", "exercise", "score"}
 )
 _FEWEST_LEVELS = 10

@@ -73,13 +73,16 @@ class ColumnReader:
     def reason_to_leave_out(self, draft: ColumnDraft) -> str | None:
         cells = draft.cells
         reason = SPLIT if holds_pressures(cells) else left_out.by_name(cells, self._is_redcap)
+        # In an SPSS file, V12 may have the label "Patient's surname".
+        labelled = headings.names_a_record(cells.meaning) or headings.names_a_person(cells.meaning)
+        heading = cells.meaning if labelled else cells.name
         if draft.is_number:
-            reason = reason or left_out.of_numbers(cells.name, draft.numbers.values)
+            reason = reason or left_out.of_numbers(heading, draft.numbers.values)
         if not draft.is_number or _is_padded(cells, _CODE_DIGITS):
-            reason = reason or left_out.of_text(cells)
+            reason = reason or left_out.of_text(heading, cells)
         # A dictionary may call every text a category, and mean no name or record number by it.
         if draft.declared and not draft.is_number and reason in (*left_out.IDENTIFYING, SPLIT):
-            personal = reason == "name" or headings.names_a_patient(cells.name)
+            personal = reason == "name" or headings.names_a_patient(heading)
             return reason if personal or len(cells.texts) > 0.9 * len(cells) else None
         return reason
 

@@ -76,8 +76,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             at = self._models.index("rules") + 1
             self._models = (*self._models[:at], UNSTEERED, *self._models[at:])
         train, test, _ = next(self._splits(None))
-        if stored is None:
-            train, test, self._cohort = without_leaks(train, test, self._cohort)
+        train, test, self._cohort = without_leaks(train, test, self._cohort)
         self._training_rows = len(train)
         if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_PER_CLASS:
             raise RuledxError(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
+from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
 from ruledx.data.io.source import read_table
 from ruledx.data.load import Source, load_cohort
@@ -104,7 +105,7 @@ def papers_split(
 def load_for(study: Study, data: Source | None, options: TableOptions) -> Cohort:
     """The study's columns under its own names, with flags as "0" and "1"."""
     if study.target is None:
-        return load_cohort(data, options)
+        return without_leaks(load_cohort(data, options))[0]
     if data is None:
         raise RuledxError(f"{study.name} needs {study.data}. Give your copy of it as DATA.")
     options = options.replace(target=options.target or study.target)
