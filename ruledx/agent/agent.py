@@ -19,7 +19,7 @@ from ruledx.agent.client.model import (
 )
 from ruledx.agent.client.retrying import RequestBudget, RetryingClient
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
-from ruledx.agent.grounding.checker import CitationChecker
+from ruledx.agent.follow_up import FollowedUp
 from ruledx.agent.identity import AgentIdentity, function_name
 from ruledx.agent.notes import NoUsableReply
 from ruledx.agent.options import SAVINGS, AgentOptions
@@ -240,7 +240,7 @@ class Agent:
         """
         neighbours = self.template.neighbours(load_examples(examples, rules.schema))
         features = conform(patients, rules.schema.columns)
-        return self.ask(cases(rules, features, neighbours), transcript)
+        return self.ask(cases(rules, features, neighbours), transcript, follow_up=True)
 
     def ask(
         self,
@@ -250,24 +250,22 @@ class Agent:
         repeat: int = 0,
         progress: Callable[[], None] | None = None,
         must_answer: bool = False,
+        follow_up: bool = False,
     ) -> Diagnoses:
         """Replies found in `transcript` are used, and new ones added to it as they arrive.
 
         Another `repeat` gets fresh replies to the same prompts. `progress` is called once for
         each patient. It stops if the first ten patients get no usable reply; with `must_answer`,
-        also if there are fewer and none gets one.
+        also if there are fewer and none gets one. With `follow_up`, it asks once more where every
+        winning reason has a false statement.
         """
-        checker = None
 
         def conclude(votes: PatientVotes) -> Diagnosis:
-            nonlocal checker
-            if checker is None or checker.rules is not votes.case.rules:
-                checker = CitationChecker(votes.case.rules)
             if progress:
                 progress()
-            return votes.diagnosis(checker)
+            return votes.diagnosis()
 
-        polls = self._patient_votes(cases, repeat)
+        polls = self._patient_votes(cases, repeat, follow_up)
         try:
             return Diagnoses(*self.poll(polls, transcript, conclude, must_answer))
         except NoUsableReply as error:  # a job may ask several
@@ -301,7 +299,9 @@ class Agent:
         with Transcript.open(transcript, write=False) as stored:
             return make_plan(with_saved_replies(polls, stored), self._identity)
 
-    def _patient_votes(self, cases: Iterable[Case], repeat: int) -> Iterator[PatientVotes]:
+    def _patient_votes(
+        self, cases: Iterable[Case], repeat: int, follow_up: bool = False
+    ) -> Iterator[PatientVotes]:
         # Transcript keys hash the parameters as given. Storing them turns a dict's whole-number
         # keys, as in `logit_bias`, into text, which is sorted in another order.
         identity = self._identity.model_copy(update={"params": self._params})
@@ -312,7 +312,11 @@ class Agent:
             if identity.only_borderline and case.rules is not rules:
                 rules, band = case.rules, Band.of(case.rules)
             by_rules = band is not None and not (case.has_values and case.risk in band)
-            yield PatientVotes(case, identity, self.template, repeat, by_rules)
+            asked = case, identity, self.template, repeat
+            if follow_up and not by_rules:
+                yield FollowedUp(*asked, self._can_send())
+            else:
+                yield PatientVotes(*asked, by_rules)
 
     def _can_send(self) -> bool:
         return self._source.has_key if isinstance(self._source, Endpoint) else bool(self._source)

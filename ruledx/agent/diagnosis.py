@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ruledx.agent.parsing.reply import without_thinking
+
 BY_MODEL, BY_RULES = "language model", "rules"
 
 
@@ -34,6 +36,27 @@ class Citation:
     nearest_id: str | None = None
 
 
+class Check(StrEnum):
+    """What checking some words found. Words are true if some of them are, and none is false."""
+
+    TRUE = "true"
+    NOT_CHECKED = "not checked"
+    FALSE = "false"
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A part of a vote's `words` that could be checked. Statements do not overlap."""
+
+    text: str
+    start: int
+    true: bool
+    # The facts that it was tested against, and the columns and rules that they tell of.
+    note: str
+    columns: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class RawReply:
     """One reply as the model wrote it. `problem` says why it was no vote, if it was none."""
@@ -52,6 +75,23 @@ class Vote:
     replies: tuple[RawReply, ...] = ()
     # Its probability of the positive outcome, if the template asks for one.
     risk: float | None = None
+    statements: tuple[Statement, ...] = ()
+
+    @property
+    def words(self) -> str:
+        """Its reason, or else the whole of a reply in prose."""
+        if self.reason or self.outcome is None or not self.replies:
+            return self.reason
+        prose = without_thinking(self.replies[-1].text).strip()
+        return "" if prose.startswith(("{", "```")) else prose
+
+    @property
+    def false(self) -> list[Statement]:
+        return [each for each in self.statements if not each.true]
+
+    @property
+    def check(self) -> Check:
+        return Check.FALSE if self.false else Check.TRUE if self.statements else Check.NOT_CHECKED
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +104,19 @@ class Diagnosis:
     votes: tuple[Vote, ...] = ()
     # What the winning votes cited: verified ones first, then by how many votes cited each.
     citations: tuple[Citation, ...] = ()
+    # The reply when the model was told what was false. It is no vote.
+    follow_up: Vote | None = None
+
+    @property
+    def shown(self) -> Vote | None:
+        """Whose words explain the verdict: those with the fewest false statements."""
+        said = [x for x in (*self.votes, self.follow_up) if x and x.outcome == self.verdict]
+        said = [each for each in said if each.outcome is not None and each.words]
+        return min(said, key=lambda each: (len(each.false), not each.statements), default=None)
+
+    @property
+    def has_false_statement(self) -> bool:
+        return bool((shown := self.shown) and shown.false)
 
     @property
     def risk(self) -> float | None:
@@ -157,6 +210,37 @@ class Diagnoses(list[Diagnosis]):
     ) -> None:
         super().__init__(diagnoses)
         self.usage, self.sent = usage or Usage(), sent
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """How the winning votes' words fared, before any follow-up; then what became of patients."""
+
+    true: int = 0
+    not_checked: int = 0
+    false: int = 0
+    asked_again: int = 0
+    still_false: int = 0
+
+    @classmethod
+    def of(cls, diagnoses: Iterable[Diagnosis]) -> Reasons:
+        checks: Counter[Check] = Counter()
+        asked_again = still_false = 0
+        for each in diagnoses:
+            winning = (x for x in each.votes if x.outcome == each.verdict and x.words)
+            checks.update(vote.check for vote in winning)
+            asked_again += each.follow_up is not None
+            still_false += each.has_false_statement
+        true, not_checked, false = (checks[check] for check in Check)
+        return cls(true, not_checked, false, asked_again, still_false)
+
+    @property
+    def total(self) -> int:
+        return self.true + self.not_checked + self.false
+
+    @property
+    def false_share(self) -> float | None:
+        return self.false / self.total if self.total else None
 
 
 def grounding_counts(diagnoses: Iterable[Diagnosis]) -> dict[str, int]:

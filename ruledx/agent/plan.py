@@ -37,6 +37,8 @@ class Plan:
     avoidable: int = 0
     # The `patients` who have no prompt, since the rules decide them.
     by_rules: int = 0
+    # Whether a patient may cost one more request, which is not counted here.
+    follow_up: bool = False
 
     def __add__(self, other: Self) -> Self:
         cost = (self.cost or 0.0) + (other.cost or 0.0)

@@ -48,6 +48,10 @@ class Poll(ABC, Generic[Answer]):
     def read(self, text: str) -> Answer | str:
         """The answer in a reply, or else why it has none."""
 
+    def load(self, transcript: Transcript) -> None:
+        for line in transcript.take(self.key):
+            self.add(line)
+
     def add(self, line: TranscriptLine) -> None:
         if not 0 <= line.vote < len(self._replies):
             return
@@ -136,8 +140,7 @@ def with_saved_replies(polls: Iterable[AnyPoll], transcript: Transcript) -> Iter
         while hash(poll.key) in seen:
             poll.key = _digest(poll.key)
         seen.add(hash(poll.key))
-        for line in transcript.take(poll.key):
-            poll.add(line)
+        poll.load(transcript)
         yield poll
 
 

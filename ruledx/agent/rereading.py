@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ruledx.agent.diagnosis import Diagnosis, Vote
 from ruledx.agent.identity import AgentIdentity
@@ -41,14 +41,17 @@ class SavedVotes(PatientVotes):
     def account_for_stored(self, now: Diagnosis) -> bool:
         """Whether any version could have stored that diagnosis, from these replies."""
         stored = self._stored
-        if stored != tally(now.patient, stored.votes) or len(stored.votes) != len(now.votes):
+        tallied = replace(tally(now.patient, stored.votes), follow_up=stored.follow_up)
+        if stored != tallied or len(stored.votes) != len(now.votes):
             return False
         for number, (old, new) in enumerate(zip(stored.votes, now.votes, strict=True)):
             saved = [x.text for x in self.lines if (x.kind, x.vote) == ("reply", number)]
             # A vote that was given up ends with a note, which has no text.
             if [*filter(None, saved)] != [each.text for each in old.replies if each.text]:
                 return False
-            if old != new and len(saved) == 1 and _never_changes(saved[0], self.case.rules):
+            # An earlier version may have checked the words in another way, or not at all.
+            is_same = old == replace(new, statements=old.statements)
+            if not is_same and len(saved) == 1 and _never_changes(saved[0], self.case.rules):
                 return False
         return True
 

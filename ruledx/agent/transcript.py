@@ -15,6 +15,8 @@ from ruledx.errors import RuledxError
 from ruledx.files import FORMAT, Record
 from ruledx.private import sole_writer, writable
 
+# It ends the key of a follow-up, after the key of the patient's votes.
+FOLLOW_UP = "-follow-up"
 _MOST_VOID = 1000
 _FILE_START = f'{{"format": {FORMAT}, "key": "'.encode()
 

@@ -11,9 +11,10 @@ from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.parsing.reply import ParsedReply, parse_reply
 from ruledx.agent.parsing.vocabulary import RULE_ID
 from ruledx.agent.poll import Poll, encodable
+from ruledx.agent.words.checker import WordChecker
 from ruledx.data.schema import Value
 from ruledx.prompts.examples import Example
-from ruledx.prompts.template import Template
+from ruledx.prompts.template import Message, Template
 from ruledx.rules.rule_set import RuleSet
 
 
@@ -40,14 +41,18 @@ class PatientVotes(Poll[ParsedReply]):
         template: Template,
         repeat: int,
         by_rules: bool = False,
+        turns: tuple[Message, ...] = (),
     ) -> None:
-        """With `by_rules`, the verdict is the rules' own, and nothing is asked."""
+        """With `by_rules`, the verdict is the rules' own, and nothing is asked.
+
+        `turns` carry on the conversation that the template begins.
+        """
         self.case, self._keys = case, template.keys
         self._by_rules, self._stops_early = by_rules, identity.stop_early
         # Small local models can repeat ids without end; some hosted servers refuse a bound.
         schema = template.reply_schema(case.rules, bounded=identity.is_local)
         messages = () if by_rules else template.render(case.rules, case.values, case.examples)
-        super().__init__(str(case.patient), messages, schema, identity, repeat)
+        super().__init__(str(case.patient), messages + turns, schema, identity, repeat)
 
     @property
     def unsettled(self) -> list[int]:
@@ -72,29 +77,43 @@ class PatientVotes(Poll[ParsedReply]):
         parsed = parse_reply(text, self.case.rules.schema, self._keys)
         return parsed.problem if parsed.outcome is None else parsed
 
-    def diagnosis(self, checker: CitationChecker) -> Diagnosis:
+    def diagnosis(self) -> Diagnosis:
         case = self.case
         if self._by_rules:
             known = case.risk if case.has_values else None
             verdict = None if known is None else known >= case.rules.threshold
             return Diagnosis(str(case.patient), verdict, None)
         ids_shown = any(re.search(RULE_ID, message.content) for message in self.messages)
-        votes = tuple(self._vote(vote, checker, ids_shown) for vote in range(len(self._replies)))
+        votes = tuple(self._vote(vote, ids_shown) for vote in range(len(self._replies)))
         if self._has_stopped:
             votes = tuple(vote for vote in votes if vote.replies)
         return tally(str(case.patient), votes)
 
-    def _vote(self, vote: int, checker: CitationChecker, ids_shown: bool) -> Vote:
+    def _vote(self, vote: int, ids_shown: bool) -> Vote:
         replies, last = tuple(self._replies[vote]), self.answers[vote]
         if lost := self.lost(vote):
             return Vote(None, replies=(*replies, RawReply("", f"no reply: {lost.problem}")))
         if last is None or last.outcome is None:
             return Vote(None, replies=replies)
+        checker, words = _checkers(self.case.rules)
         citations = tuple(
             checker.check(encodable(text), self.case.values, last.outcome, ids_shown=ids_shown)
             for text in last.citations
         )
-        return Vote(last.outcome, encodable(last.reason), citations, replies, risk=last.risk)
+        cast = Vote(last.outcome, encodable(last.reason), citations, replies, last.risk)
+        statements = words.check(cast.words, self.case.values, ids_shown=ids_shown)
+        return replace(cast, statements=statements) if statements else cast
+
+
+_latest: tuple[CitationChecker, WordChecker] | None = None
+
+
+def _checkers(rules: RuleSet) -> tuple[CitationChecker, WordChecker]:
+    """Kept while the rules stay the same, since each remembers what it has read."""
+    global _latest
+    if (found := _latest) is None or found[0].rules is not rules:
+        found = _latest = CitationChecker(rules), WordChecker(rules)
+    return found
 
 
 def tally(patient: str, votes: tuple[Vote, ...]) -> Diagnosis:

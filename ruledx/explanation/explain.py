@@ -54,7 +54,7 @@ def explain_values(
         from ruledx.agent.agent import cases
 
         (case,) = cases(rules, features, neighbours)
-        diagnoses = agent.ask([case])
+        diagnoses = agent.ask([case], follow_up=True)
         messages = agent.template.render(rules, case.values, case.examples)
         prompt = [message._asdict() for message in messages]
         model = AskedModel(agent.model, agent.template.name, diagnoses, [prompt])

@@ -104,9 +104,27 @@ class CitedRule(TypedDict):
     rule_text: NotRequired[str | None]
 
 
+class CheckedStatement(TypedDict):
+    text: str
+    start: int
+    check: str
+    note: str
+
+
+class Words(TypedDict):
+    # The vote's number, or None for the follow-up.
+    vote: int | None
+    text: str
+    check: str
+    summary: str
+    statements: list[CheckedStatement]
+
+
 class CastVote(TypedDict):
     outcome: str | None
     reason: str
+    check: str
+    statements: list[CheckedStatement]
     citations: list[CitedRule]
     replies: list[dict[str, str]]
 
@@ -115,7 +133,9 @@ class ModelPart(TypedDict):
     tally: str
     verified: list[CitedRule]
     rejected: list[CitedRule]
+    words: Words | None
     votes: list[CastVote]
+    follow_up: CastVote | None
     prompt: list[dict[str, str]]
 
 

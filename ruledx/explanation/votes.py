@@ -1,14 +1,16 @@
-"""The language model's part of an explanation: its votes, its citations and its prompt."""
+"""The language model's part of an explanation: its words, votes, citations and prompt."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ruledx.agent.diagnosis import Citation, Diagnosis, Grounding, Vote
+from ruledx.agent.diagnosis import Check, Citation, Diagnosis, Grounding, Vote
+from ruledx.agent.transcript import FOLLOW_UP
 from ruledx.data.schema import Outcome
+from ruledx.data.words import counted
 from ruledx.explanation.evidence import SIDES
-from ruledx.explanation.record import CastVote, CitedRule, ModelPart
+from ruledx.explanation.record import CastVote, CheckedStatement, CitedRule, ModelPart, Words
 from ruledx.rules.rule_set import RuleSet
 
 Prompt = list[dict[str, str]]
@@ -25,7 +27,9 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
             for each in cited
             if not each["verified"]
         ],
+        words=_words(diagnosis),
         votes=[_vote(vote, outcome) for vote in diagnosis.votes],
+        follow_up=_vote(diagnosis.follow_up, outcome) if diagnosis.follow_up else None,
         prompt=prompt,
     )
 
@@ -37,10 +41,40 @@ def _tally(votes: Sequence[Vote]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common())
 
 
+def _words(diagnosis: Diagnosis) -> Words | None:
+    if (vote := diagnosis.shown) is None:
+        return None
+    number = None if vote is diagnosis.follow_up else diagnosis.votes.index(vote) + 1
+    source = f"From vote {number}." if number else "From the follow-up."
+    false, checked = len(vote.false), counted(len(vote.statements), "statement")
+    found = f"{checked} checked, {false or 'none'} false. The other words are not checked."
+    return Words(
+        vote=number,
+        text=vote.words,
+        check=vote.check.value,
+        summary=f"{source} {found if vote.statements else 'These words are not checked.'}",
+        statements=_statements(vote),
+    )
+
+
+def _statements(vote: Vote) -> list[CheckedStatement]:
+    return [
+        CheckedStatement(
+            text=each.text,
+            start=each.start,
+            check=(Check.TRUE if each.true else Check.FALSE).value,
+            note=each.note,
+        )
+        for each in vote.statements
+    ]
+
+
 def _vote(vote: Vote, outcome: Outcome) -> CastVote:
     return CastVote(
         outcome=None if vote.outcome is None else outcome.label(vote.outcome),
-        reason=vote.reason,
+        reason=vote.words,
+        check=vote.check.value,
+        statements=_statements(vote),
         citations=[_citation(each) for each in vote.citations],
         replies=[{"text": reply.text, "problem": reply.problem} for reply in vote.replies],
     )
@@ -81,6 +115,8 @@ def _request(line: bytes) -> tuple[str, Prompt] | None:
         return None
     try:
         entry = json.loads(line)
+        if entry["key"].endswith(FOLLOW_UP):
+            return None
         return entry["patient"], entry["request"]["messages"]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None

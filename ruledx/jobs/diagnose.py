@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ruledx.agent.diagnosis import Diagnoses, grounding_shares
+from ruledx.agent.diagnosis import Diagnoses, Reasons, grounding_shares
 from ruledx.data.checks.shift import compare_patients
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_patients
@@ -35,6 +35,7 @@ class RunFolderJob(FolderJob[Chosen, Path]):
     """Writes a run folder, and gives its path."""
 
     outputs = OUTPUTS
+    follow_up = True
     must_answer = True
 
     @abstractmethod
@@ -103,6 +104,7 @@ class RunFolderJob(FolderJob[Chosen, Path]):
             template=StoredTemplate.of(self.agent.template),
             usage=diagnoses.usage,
             grounding=grounding_shares(diagnoses),
+            reasons=Reasons.of(diagnoses),
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -69,6 +69,8 @@ class FolderJob(Job[Chosen, Result]):
     free_options: ClassVar[tuple[str, ...]] = ()
     # Whether it has no result without a usable reply, however few its patients are.
     must_answer: ClassVar[bool] = False
+    # Whether it shows the model's words, and so asks once more where they are false.
+    follow_up: ClassVar[bool] = False
 
     @abstractmethod
     def read(self, stored: RuleSet | None) -> Inputs:
@@ -107,7 +109,7 @@ class FolderJob(Job[Chosen, Result]):
             each.agent.plan(each.cases, self.transcript, repeat=each.repeat)
             for each in self.batches()
         ]
-        return reduce(add, plans) if plans else None
+        return replace(reduce(add, plans), follow_up=self.follow_up) if plans else None
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -141,6 +143,7 @@ class FolderJob(Job[Chosen, Result]):
                     repeat=each.repeat,
                     progress=advance,
                     must_answer=self.must_answer,
+                    follow_up=self.follow_up,
                 )
                 for each in batches
             ]

@@ -11,7 +11,6 @@ import numpy as np
 
 from ruledx.agent.agent import Agent, cases
 from ruledx.agent.diagnosis import Diagnoses
-from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.rereading import ChangedVote, SavedVotes
 from ruledx.data.schema import Finding
@@ -78,14 +77,13 @@ class Replay(Job[Options, RunFolder]):
         asked = cases(run.rules, run.patients, template.neighbours(run.examples))
         with self.stage("Reading the saved replies", total=len(run.patients)) as advance:
             if run.info.results_version >= RESULTS_VERSION:
-                return agent.ask(asked, run.transcript, progress=advance)
+                return agent.ask(asked, run.transcript, progress=advance, follow_up=True)
             if len(run.diagnoses) != len(run.patients):
                 raise self._differs(DIAGNOSES)
-            checker = CitationChecker(run.rules)
 
             def compare(votes: SavedVotes) -> list[ChangedVote]:
                 advance()
-                now = votes.diagnosis(checker)
+                now = votes.diagnosis()
                 if not votes.account_for_stored(now):
                     raise self._differs(DIAGNOSES, run.transcript.name)
                 return list(votes.changes(now))

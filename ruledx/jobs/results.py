@@ -20,7 +20,8 @@ from ruledx.store import run_folder
 # Raised when the same rules and replies give other results, so that older runs still replay.
 # 2: no verdict for a patient with no value; flags for missing values and rejected citations;
 # only a plain answer is a vote; similarity chooses a citation's rule.
-RESULTS_VERSION = 2
+# 3: the words are checked, and followed up.
+RESULTS_VERSION = 3
 # Past this, the last digits of a risk depend on the processor.
 _DECIMALS = 10
 # Under "rules", and where they were used, "agent" and "lightgbm".
@@ -96,6 +97,7 @@ def results_table(
         flags["no verified citation"] = voted & citable & (reasons == "")
         if version >= 2:
             flags["rejected citation"] = np.array([x.has_rejected_citation for x in diagnoses])
+        flags["false statement"] = np.array([each.has_false_statement for each in diagnoses])
         vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
     if version >= 2:
         flags["missing values could turn the verdict"] = could_turn(rules, features)

@@ -7,11 +7,13 @@ from ruledx.data.words import counted
 from ruledx.explanation.evidence import SIDES
 from ruledx.explanation.record import (
     CastVote,
+    CheckedStatement,
     CitedRule,
     Explanation,
     ModelPart,
     Points,
     RuleEvidence,
+    Words,
 )
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, paragraphs
 from ruledx.rules.card import positive_totals
@@ -22,6 +24,8 @@ _CHARACTERS_SHOWN = 600
 
 def explanation_blocks(record: Explanation) -> Iterator[Block]:
     yield from _verdict(record)
+    if record.model and record.model["words"]:
+        yield from _reason(record.model["words"])
     yield from _rules(record)
     yield from _points(record.points, record) if record.points else _sum(record)
     yield Paragraph(record.change_text)
@@ -57,6 +61,19 @@ def _verdict(record: Explanation) -> Iterator[Block]:
         yield Paragraph(f"True outcome: {record.outcome.name} = {record.truth}.")
     if record.review:
         yield Paragraph(f"Review: {'; '.join(record.review)}.")
+
+
+def _reason(words: Words) -> Iterator[Block]:
+    yield Heading("The model's reason")
+    yield from paragraphs(f'"{_one_line(words["text"])}"', words["summary"])
+    if statements := sorted(words["statements"], key=lambda each: each["check"]):
+        yield _headless(
+            [[_check(x), _one_line(x["text"]), _one_line(x["note"])] for x in statements]
+        )
+
+
+def _check(statement: CheckedStatement) -> str:
+    return "FALSE" if statement["check"] == "false" else "true"
 
 
 def _rules(record: Explanation) -> Iterator[Block]:
@@ -113,12 +130,21 @@ def _model(record: Explanation, model: ModelPart) -> Iterator[Block]:
     if model["rejected"]:
         yield Heading("Rejected citations")
         yield Bullets([_rejection(each) for each in model["rejected"]])
-    yield Heading("The model's words, which are not checked")
+    yield Heading("The model's votes")
     numbers: dict[tuple[str, str], list[str]] = {}
     for number, vote in enumerate(model["votes"], start=1):
-        cast = "no vote" if vote["outcome"] is None else _screens(vote["outcome"], record)
-        numbers.setdefault((cast, _words(vote)), []).append(str(number))
-    yield _headless([[f"Vote {', '.join(same)}", *said] for said, same in numbers.items()])
+        numbers.setdefault(_cast(vote, record), []).append(str(number))
+    rows = [[f"Vote {', '.join(same)}", *said] for said, same in numbers.items()]
+    if model["follow_up"]:
+        rows.append(["Follow-up, not counted", *_cast(model["follow_up"], record)])
+    yield _headless(rows)
+
+
+def _cast(vote: CastVote, record: Explanation) -> tuple[str, str]:
+    side = "no vote" if vote["outcome"] is None else _screens(vote["outcome"], record)
+    false = (each for each in vote["statements"] if each["check"] == "false")
+    faults = [_one_line(f'FALSE: "{each["text"]}": {each["note"]}') for each in false]
+    return side, "\n".join([_words(vote), *faults])
 
 
 def _rejection(cited: CitedRule) -> str:

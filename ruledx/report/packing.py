@@ -90,8 +90,10 @@ def _chunks(models: Iterator[Any], share: float) -> Iterator[str]:
 
 def _within(chunk: dict[str, Any], size: float) -> str:
     """If the replies do not fit in `size`, the middle of the longest ones is cut out."""
-    votes = [vote for model in chunk["models"] if model for vote in model["votes"]]
+    models = [model for model in chunk["models"] if model]
+    votes = [vote for model in models for vote in (*model["votes"], model.get("follow_up")) if vote]
     texts = [(vote, "reason", vote["reason"]) for vote in votes]
+    texts += [(x["words"], "text", x["words"]["text"]) for x in models if x.get("words")]
     texts += [(reply, "text", reply["text"]) for vote in votes for reply in vote["replies"]]
     kept = max((len(text) for _, _, text in texts), default=0) // 2
     while len(packed := _json(chunk)) > size and kept > _LEAST_KEPT:

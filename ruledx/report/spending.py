@@ -3,12 +3,15 @@
 import json
 
 from ruledx.agent.client.services import OLLAMA_FINGERPRINT, OLLAMA_SAMPLING, ignored_by
-from ruledx.agent.diagnosis import Usage
+from ruledx.agent.diagnosis import Reasons, Usage
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.notes import usage_notes
 from ruledx.agent.plan import Plan
+from ruledx.data.words import counted
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts, paragraphs
 from ruledx.store.records import Spending
+
+_FOLLOW_UPS = "one more request for each patient whose winning reasons are all false; not counted"
 
 
 def plan_blocks(plan: Plan | None) -> list[Block]:
@@ -22,6 +25,7 @@ def plan_blocks(plan: Plan | None) -> list[Block]:
         "Patients": f"{plan.patients:,}" if plan.patients else None,
         "Decided by the rules": f"{plan.by_rules:,}" if plan.by_rules else None,
         "Requests": f"{fewest}{plan.requests:,}, and more if some fail or are unusable",
+        "Follow-ups": _FOLLOW_UPS if plan.follow_up else None,
         "Already saved": f"{plan.saved:,} votes" if plan.saved else None,
         "Estimated tokens": f"{plan.prompt_tokens:,} in, {plan.completion_tokens:,} out{most}",
         "Estimated cost": _cost(plan),
@@ -50,7 +54,25 @@ def usage_blocks(spending: Spending | None) -> list[Block]:
         Table(("Citations of the winning votes", "Share"), cited)
         if any(shares.values())
         else Paragraph("No winning vote cited a rule."),
+        *reason_blocks(spending.reasons),
     ]
+
+
+def reason_blocks(reasons: Reasons | None) -> list[Block]:
+    if reasons is None or not reasons.total:
+        return []
+    counts = {
+        "With a false statement": reasons.false,
+        "Checked in part, with nothing false": reasons.true,
+        "Not checked": reasons.not_checked,
+    }
+    rows = [(name, f"{n:,}", f"{n / reasons.total:.1%}") for name, n in counts.items()]
+    after = (
+        f"The model was asked once more about {counted(reasons.asked_again, 'patient')}. The "
+        f"reason shown has a false statement for {counted(reasons.still_false, 'patient')}."
+    )
+    note = after if reasons.asked_again or reasons.still_false else ""
+    return [Table(("Reasons of the winning votes", "Count", "Share"), rows, note=note)]
 
 
 def setting_facts(agent: AgentIdentity, usage: Usage) -> dict[str, object]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import ConfigDict, JsonValue
 
-from ruledx.agent.diagnosis import Usage
+from ruledx.agent.diagnosis import Reasons, Usage
 from ruledx.agent.identity import AgentIdentity
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
@@ -97,6 +97,8 @@ class Spending(Record):
 
     usage: Usage = Usage()
     grounding: dict[str, float] = {}
+    # None where the words were not checked.
+    reasons: Reasons | None = None
 
 
 class RunFacts(Spending):
@@ -140,6 +142,7 @@ class AgentRow(Record):
     replies: int
     citations: dict[str, int]
     verified_rate: float | None
+    reasons: Reasons = Reasons()
     vote_agreement: float | None
     usage: Usage
     # The name of the row with the rules that it was shown.

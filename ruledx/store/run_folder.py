@@ -255,7 +255,14 @@ def _beside_features(schema: Schema) -> tuple[str, str]:
 
 def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
     with replacing(path) as draft, TextIOWrapper(draft, encoding="utf-8") as lines:
-        for each in diagnoses:
-            # A replay compares this file, which had no risks in earlier versions.
-            unused = {"votes": {"__all__": {"risk"}}} if each.risk is None else None
-            lines.write(json.dumps(_diagnosis_format().dump_python(each, exclude=unused)) + "\n")
+        lines.writelines(json.dumps(_stored(each)) + "\n" for each in diagnoses)
+
+
+def _stored(diagnosis: Diagnosis) -> dict[str, Any]:
+    """Without later fields that are empty, since a replay compares this with an earlier file."""
+    stored: dict[str, Any] = _diagnosis_format().dump_python(diagnosis)
+    for record in (stored, *stored["votes"]):
+        for name in ("follow_up", "statements", "risk"):
+            if name in record and record[name] in (None, ()):
+                del record[name]
+    return stored

@@ -1,6 +1,7 @@
 """A made-up table and a scripted model, both full of text that must stay text."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,14 @@ def table(rows=500):
             "ill": np.where(ill, "yes", "no"),
         }
     )
+
+
+def misstates(request):
+    """Gives a false weight. Told so, it corrects that for some patients."""
+    weight = re.search(r"^weight: (.*)$", request.text, re.M)[1]
+    is_corrected = request.messages[-2].role == "assistant" and float(weight) > 80
+    said = f"😀 {MARKUP} The ward is {MARKUP}. The weight is {weight if is_corrected else 199}."
+    return json.dumps({**json.loads(follow_rules(request.body)), "reason": said})
 
 
 def erratic(request):

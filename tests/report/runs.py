@@ -24,6 +24,12 @@ def agent_run(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def misstated_run(tmp_path_factory):
+    out, agent = tmp_path_factory.mktemp("misstated"), Agent(clinic.misstates, votes=3)
+    return ruledx.run(clinic.table(), target="ill", id="code", agent=agent, limit=12, out=out)
+
+
+@pytest.fixture(scope="session")
 def paper_run(tmp_path_factory):
     table = clinic.table().drop(columns=["code", clinic.WARD]).dropna()
     table.columns = ["sugar", "age", "weight", "Outcome"]

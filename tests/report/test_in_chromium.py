@@ -113,6 +113,24 @@ def test_a_patients_link_shows_reasons_votes_and_prompt(page, agent_run):
     expect(page.locator("#patient :is(img, script)")).to_have_count(0)
 
 
+def test_false_words_are_marked_and_corrected_ones_are_shown(page, misstated_run):
+    weights, reason = misstated_run.patients["weight"], page.locator(".card:has(.words)")
+    open_patient(page, misstated_run, weights.idxmin())
+    expect(reason.locator("mark.false").last).to_have_text("weight is 199")
+    expect(reason.locator(".fault").last).to_contain_text(f"weight is {weights.min():g}")
+    expect(page.locator(".verdict-card .caution")).to_contain_text("false statement")
+    expect(page.locator("#patient :is(img, script)")).to_have_count(0)
+    corrected = next(x for x in misstated_run.diagnoses if not x.has_false_statement)
+    open_patient(page, misstated_run, corrected.patient)
+    expect(reason.locator(".words")).to_have_text(corrected.follow_up.reason)
+    expect(reason.locator("mark.true").last).to_have_text(
+        f"weight is {weights[corrected.patient]:g}"
+    )
+    expect(reason).to_contain_text("From the follow-up")
+    expect(reason.locator("mark.false")).to_have_count(0)
+    expect(page.locator(".vote summary .tag.bad")).to_have_count(3)
+
+
 def test_an_unknown_patient_is_named(page, plain_run):
     visit(page, plain_run, "patients?id=nobody&rule=R999&show=nothing")
     expect(page.locator("#patient")).to_contain_text("This run has no patient nobody.")

@@ -9,7 +9,7 @@ from itertools import combinations
 import pandas as pd
 
 from ruledx.agent.agent import Agent
-from ruledx.agent.diagnosis import Diagnoses, Grounding, grounding_counts
+from ruledx.agent.diagnosis import Diagnoses, Grounding, Reasons, grounding_counts
 from ruledx.data.load import Source
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
@@ -199,6 +199,7 @@ def _agent_row(
         template=StoredTemplate.of(candidate.agent.template),
         replies=usable + diagnoses.usage.unusable,
         citations=grounding,
+        reasons=Reasons.of(diagnoses),
         verified_rate=grounding[Grounding.VERIFIED] / cited if cited else None,
         # A single vote has nothing to agree with.
         vote_agreement=agreeing / sum(map(len, votes)) if votes and len(votes[0]) > 1 else None,
@@ -215,4 +216,5 @@ def _table_row(name: str, row: RulesRow | AgentRow) -> Mapping[str, object]:
         usage = ("requests", "unusable", "prompt_tokens", "completion_tokens", "seconds")
         cells |= {key: getattr(row, key) for key in shares}
         cells |= {key: getattr(row.usage, key) for key in usage}
+        cells["false_reason_rate"] = row.reasons.false_share
     return cells

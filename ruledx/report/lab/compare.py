@@ -28,6 +28,7 @@ def comparison_blocks(result: LabResult[ComparisonRecord]) -> list[Block]:
         *_summary(record),
         _metrics(record, _HEADLINE),
         _replies(record),
+        *_reasons(record),
         _differences(record),
         _changed(result, PATIENTS_IN_TERMINAL),
         *closing_blocks(result),
@@ -52,6 +53,7 @@ def write_comparison(result: LabResult[ComparisonRecord]) -> None:
         Heading("Replies"),
         _replies(record),
         _citations(record),
+        *_reasons(record),
         Heading("Patients"),
         _changed(result, PATIENTS_ON_PAGE),
         Heading("Templates"),
@@ -152,6 +154,16 @@ def _citations(record: ComparisonRecord) -> Table:
     kinds = [kind.capitalize() for kind in next(iter(counts.values()))]
     rows = [[name, *(f"{n:,}" for n in each.values())] for name, each in counts.items()]
     return Table(["", *kinds], rows, "Citations of the winning votes")
+
+
+def _reasons(record: ComparisonRecord) -> list[Table]:
+    rows = [
+        [name, f"{x.total:,}", _percent(x.false_share), _percent(x.not_checked / x.total)]
+        for name, row in record.agent_rows.items()
+        if (x := row.reasons).total
+    ]
+    columns = ["", "Reasons", "With a false statement", "Not checked"]
+    return [Table(columns, rows, "Reasons of the winning votes")] if rows else []
 
 
 def _differences(record: ComparisonRecord) -> Table:

@@ -11,6 +11,7 @@ from ruledx.explanation.evidence import SIDES
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
 from ruledx.report.plots.rows import bars
+from ruledx.report.spending import reason_blocks
 from ruledx.store.run_folder import RunFolder
 
 _MOST = 10
@@ -28,11 +29,13 @@ def citation_blocks(run: RunFolder, reasons: np.ndarray) -> list[Block]:
     if run.agent_identity is None:
         return list(_own_reasons(run, reasons))
     cited = {side: _cited_for(run, side) for side in (True, False)}
+    words = reason_blocks(run.info.reasons)
     if not any(cited.values()):
-        return [Paragraph("No winning vote cited a rule.")]
+        return [Paragraph("No winning vote cited a rule."), *words]
     return [
         Paragraph("Every citation of a winning vote was checked. Only a verified one is a reason."),
         _grounding(run),
+        *words,
         Heading("Most cited rules"),
         *(block for side in cited for block in _most_cited(run, side, cited[side])),
         Heading("Cited text beside the mined rule"),

@@ -1,12 +1,36 @@
-// The language model's part of an explanation: its citations as checked, its votes and its prompt.
+// The language model's part of an explanation: its words and citations as checked, its votes and its prompt.
+
+function reasonCard({ text, statements, summary }) {
+  return card("The model's reason",
+    el("p.words", marked(text, statements)), faults(statements), el("p.note", summary));
+}
+
+/** The text, with each checked statement marked. `start` counts code points, as Python does. */
+function marked(text, statements) {
+  const letters = Array.from(text), nodes = [];
+  let reached = 0;
+  for (const { text: said, start, check, note } of statements) {
+    const end = start + Array.from(said).length;
+    if (letters.slice(start, end).join("") !== said) continue; // a long reply may have been cut
+    nodes.push(letters.slice(reached, start).join(""), el(`mark.${check}`, { title: `${check}: ${note}` }, said));
+    reached = end;
+  }
+  return [nodes, letters.slice(reached).join("")];
+}
+
+function faults(statements) {
+  return statements.filter(({ check }) => check === "false").map(({ text, note }) =>
+    el("div.fault", el("span.tag.bad", "false"), " ", el("q", el("span", text)), ": ", el("span", note)));
+}
 
 function modelCards({ model, outcome }) {
   const message = ({ role, content }) => [el("div.note", role), el("pre", content)];
   return [
     model.rejected.length > 0 && card("Rejected citations", folded(model.rejected.map(citationRow), RULES_SHOWN)),
     card("The model's votes",
-      el("p.note", "The words are the model's own. Only its citations are checked."),
-      model.votes.map((vote, place) => voteRow(vote, place, outcome)),
+      el("p.note", "The words are the model's own. Only those that are underlined were checked."),
+      model.votes.map((vote, place) => voteRow(vote, `Vote ${place + 1}`, outcome)),
+      model.follow_up && voteRow(model.follow_up, "Follow-up, not counted", outcome),
       el("details.vote.prompt", el("summary", el("b", "The exact prompt")),
         model.prompt.length ? model.prompt.map(message) : el("p.note", "The transcript does not hold it."))),
   ];
@@ -29,14 +53,16 @@ function citationRow({ text, rule, rule_text, verified, status, note, similarity
 
 const citedBy = (votes) => `cited by ${votes} ${votes === 1 ? "vote" : "votes"}`;
 
-function voteRow(vote, place, outcome) {
+function voteRow(vote, name, outcome) {
   const reply = ({ text, problem }) => [
     el("div.note", problem ? `Raw reply, not used: ${problem}` : "Raw reply"), el("pre", text)];
   return el("details.vote",
     el("summary",
-      el("b", `Vote ${place + 1}`), " ",
+      el("b", name), " ",
       el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : screens(vote.outcome, outcome)), " ",
-      el("span", vote.reason || vote.replies.at(-1)?.problem)),
+      vote.check === "false" && el("span.tag.bad", "false statement"),
+      el("span", vote.reason ? marked(vote.reason, vote.statements) : vote.replies.at(-1)?.problem)),
+    faults(vote.statements),
     vote.citations.map(citationRow),
     vote.replies.map(reply));
 }

@@ -1,0 +1,1 @@
+"""Checking what a reason says against the patient and the rules."""
