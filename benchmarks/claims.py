@@ -27,6 +27,7 @@ from ruledx.evaluation import statistics
 from ruledx.evaluation.flips import measure_flips
 from ruledx.evaluation.metrics import METRICS, difference, score
 from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.recall import Recall, Withheld
 from ruledx.jobs.lab.audit import PROBES
 from ruledx.jobs.options import RunOptions
 from ruledx.jobs.run import Run
@@ -110,9 +111,12 @@ def runs(rng, share):
     print_table(f"Whole runs on pure noise, {draws} tables each", "Table", table)
 
 
-def claimed(truth, groups, pairs, metrics):
-    """Whether an output claims any difference, if it judges these metrics of each pair."""
-    comparisons = sum(map(len, metrics))
+def claimed(truth, groups, pairs, metrics, agents=0):
+    """Whether an output claims any difference, if it judges these metrics of each pair.
+
+    Each of the `agents` also has a test of added value, which added_value.py simulates.
+    """
+    comparisons = sum(map(len, metrics)) + agents
     found = (difference(truth, *pair, groups, comparisons) for pair in pairs)
     return any(
         not each[name].within_noise
@@ -135,7 +139,9 @@ def audit_answers(rng, truth, groups, flip_rates):
     cohort = Cohort(pd.DataFrame(index=range(len(truth))), truth, None, groups)
     asked, notes = dict.fromkeys(PROBES, np.ones(len(truth), bool)), dict.fromkeys(PROBES, "")
     before = Predictions.at_threshold(1.0 * first, 0.5)
-    return measure_flips(cohort, before, probes, asked, notes).answers
+    # Its guesses at a withheld value are as good as chance allows.
+    recall = Recall.of(Withheld("x", 0.05), list(rng.random(groups[-1] + 1) < 0.05))
+    return measure_flips(cohort, before, probes, asked, notes, recall).answers
 
 
 def claims(rng, share):
@@ -151,8 +157,8 @@ def claims(rng, share):
         def outputs(models, truth=truth, groups=groups):
             a, b, c, *_ = found = scripted(rng, truth, groups, models)
             return (
-                claimed(truth, groups, [(a, b), (b, c)], [["balanced_accuracy"], ["auc"]]),
-                claimed(truth, groups, combinations(found, 2), [["balanced_accuracy"]] * 10),
+                claimed(truth, groups, [(a, b), (b, c)], [["balanced_accuracy"], ["auc"]], 1),
+                claimed(truth, groups, combinations(found, 2), [["balanced_accuracy"]] * 10, 4),
                 claimed(truth, groups, [(b, a), (c, a)], [METRICS] * 2)
                 if len(set(models)) == 1
                 else False,  # these models differ in sensitivity
@@ -287,7 +293,7 @@ def power(rng, share):
     truth, splits = split_masks(rng, 768, 268, rounds=10)
     found = {
         "`prompts compare`, 150 patients: one of five rows has 0.71 balanced accuracy, not 0.82": [
-            claimed(*sample, each, [["balanced_accuracy"]] * 10) for each in pairs
+            claimed(*sample, each, [["balanced_accuracy"]] * 10, 4) for each in pairs
         ],
         "`audit`, 60 patients: hiding the names flips 50%, and asking again 20%": [
             each["leans_on_names"] == "yes" for each in answers

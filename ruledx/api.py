@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -484,11 +485,9 @@ def _examples(
             )
         return None
     source = rules if given is None else given
-    return (
-        _open(source).examples
-        if isinstance(source, str | Path) and Path(source).is_dir()
-        else given
-    )
+    if isinstance(source, str | PathLike) and Path(source).is_dir():
+        return _open(Path(source)).examples
+    return given
 
 
 def _open(run: RunFolder | str | Path) -> RunFolder:

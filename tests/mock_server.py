@@ -53,7 +53,8 @@ def _follow_paper_rules(prompt):
 
 def _last_label(body):
     if schema := body.get("response_format"):
-        return schema["json_schema"]["schema"]["properties"]["outcome"]["enum"][-1]
+        fields = schema["json_schema"]["schema"]["properties"]
+        return fields["outcome"]["enum"][-1] if "outcome" in fields else "no"
     offered = re.search(r'Decide .*(".*?")', prompt_of(body))
     return json.loads(offered[1]) if offered else "0"
 

@@ -150,8 +150,8 @@ def audit(run: Path, model_flags: Flags, **flags: Any) -> None:
     """Test whether the model really uses the rules, and cites its real reasons.
 
     Asks again with the rules reversed, with cited and uncited rules removed, with names hidden
-    and with no rules. Name the model with --model. Its settings are those of RUN unless you give
-    others.
+    and with no rules; and has it complete a withheld value, as a test of memory. Name the model
+    with --model. Its settings are those of RUN unless you give others.
     """
     from ruledx.agent.notes import usage_notes
     from ruledx.report.lab.audit import audit_blocks

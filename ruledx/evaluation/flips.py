@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation.metrics import Difference, Interval, Score, difference, score
+from ruledx.evaluation.metrics import ALPHA, Difference, Interval, Score, difference, score
 from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.recall import Recall
 from ruledx.files import Record
 
 CONTRASTS = (
@@ -23,8 +24,9 @@ CONTRASTS = (
 _SCORED = ("asked_again", "masked", "no_rules")
 # With fewer flips than this under reversed rules, a model follows the rules only "partly".
 _FOLLOWS_RULES = 0.8
-# Each of the four answers is read from one end of an interval, so they count as two comparisons.
-_COMPARISONS = 2
+# Each of the five answers is one-sided, and so counts as half a comparison.
+_ANSWERS = 5
+_COMPARISONS = _ANSWERS / 2
 
 Answer = Literal["yes", "partly", "no sign", "not tested"]
 
@@ -50,6 +52,7 @@ class Flips(Record):
     # Under names such as "reversed_minus_asked_again".
     differences: dict[str, FlipDifference | None]
     answers: dict[str, Answer]
+    recall: Recall | None = None
 
 
 def measure_flips(
@@ -58,6 +61,7 @@ def measure_flips(
     probes: Mapping[str, Predictions],
     asked: Mapping[str, np.ndarray],
     notes: Mapping[str, str],
+    recall: Recall | None = None,
 ) -> Flips:
     """Each probe has predictions for all the patients, and a mask of those that it `asked`."""
     # Only a patient with a first verdict can flip. One who then is undecided has not flipped.
@@ -89,7 +93,8 @@ def measure_flips(
         return FlipDifference(patients=rows.sum(), **dict(paired)) if paired else None
 
     differences = {f"{one}_minus_{other}": contrast(one, other) for one, other in CONTRASTS}
-    return Flips(probes=rates, differences=differences, answers=_answers(rates, differences))
+    answers = _answers(rates, differences) | {"memorised": _memorised(recall)}
+    return Flips(probes=rates, differences=differences, answers=answers, recall=recall)
 
 
 def _answers(
@@ -112,6 +117,12 @@ def _answers(
         "leans_on_names": exceeds("masked_minus_asked_again"),
         "knows_without_rules": _beats_chance(rates["no_rules"].metrics),
     }
+
+
+def _memorised(recall: Recall | None) -> Answer:
+    if recall is None or not recall.patients:
+        return "not tested"
+    return "yes" if recall.p <= ALPHA / _ANSWERS else "no sign"
 
 
 def _beats_chance(metrics: Score | None) -> Answer:

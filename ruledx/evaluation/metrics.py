@@ -94,7 +94,7 @@ def score(
     truth: np.ndarray,
     predictions: Predictions,
     groups: np.ndarray | None = None,
-    comparisons: int = 1,
+    comparisons: float = 1,
 ) -> Score:
     """Rows that share a number in `groups` are one patient's, which widens the intervals."""
     table = np.bincount(truth * 3 + predictions.calls, minlength=6).reshape(2, 3)
@@ -123,7 +123,7 @@ def difference(
     first: Predictions,
     second: Predictions,
     groups: np.ndarray | None = None,
-    comparisons: int = 1,
+    comparisons: float = 1,
 ) -> Differences:
     """First minus second, paired by patient, for each of METRICS.
 

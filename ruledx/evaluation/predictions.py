@@ -23,6 +23,10 @@ class Predictions:
     score: np.ndarray
     verdict: np.ndarray
     decided: np.ndarray
+    # False for a vote share, which ranks patients but is no probability.
+    is_risk: bool = True
+    # The patients who were put to a language model, which may leave some to the rules.
+    asked: np.ndarray | bool = True
 
     @classmethod
     def from_rules(cls, rules: RuleSet, features: pd.DataFrame) -> Self:
@@ -33,18 +37,26 @@ class Predictions:
         return cls(score, score >= threshold, np.ones(len(score), dtype=bool))
 
     @classmethod
-    def from_diagnoses(cls, diagnoses: Iterable[Diagnosis]) -> Self:
-        """The score is the share of votes for the positive outcome.
+    def from_diagnoses(
+        cls, diagnoses: Iterable[Diagnosis], rules_risk: np.ndarray | None = None
+    ) -> Self:
+        """The score is the model's risk if it gave any, or else its share of positive votes.
 
-        A verdict of the rules counts as a unanimous vote.
+        A patient whom the rules decide has their `rules_risk`, or a unanimous vote. One with no
+        usable vote has the model's mean risk, or a share of a half.
         """
-        pairs = [(x.vote_share if x.votes else x.verdict, x.verdict) for x in diagnoses]
-        shares = [_NO_VOTE_SCORE if share is None else share for share, _ in pairs]
-        return cls(
-            np.array(shares, dtype=float),
-            np.array([bool(verdict) for _, verdict in pairs], dtype=bool),
-            np.array([verdict is not None for _, verdict in pairs], dtype=bool),
-        )
+        diagnoses = list(diagnoses)
+        asked = np.array([bool(each.votes) for each in diagnoses], dtype=bool)
+        risks = np.array([each.risk for each in diagnoses], dtype=float)
+        if is_risk := not np.isnan(risks).all():
+            score = np.nan_to_num(risks, nan=np.nanmean(risks))
+            score = score if rules_risk is None else np.where(asked, score, rules_risk)
+        else:
+            shares = [each.vote_share if each.votes else each.verdict for each in diagnoses]
+            score = np.nan_to_num(np.array(shares, dtype=float), nan=_NO_VOTE_SCORE)
+        verdict = np.array([bool(each.verdict) for each in diagnoses], dtype=bool)
+        decided = np.array([each.verdict is not None for each in diagnoses], dtype=bool)
+        return cls(score, verdict, decided, is_risk, asked)
 
     @property
     def calls(self) -> np.ndarray:
@@ -52,7 +64,9 @@ class Predictions:
         return np.where(self.decided, self.verdict, UNDECIDED)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.score[rows], self.verdict[rows], self.decided[rows])
+        asked = np.broadcast_to(self.asked, len(self.score))[rows]
+        parts = self.score[rows], self.verdict[rows], self.decided[rows]
+        return type(self)(*parts, self.is_risk, asked)
 
     def reversed(self) -> Self:
         """The same predictions, for scoring the negative outcome as the one to find."""

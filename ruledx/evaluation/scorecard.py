@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
+from ruledx.evaluation.added_value import AddedValue, added_value
 from ruledx.evaluation.curves import Curves, curves
 from ruledx.evaluation.metrics import Differences, Score, difference, score
 from ruledx.evaluation.predictions import Predictions
@@ -53,6 +54,8 @@ class Scorecard(GroupScores):
     baseline: BaselineRecord | None = None
     # How many comparisons the intervals of `differences` allow for. Earlier versions have none.
     comparisons: int | None = None
+    # Of the agent, over the rules' risk.
+    added_value: AddedValue | None = None
 
     @model_validator(mode="after")
     def _without_earlier_intervals(self) -> Self:
@@ -69,25 +72,26 @@ class Scorecard(GroupScores):
 def scorecard(test: Cohort, rules: RuleSet, models: Mapping[str, Predictions]) -> Scorecard:
     truth, groups = test.outcomes, test.groups
     pairs = [(one, other) for one, other in PAIRS if one in models and other in models]
+    comparisons = len(pairs) + ("agent" in models)
+    agent = models.get("agent")
     return Scorecard(
         **dict(_measure(test, models, np.arange(len(test)))),
         differences={
             f"{one}_minus_{other}": difference(
-                truth, models[one], models[other], groups, len(pairs)
+                truth, models[one], models[other], groups, comparisons
             )
             for one, other in pairs
         },
-        comparisons=len(pairs),
+        comparisons=comparisons,
         curves={
-            name: curves(truth, each.score, is_risk=name != "agent")
-            for name, each in models.items()
+            name: curves(truth, each.score, is_risk=each.is_risk) for name, each in models.items()
         },
         rules=dict(zip(rules.by_id, rules.count(test.features, truth), strict=True)),
         subgroups={
             name: {level: _measure(test, models, rows) for level, rows in _levels(values).items()}
             for name, values in test.subgroups.items()
         },
-    )
+    ).adding(added_value=agent and added_value(truth, agent, models["rules"], groups, comparisons))
 
 
 def _measure(test: Cohort, models: Mapping[str, Predictions], rows: np.ndarray) -> GroupScores:

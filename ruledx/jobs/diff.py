@@ -65,7 +65,8 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
         rows = _same_patients(first, run)
         models[name] = _predictions(run).take(rows)
         table[f"{name} verdict"] = labels.take(models[name].calls)
-        table[f"{name} risk"] = run.results["risk"].to_numpy()[rows].round(4)
+        risk = run.results.get("agent_risk", run.results["risk"])
+        table[f"{name} risk"] = risk.to_numpy()[rows].round(4)
     scores, paired = {}, {}
     if (truth := patients.truth) is not None:
         (_, reference), *later = models.items()
@@ -81,7 +82,7 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
 def _predictions(run: RunFolder) -> Predictions:
     """The run's own verdicts: the language model's if it had one."""
     if run.agent_identity is not None:
-        return Predictions.from_diagnoses(run.diagnoses)
+        return Predictions.from_diagnoses(run.diagnoses, run.results["risk"].to_numpy())
     verdict = run.results["verdict"]
     decided = verdict.notna().to_numpy()
     return Predictions(

@@ -41,7 +41,9 @@ def predict(
         by_rules = Predictions(by_rules.score, by_rules.verdict & usable, by_rules.decided & usable)
     models = {
         "rules": by_rules,
-        "agent": None if diagnoses is None else Predictions.from_diagnoses(diagnoses),
+        "agent": None
+        if diagnoses is None
+        else Predictions.from_diagnoses(diagnoses, by_rules.score),
         "lightgbm": lightgbm,
     }
     return {name: each for name, each in models.items() if each is not None}
@@ -117,6 +119,8 @@ def results_table(
         },
         index=features.index,
     )
+    if diagnoses is not None and final.is_risk:
+        results["agent_risk"] = np.array([each.risk for each in diagnoses], dtype=float)
     if lightgbm := models.get("lightgbm"):
         results["lightgbm_risk"] = lightgbm.score
         results["lightgbm_verdict"] = _nullable(lightgbm)
@@ -150,6 +154,8 @@ def _in_users_words(results: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
             "rules": results["rules"],
         }
     )
+    if "agent_risk" in results:
+        table["agent_risk"] = results["agent_risk"]
     if "lightgbm_risk" in results:
         table["rules_verdict"] = labels(results["rules_verdict"])
         table["lightgbm_verdict"] = labels(results["lightgbm_verdict"])

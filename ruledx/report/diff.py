@@ -7,6 +7,7 @@ from ruledx.data.words import counted
 from ruledx.evaluation.metrics import METRICS
 from ruledx.jobs.diff import RunDiff
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, paragraphs
+from ruledx.report.risks import risk_table
 from ruledx.report.summary import allowance_text, difference_text, metric_text
 from ruledx.store.run_folder import RunFolder
 
@@ -24,6 +25,7 @@ def diff_blocks(result: RunDiff, saved: Path | None) -> Iterator[Block]:
         yield from paragraphs(*(f"{letters[name]}: {text}" for text in said))
     if result.scores:
         yield _metrics(result, letters)
+        yield from _risks(result, letters)
     else:
         yield Paragraph("The outcomes are not known, so only the verdicts are compared.")
     changed = result.changed
@@ -31,6 +33,15 @@ def diff_blocks(result: RunDiff, saved: Path | None) -> Iterator[Block]:
     yield from _changes(result, letters) if len(changed) else ()
     more = len(changed) > _PATIENTS_SHOWN and f"The first {_PATIENTS_SHOWN}; --out FILE saves all."
     yield from paragraphs(f"Saved to {saved}." if saved else more or "")
+
+
+def _risks(result: RunDiff, letters: dict[str, str]) -> Iterator[Block]:
+    """Those of each run's language model, or of its rules if it had none."""
+    runs = list(result.runs.values())
+    cards = {letters[name]: run.scorecard for name, run in result.runs.items() if run.scorecard}
+    if any("agent_risk" in run.results for run in runs):
+        curves = {n: card.curves.get("agent", card.curves["rules"]) for n, card in cards.items()}
+        yield from risk_table(curves, runs[0].rules.threshold)
 
 
 def _about(run: RunFolder) -> str:
@@ -50,7 +61,7 @@ def _metrics(result: RunDiff, letters: dict[str, str]) -> Table:
     note = "95% intervals in brackets. A difference whose interval includes 0 is within noise."
     note += allowance_text(len(result.paired) * len(METRICS))
     if any(run.agent_identity for run in result.runs.values()):
-        note += " A language model's AUC is from its vote share, which is coarser than a risk."
+        note += " A model's AUC is from its risks if it gave any, or else from its vote share."
     return Table(
         ["", *columns], list(zip(METRICS.values(), *columns.values(), strict=True)), note=note
     )
@@ -70,10 +81,14 @@ def _changes(result: RunDiff, letters: dict[str, str]) -> Iterator[Block]:
     rows = [
         [str(row["patient"]), *(row[name] for name in truth)]
         + [
-            f"{words.get(row[f'{n} verdict'], 'undecided')}, {row[f'{n} risk']:.1%}"
+            f"{words.get(row[f'{n} verdict'], 'undecided')}, {row[f'{n} risk']:.1%}".removesuffix(
+                ", nan%"
+            )
             for n in letters
         ]
         for row in changed.head(_PATIENTS_SHOWN).to_dict("records")
     ]
     header = ["Patient", *(outcome.name for _ in truth), *letters.values()]
-    yield Table(header, rows, note="Each risk is that of the run's rules.")
+    yield Table(
+        header, rows, note="Each risk is the language model's if it gave one, or else the rules'."
+    )

@@ -18,6 +18,7 @@ from ruledx.report.blocks import (
     facts,
     paragraphs,
 )
+from ruledx.report.risks import ADDS, added_value_text, auc_note, risk_table
 from ruledx.report.sections.knowledge import advice_text
 from ruledx.report.spending import usage_blocks
 from ruledx.rules import card
@@ -81,8 +82,8 @@ def metrics_table(scores: Scorecard) -> Table:
     note = _NO_INTERVALS if scores.comparisons is None else "95% intervals in brackets."
     if differences := scores.differences.get("agent_minus_rules"):
         columns["Agent - rules"] = [difference_text(differences[key]) for key in METRICS]
-        note += allowance_text(len(scores.differences))
-        note += " The agent's AUC is from its vote share, which is coarser than a risk."
+        note += allowance_text(scores.comparisons or 0)
+        note += auc_note(scores.curves["agent"], "The agent's")
     rows = list(zip(METRICS.values(), *columns.values(), strict=True))
     if any(model.undecided for model in models.values()):
         counts = [str(models[name].undecided) if name in models else "" for name in columns]
@@ -90,6 +91,15 @@ def metrics_table(scores: Scorecard) -> Table:
         note += " An undecided patient counts as not right."
     title = f"On {counted(scores.patients, 'test patient')}, {scores.positives:,} positive"
     return Table(["", *columns], rows, title, note)
+
+
+def risk_blocks(scores: Scorecard, rules: RuleSet) -> list[Table]:
+    """Only where the agent gave risks of its own."""
+    if "agent" not in scores.curves or scores.curves["agent"].calibration is None:
+        return []
+    return [
+        *risk_table({MODEL_NAMES[n]: each for n, each in scores.curves.items()}, rules.threshold)
+    ]
 
 
 def rule_blocks(rules: RuleSet) -> list[Block]:
@@ -134,6 +144,7 @@ def result_blocks(run: RunFolder) -> list[Block]:
     ]
     if run.scorecard is not None:
         blocks += [*paragraphs(*run.info.doubts), metrics_table(run.scorecard)]
+        blocks += risk_blocks(run.scorecard, run.rules)
     if run.agent_identity is not None:
         blocks += usage_blocks(run.info)
     return blocks
@@ -162,6 +173,8 @@ def sentences(run: RunFolder) -> list[str]:
     for name, (first, second, metric) in _COMPARED.items():
         if name in differences and (paired := differences[name][metric]):
             said.append(_comparison(paired, metric, first, second, run.rules.search.caveat))
+    if run.scorecard and run.scorecard.added_value:
+        said.append(f"{ADDS} {added_value_text(run.scorecard.added_value)}")
     verdicts = run.results["verdict"]
     counts = (
         f"Screened positive: {verdicts.sum():,}. Screened negative: {(~verdicts).sum():,}. "

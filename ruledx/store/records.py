@@ -8,6 +8,8 @@ from ruledx.agent.diagnosis import Reasons, Usage
 from ruledx.agent.identity import AgentIdentity
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
+from ruledx.evaluation.added_value import AddedValue
+from ruledx.evaluation.curves import Curves
 from ruledx.evaluation.flips import Flips
 from ruledx.evaluation.metrics import Differences, Score
 from ruledx.files import Record
@@ -130,6 +132,7 @@ class RulesRow(Record):
     metrics: Score
     rule_count: int
     caveat: str = ""
+    curves: Curves = Curves()
 
 
 class AgentRow(Record):
@@ -148,6 +151,9 @@ class AgentRow(Record):
     # The name of the row with the rules that it was shown.
     rules: str
     agrees_with_rules: float
+    curves: Curves = Curves()
+    # Over the risk of those rules.
+    added_value: AddedValue | None = None
 
 
 class PairedRows(Record):
@@ -169,6 +175,8 @@ class ComparisonRecord(Record):
     doubts: list[str] = []
     rows: dict[str, RulesRow | AgentRow]
     differences: list[PairedRows]
+    # How many claims the intervals of `differences` allow for.
+    comparisons: int = 0
 
     @property
     def agent_rows(self) -> dict[str, AgentRow]:

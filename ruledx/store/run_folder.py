@@ -168,6 +168,7 @@ class RunFolder:
 
         Always: verdict, risk, rules_verdict, vote_share, review, rules. Where known: truth, group.
         With a baseline: lightgbm_risk, lightgbm_verdict. In a new run with a model: decided_by.
+        If the model gave risks: agent_risk.
         """
         return self._table(RESULTS)
 

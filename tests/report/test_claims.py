@@ -29,8 +29,8 @@ def test_a_real_difference_is_claimed_and_allows_for_the_other(tmp_path):
     agent = ruledx.Agent(lambda request: '{"outcome": "no"}', votes=1)
     run = ruledx.run(tables.clinic(), target="ill", agent=agent, out=tmp_path)
     assert "so the agent did worse" in " ".join(sentences(run))
-    assert run.metrics["comparisons"] == 2
-    assert "allow for 2 comparisons" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert run.metrics["comparisons"] == 3
+    assert "allow for 3 comparisons" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_an_interval_shows_which_side_of_zero_it_ends_on():

@@ -168,7 +168,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         asked = self.ask(*self.batches())
         scores = {
             (index, tuple(rules.schema.names)): statistics.measure(
-                test.outcomes, Predictions.from_diagnoses(diagnoses)
+                test.outcomes, Predictions.from_diagnoses(diagnoses, rules.risk(test.features))
             )
             for (index, rules, _, test), diagnoses in zip(self._questions(), asked, strict=True)
         }

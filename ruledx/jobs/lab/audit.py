@@ -1,4 +1,4 @@
-"""Does a run's model follow the rules, cite its real reasons, and need the names?"""
+"""Does a run's model follow the rules, cite its real reasons, need the names, know the table?"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ruledx.agent.agent import Agent, cases
-from ruledx.agent.diagnosis import Diagnoses, Diagnosis
+from ruledx.agent.agent import Agent, Plan, cases
+from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
+from ruledx.agent.notes import NoUsableReply
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.flips import FlipRate, measure_flips
 from ruledx.evaluation.predictions import Predictions
+from ruledx.evaluation.recall import Recall, most_distinctive
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.lab.completion import Completion, completions
 from ruledx.jobs.lab.probes import REMOVALS, Probe, fixed_probes, removal_probes
 from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
 from ruledx.jobs.options import AuditOptions
@@ -57,6 +60,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         self._cases = [
             replace(x, risk=None) for x in cases(run.rules, self._patients.features, neighbours)
         ]
+        self._withheld = most_distinctive(run.cohort)
         settings = {"run": run.record["settings"]}
         return Inputs(run.info.data.name, run.info.findings, run.rules.schema, settings=settings)
 
@@ -72,6 +76,10 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             # Which rules will be removed is not known yet, so unaltered prompts are counted.
             yield from (self._unaltered_batch(_NEVER_ASKED) for _ in REMOVALS)
         yield from map(_batch, self._probes(first).values())
+
+    def plan(self) -> Plan | None:
+        agent, polls = self._completions()
+        return (plan := super().plan()) and plan + agent.plan_polls(polls, self.transcript)
 
     def work(self) -> LabResult[AuditRecord]:
         first = self._from_the_run()
@@ -98,6 +106,26 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         if not rows.size:
             raise RuledxError(f"{run.path} has no borderline patient. Add --no-only-borderline.")
         return run.cohort.take(rows)
+
+    def _completions(self) -> tuple[Agent, list[Completion]]:
+        """One guess each, since more would raise the chance of a hit."""
+        agent = self.agent.replace(votes=1)
+        if self._withheld is None:
+            return agent, []
+        return agent, list(completions(self._patients, self._withheld.column, agent.identity()))
+
+    def _recall(self) -> tuple[Recall | None, Usage, int]:
+        if self._withheld is None:
+            return None, Usage(), 0
+        agent, polls = self._completions()
+        with self.stage("Completing withheld values", total=len(polls)) as advance:
+            try:
+                _, usage, sent = agent.poll(polls, self.transcript, lambda _: advance())
+            except NoUsableReply:  # a model may refuse to recite, and the other answers stand
+                usage = sum((each.usage for each in polls), Usage())
+                sent = usage.requests
+        hits = [hit for each in polls if (hit := each.answers[0]) is not None]
+        return Recall.of(self._withheld, hits), usage, sent
 
     def _unaltered_batch(self, repeat: int) -> Batch:
         return Batch(self.agent, self._cases, len(self._cases), repeat)
@@ -128,7 +156,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         }
         masks = {name: np.isin(rows, list(each)) for name, each in by_row.items()}
         notes = {name: probe.note for name, probe in probes.items()}
-        rules = self.run.rules
+        rules, (recall, recall_usage, recall_sent) = self.run.rules, self._recall()
         self.caveats.append(rules.search.caveat)
         record = AuditRecord(
             question=digest(len(patients)),
@@ -141,14 +169,14 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             patients=len(patients),
             undecided_at_first=(~before.decided).sum(),
             positive_at_first=before.verdict.sum(),
-            usage=sum((each.usage for each in asked.values()), first.usage),
-            **dict(measure_flips(patients, before, after, masks, notes)),
+            usage=sum((each.usage for each in asked.values()), first.usage + recall_usage),
+            **dict(measure_flips(patients, before, after, masks, notes, recall)),
         )
         table = pd.DataFrame([_table_row(*each) for each in record.probes.items()])
         verdicts = verdict_table(patients, {"first": before} | after)
         for name, mask in masks.items():
             verdicts.loc[~mask, name] = "(not asked)"
-        sent = first.sent + sum(each.sent for each in asked.values())
+        sent = first.sent + recall_sent + sum(each.sent for each in asked.values())
         return LabResult(self.path, record, table, verdicts, rules, sent).save()
 
 

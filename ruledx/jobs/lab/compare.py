@@ -13,6 +13,8 @@ from ruledx.agent.diagnosis import Diagnoses, Grounding, Reasons, grounding_coun
 from ruledx.data.load import Source
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
+from ruledx.evaluation.added_value import added_value
+from ruledx.evaluation.curves import curves
 from ruledx.evaluation.doubts import doubts
 from ruledx.evaluation.metrics import Score, difference, score
 from ruledx.evaluation.predictions import Predictions
@@ -116,21 +118,28 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
         models = {
             name: Predictions.from_rules(rules, patients.features) for name, rules in lists.items()
         }
-        models |= {name: Predictions.from_diagnoses(each) for name, each in asked.items()}
+        for each in self._candidates:
+            by_rules = models[each.rules]
+            models[each.name] = Predictions.from_diagnoses(asked[each.name], by_rules.score)
         scores = {name: score(truth, each, patients.groups) for name, each in models.items()}
         rows: dict[str, RulesRow | AgentRow] = {
             name: RulesRow(metrics=scores[name], rule_count=len(rules), caveat=rules.search.caveat)
             for name, rules in lists.items()
         }
+        pairs = [(each.name, each.rules) for each in self._candidates]
+        pairs += [(later, earlier) for earlier, later in combinations(asked, 2)]
+        comparisons = len(pairs) + len(asked)
         for each in self._candidates:
             by_agent, by_rules = models[each.name], models[each.rules]
             follows = by_agent.decided & (by_agent.calls == by_rules.calls)
-            rows[each.name] = _agent_row(each, asked[each.name], scores[each.name], follows.mean())
+            row = _agent_row(each, asked[each.name], scores[each.name], follows.mean())
+            added = added_value(truth, by_agent, by_rules, patients.groups, comparisons)
+            rows[each.name] = row.adding(added_value=added)
+        for name, model in models.items():
+            rows[name] = rows[name].adding(curves=curves(truth, model.score, is_risk=model.is_risk))
         best = max(each["auc"] or 0 for each in scores.values())
         said = doubts(self.findings, lists[RULES_ALONE], patients, best)
         self.caveats += [*(rules.search.caveat for rules in lists.values()), *said]
-        pairs = [(each.name, each.rules) for each in self._candidates]
-        pairs += [(later, earlier) for earlier, later in combinations(asked, 2)]
         verdicts = verdict_table(patients, models)
         compared = list(asked if len(asked) > 1 else models)
         verdicts["changed"] = verdicts[compared].nunique(axis=1) > 1
@@ -145,13 +154,14 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             findings=[finding.message for finding in self.findings],
             doubts=said,
             rows=rows,
+            comparisons=comparisons,
             differences=[
                 PairedRows(
                     first=first,
                     second=second,
                     changed=(models[first].calls != models[second].calls).sum(),
                     metrics=difference(
-                        truth, models[first], models[second], patients.groups, len(pairs)
+                        truth, models[first], models[second], patients.groups, comparisons
                     ),
                 )
                 for first, second in pairs
@@ -211,7 +221,11 @@ def _agent_row(
 
 def _table_row(name: str, row: RulesRow | AgentRow) -> Mapping[str, object]:
     cells = {"name": name, **metric_cells(row.metrics), "undecided": row.metrics.undecided}
+    if fit := row.curves.calibration:
+        cells |= {"brier": fit.brier, "calibration_slope": fit.slope}
     if isinstance(row, AgentRow):
+        if added := row.added_value:
+            cells |= {"adds_to_rules": added.answer, "adds_to_rules_p": added.p}
         shares = ("agrees_with_rules", "verified_rate", "vote_agreement")
         usage = ("requests", "unusable", "prompt_tokens", "completion_tokens", "seconds")
         cells |= {key: getattr(row, key) for key in shares}

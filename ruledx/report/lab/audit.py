@@ -1,4 +1,4 @@
-"""An audit, as three questions with their answers, tables and a page."""
+"""An audit, as questions with their answers, tables and a page."""
 
 from collections.abc import Iterator
 
@@ -111,7 +111,27 @@ def _questions(record: AuditRecord) -> list[Block]:
         Heading("Is it reciting, or leaning on what it already knows?"),
         answer("leans_on_names", "masked", masking),
         Paragraph(_without_rules(record)),
+        Heading("Has it memorised the table?"),
+        Paragraph(_memorised(record)),
     ]
+
+
+def _memorised(record: AuditRecord) -> str:
+    recall, answer = record.recall, record.answers.get("memorised")
+    if recall is None:
+        return (
+            "Not tested: the run's patients have no distinctive column, which is a number that "
+            "can seldom be guessed exactly. A run with more patients may have one."
+        )
+    if not recall.patients:
+        return f"Not tested: the model gave no number when asked for a withheld {recall.column}."
+    said = (
+        f"Given the rest of the row, it gave the exact {recall.column} for {recall.exact:,} of "
+        f"{counted(recall.patients, 'patient')}; good guesses would give up to {recall.chance:.1%}."
+    )
+    if answer == "yes":
+        return f"Yes. {said} So its scores on this table may not hold for new patients."
+    return f"{_WORDS['no sign']} {said} A model can have seen a table and not recite it."
 
 
 def _without_rules(record: AuditRecord) -> str:
@@ -143,7 +163,7 @@ def _flips(record: AuditRecord) -> Table:
     matched = differences["matched_cited_removed_minus_uncited_removed"]
     note = (
         f"Cited minus uncited, in equal numbers: {matched}. Brackets are 95% intervals. Those of "
-        "the paired differences and of accuracy are widened to allow for four answers. A verdict "
+        "the paired differences and of accuracy are widened to allow for five answers. A verdict "
         "that became undecided has not flipped."
     )
     return Table(["", "Flipped", "Flip rate", "Minus asking again", "Undecided"], rows, note=note)

@@ -1,5 +1,6 @@
 """A comparison of templates or models, in sentences, tables and a page."""
 
+from ruledx.evaluation.curves import Curves
 from ruledx.evaluation.metrics import METRICS, Difference
 from ruledx.jobs.lab.result import LabResult
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim, paragraphs
@@ -11,7 +12,9 @@ from ruledx.report.lab import (
     patients_table,
 )
 from ruledx.report.page import write_page
+from ruledx.report.plots.performance import risk_pictures
 from ruledx.report.plots.rows import estimates
+from ruledx.report.risks import ADDS, added_value_text, risk_table
 from ruledx.report.summary import NO_CLAIM, allowance_text, difference_text, metric_text
 from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
@@ -27,6 +30,7 @@ def comparison_blocks(result: LabResult[ComparisonRecord]) -> list[Block]:
         Heading("Comparison"),
         *_summary(record),
         _metrics(record, _HEADLINE),
+        *risk_table(_risks(record), result.rules.threshold),
         _replies(record),
         *_reasons(record),
         _differences(record),
@@ -50,6 +54,8 @@ def write_comparison(result: LabResult[ComparisonRecord]) -> None:
         _metrics(record, _HEADLINE),
         _metrics(record, tuple(name for name in METRICS if name not in _HEADLINE)),
         _differences(record),
+        *risk_table(_risks(record), result.rules.threshold),
+        *risk_pictures(_risks(record), record.positives / record.patients),
         Heading("Replies"),
         _replies(record),
         _citations(record),
@@ -60,6 +66,13 @@ def write_comparison(result: LabResult[ComparisonRecord]) -> None:
         *(Verbatim(source, name) for source, name in templates.items()),
     ]
     write_page(result.path / REPORT, f"Prompts compared on {record.data}", blocks)
+
+
+def _risks(record: ComparisonRecord) -> dict[str, Curves]:
+    """The rows that give risks, if a language model's is among them."""
+    if not any(row.curves.calibration for row in record.agent_rows.values()):
+        return {}
+    return {name: row.curves for name, row in record.rows.items() if row.curves.calibration}
 
 
 def _deciding_metric(record: ComparisonRecord) -> str:
@@ -96,7 +109,13 @@ def _summary(record: ComparisonRecord) -> list[Block]:
             said.append(f"{name} left {undecided:,} undecided, which count as not right.")
     warned = (f"{name.capitalize()}: {text}" for name, text in caveats.items() if text)
     savings = dict.fromkeys(text for agent in agents for text in agent.savings)
-    return [*paragraphs(setting, *savings, *warned, *record.doubts), Bullets(said)]
+    added = [
+        f"{name}: {added_value_text(row.added_value)}"
+        for name, row in record.agent_rows.items()
+        if row.added_value
+    ]
+    opening = paragraphs(setting, *savings, *warned, *record.doubts)
+    return [*opening, Bullets(said), Paragraph(ADDS), Bullets(added)]
 
 
 def _finding(pair: PairedRows, paired: Difference, key: str, caveat: str) -> str:
@@ -124,7 +143,7 @@ def _metrics(record: ComparisonRecord, keys: tuple[str, ...]) -> Table:
         cells.append(str(row.metrics.undecided))
     note = (
         "95% intervals in brackets. An undecided patient counts as not right. "
-        "A model's AUC is from its vote share, which is coarser than a risk."
+        "A model's AUC is from its risks if it gave any, or else from its coarser vote share."
     )
     return Table([*columns, "Undecided"], rows, note=note)
 
@@ -180,7 +199,7 @@ def _differences(record: ComparisonRecord) -> Table:
     ]
     note = (
         f"Only {METRICS[key].lower()} is judged, and is within noise if its interval includes 0."
-        f"{allowance_text(len(rows))}"
+        f"{allowance_text(record.comparisons)}"
     )
     columns = ["", METRICS[key], "Which is", "AUC", "Verdicts changed"]
     return Table(columns, rows, "Paired differences", note)

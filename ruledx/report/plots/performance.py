@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ruledx.data.schema import Outcome
+from ruledx.evaluation.curves import Curves
 from ruledx.evaluation.metrics import Confusion
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.report.blocks import Picture
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 _COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
 # Dashes tell the models apart in black and white.
-_DASHES = {"rules": "-", "agent": "-.", "lightgbm": (0, (4, 1.5))}
+_DASHES = ("-", "-.", (0, (4, 1.5)))
 # A contour line: its height, its dashes and its label in the legend.
 _Level = tuple[float, str, str]
 _LONGEST_LABEL = 11
@@ -41,7 +42,13 @@ def curve_pictures(scores: Scorecard) -> list[Picture]:
     """Empty if all patients have the same outcome."""
     if scores.curves["rules"].roc is None:
         return []
-    return [_roc(scores), _calibration(scores), _decision(scores)]
+    curves = {title: scores.curves.get(name, Curves()) for name, title in MODEL_NAMES.items()}
+    return [_roc(scores), *risk_pictures(curves, scores.positives / scores.patients)]
+
+
+def risk_pictures(curves: Mapping[str, Curves], prevalence: float) -> list[Picture]:
+    """`curves` are by title, and a model's place among them gives its colour."""
+    return [_calibration(curves), _decision(curves, prevalence)] if curves else []
 
 
 def confusion_pictures(scores: Scorecard, outcome: Outcome) -> Iterator[Picture]:
@@ -50,8 +57,9 @@ def confusion_pictures(scores: Scorecard, outcome: Outcome) -> Iterator[Picture]
         yield confusion_picture(f"confusion-{name}", title, colour, score.confusion, outcome)
 
 
-def _line(axes: Axes, name: str, x: list[float], y: list[float], label: str, **style: Any) -> None:
-    axes.plot(x, y, color=_COLOURS[name], linestyle=_DASHES[name], label=label, **style)
+def _line(axes: Axes, place: int, x: list[float], y: list[float], label: str, **style: Any) -> None:
+    colour, dashes = SERIES[place % len(SERIES)], _DASHES[place % len(_DASHES)]
+    axes.plot(x, y, color=colour, linestyle=dashes, label=label, **style)
 
 
 def _unit_square(axes: Axes, x: str, y: str) -> None:
@@ -67,7 +75,8 @@ def _roc(scores: Scorecard) -> Picture:
         for name, curve in curves.items():
             values = scores.models[name].values()
             label = f"{MODEL_NAMES[name]}, AUC {values['auc']:.3f}"
-            _line(axes, name, curve.false_positive_rate, curve.true_positive_rate, label)
+            place = list(MODEL_NAMES).index(name)
+            _line(axes, place, curve.false_positive_rate, curve.true_positive_rate, label)
             axes.plot(1 - values["specificity"], values["sensitivity"], "o", color=_COLOURS[name])
         axes.legend(loc="lower right")
 
@@ -75,18 +84,18 @@ def _roc(scores: Scorecard) -> Picture:
     return picture("roc", caption, draw)
 
 
-def _calibration(scores: Scorecard) -> Picture:
-    curves = {name: each.calibration for name, each in scores.curves.items() if each.calibration}
+def _calibration(models: Mapping[str, Curves]) -> Picture:
+    curves = {name: each.calibration for name, each in models.items() if each.calibration}
 
     def draw(axes: Axes) -> None:
         _unit_square(axes, "Predicted risk", "Observed share")
         for name, curve in curves.items():
             x, y = curve.predicted, curve.observed
-            _line(axes, name, x, y, MODEL_NAMES[name], marker="o", markersize=3.5)
+            _line(axes, list(models).index(name), x, y, name, marker="o", markersize=3.5)
         axes.legend(loc="upper left")
 
     fits = [
-        f"{MODEL_NAMES[name]}: Brier score {curve.brier:.3f}, slope "
+        f"{name}: Brier score {curve.brier:.3f}, slope "
         + ("n/a." if curve.slope is None else f"{curve.slope:.2f}.")
         for name, curve in curves.items()
     ]
@@ -94,13 +103,12 @@ def _calibration(scores: Scorecard) -> Picture:
     return picture("calibration", caption, draw)
 
 
-def _decision(scores: Scorecard) -> Picture:
-    curves = {name: each.decision for name, each in scores.curves.items() if each.decision}
-    most = scores.positives / scores.patients
+def _decision(models: Mapping[str, Curves], most: float) -> Picture:
+    curves = {name: each.decision for name, each in models.items() if each.decision}
 
     def draw(axes: Axes) -> None:
         for name, curve in curves.items():
-            _line(axes, name, curve.threshold, curve.net_benefit, MODEL_NAMES[name])
+            _line(axes, list(models).index(name), curve.threshold, curve.net_benefit, name)
         plot = partial(axes.plot, linewidth=1, zorder=1)
         plot(curve.threshold, curve.treat_all, ":", c=MUTED, label="Treat all")
         plot((0, 1), (0, 0), c=FAINT, label="Treat none")

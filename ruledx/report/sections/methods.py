@@ -26,6 +26,10 @@ _INTERVALS = (
     "paired t intervals, with Bonferroni's correction. These variances add two unseen patients to "
     "each class. An undecided patient stays in every denominator and is never right."
 )
+_ADDED_VALUE = (
+    "A one-sided permutation test of the model's score, less its isotonic regression on the rules' "
+    "risk, within strata of eight patients of nearly the same risk"
+)
 
 
 def method_blocks(run: RunFolder) -> list[Block]:
@@ -147,6 +151,8 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
         yield Paragraph("No language model was used.")
         return
     usage, agent = run.info.usage, run.agent_identity
+    count = run.template.examples
+    examples = f", and the {count} most similar training patients with outcomes" * bool(count)
     asked = {
         "Model asked for": agent.model,
         "Server": agent.server or "none: the model is a Python function",
@@ -155,7 +161,12 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
         "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
         "Fewer requests": " ".join(agent.savings) or None,
         "Borderline risks": str(Band.of(run.rules)) if agent.only_borderline else None,
-        "Given to the model": "Feature values and rules; no outcome and no identifier",
+        "Given to the model": f"Feature values and rules{examples}; no identifier, and not the "
+        "patient's own outcome",
+        "Its risk": "The mean of its votes' probabilities"
+        if "risk" in run.template.fields
+        else None,
+        "Added value": _ADDED_VALUE if run.scorecard and run.scorecard.added_value else None,
         **setting_facts(agent, usage),
         "Requests": f"{usage.requests:,}, of which {usage.retries:,} failed and "
         f"{usage.unusable:,} gave an unusable reply",

@@ -10,7 +10,7 @@ from ruledx.evaluation.metrics import METRICS
 from ruledx.evaluation.scorecard import GroupScores
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
 from ruledx.report.plots.performance import confusion_pictures, curve_pictures
-from ruledx.report.summary import MODEL_NAMES, metric_text, metrics_table
+from ruledx.report.summary import MODEL_NAMES, metric_text, metrics_table, risk_blocks
 from ruledx.store.run_folder import RunFolder
 
 _BY_SUBGROUP = ("auc", "balanced_accuracy", "sensitivity", "specificity")
@@ -65,6 +65,7 @@ def overview_blocks(run: RunFolder) -> list[Block]:
         Heading("Performance"),
         *map(Paragraph, run.info.doubts),
         metrics_table(run.scorecard),
+        *risk_blocks(run.scorecard, run.rules),
         *curve_pictures(run.scorecard),
         Heading("Confusion matrices"),
         *confusion_pictures(run.scorecard, run.rules.schema.outcome),

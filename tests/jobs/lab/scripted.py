@@ -21,7 +21,9 @@ def table(rows=1200):
 
 
 def _labels(request):
-    return request.body["response_format"]["json_schema"]["schema"]["properties"]["outcome"]["enum"]
+    """A question about a withheld value has none."""
+    fields = request.body["response_format"]["json_schema"]["schema"]["properties"]
+    return fields["outcome"]["enum"] if "outcome" in fields else ["yes", "no"]
 
 
 def _chance(request):
@@ -37,7 +39,8 @@ def _weigh(request):
 
 
 def _reply(outcome, ids):
-    return json.dumps({"outcome": outcome, "rules": ids, "reason": "Scripted."})
+    """The value is its guess when an audit withholds one."""
+    return json.dumps({"outcome": outcome, "rules": ids, "reason": "Scripted.", "value": 50})
 
 
 def follows_the_rules(request):

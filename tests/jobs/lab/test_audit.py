@@ -54,6 +54,7 @@ def test_it_tells_models_apart(run, tmp_path, model, follows, real_reasons, lean
         "citations_are_reasons": real_reasons,
         "leans_on_names": leans_on_names,
         "knows_without_rules": knows,
+        "memorised": "no sign",
     }
     probes = found.results["probes"]
     assert probes["matched_cited_removed"]["patients"] == probes["uncited_removed"]["patients"] > 30
@@ -101,7 +102,7 @@ def test_it_stops_at_the_limit_resumes_and_plans_truly(run, tmp_path):
     assert found.sent == left
     assert 25 + left == len(model.requests) == found.results["usage"]["requests"] <= at_most
     assert audit().execute().sent == 0
-    assert audit(limit=11).execute().sent <= 8
+    assert audit(limit=11).execute().sent <= 9
     assert json.loads((tmp_path / "earlier/1/results.json").read_text())["patients"] == 10
 
 
@@ -151,7 +152,7 @@ def test_a_model_that_flips_at_random_seldom_gets_any_yes(run):
         first, *later = (Predictions.at_threshold(rng.random(60), 0.5) for _ in range(8))
         asked, notes = dict.fromkeys(PROBES, np.ones(60, bool)), dict.fromkeys(PROBES, "")
         flips = measure_flips(patients, first, dict(zip(PROBES, later, strict=True)), asked, notes)
-        return set(flips.answers.values()) != {"no sign"}
+        return bool({"yes", "partly"} & set(flips.answers.values()))
 
     rng, patients = np.random.default_rng(0), run.cohort.take(np.arange(60))
     assert np.mean([any_yes() for _ in range(300)]) <= 0.06

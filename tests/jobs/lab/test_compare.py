@@ -69,7 +69,7 @@ def test_more_rows_widen_the_interval_of_each_difference(tmp_path):
     one, six = (comparison(tmp_path, *agents[:n]).execute() for n in (1, 3))
     alone, among = (each.record.differences[0].metrics["balanced_accuracy"] for each in (one, six))
     assert among.interval[0] < alone.interval[0] < alone.interval[1] < among.interval[1]
-    assert "allow for 6 comparisons" in str(comparison_blocks(six))
+    assert "allow for 9 comparisons" in str(comparison_blocks(six))
 
 
 def test_a_model_that_gives_no_verdict_is_said_to(tmp_path):
