@@ -59,7 +59,7 @@ def test_a_suspect_zero_is_no_reading_and_can_be_made_a_missing_value():
         (np.append(normal(125, 15)[1:], 1200), True),
         (np.append(normal(125, 15)[1:], 12), True),
         (np.append(normal(125, 15)[1:], -120), True),
-        (np.append(RANDOM.poisson(3, ROWS - 1), 95), True),
+        (np.append(RANDOM.poisson(3, ROWS - 1), 93), True),
         (RANDOM.lognormal(3.5, 1.1, ROWS).round(), False),
         (normal(10, 8), False),
         (RANDOM.choice([1, 2, 5, 10, 20], ROWS), False),

@@ -35,6 +35,7 @@ def with_codes(readings, *codes, each=30):
         (RANDOM.lognormal(6, 0.8, ROWS).round(), [999], 60),
         (AGE - 10, [99], 30),
         (AGE, [300], 20),
+        (AGE % 4 + 1, [9], 400),
         (GLUCOSE, [555, 990, 995], 10),
         (RANDOM.integers(0, 8, ROWS), [-3, -1], 20),
         (RANDOM.integers(0, 30, ROWS), [-9, -7, -1], 20),

@@ -72,6 +72,12 @@ def test_a_trait_that_links_a_persons_rows_groups_them_and_stays_a_feature():
     assert findings(cohort, "repeats")[0].columns == ("first_age",)
 
 
+def test_a_number_marks_people_of_whom_few_came_again():
+    person = PERSON[(VISIT == 0) | (PERSON % 3 == 0)]
+    cohort = load(visits(person, q=np.random.default_rng(0).permutation(5000)[person]))
+    assert (cohort.left_out, crossings(cohort, person)) == ({"q": "identifier"}, 0)
+
+
 def test_hours_that_start_again_with_each_person_are_a_feature():
     person = np.arange(30).repeat(40)
     assert "hour" in load(visits(person, id=person, hour=np.arange(1200) % 40 + 1)).features
@@ -152,6 +158,7 @@ def test_correlated_measurements_are_no_twins():
         ("Reg No", RANDOM.permutation(50_000)[:600]),
         ("x", RANDOM.permutation(3000)[:600] + 1000),
         ("x", RANDOM.integers(10**4, 4 * 10**8, 600)),
+        ("x", RANDOM.integers(1, 900_000, 600)),
     ],
 )
 def test_names_and_record_numbers_are_no_features(name, cells):
@@ -188,12 +195,13 @@ def test_lookup_codes_and_diagnoses_are_categories_that_rules_find():
         {
             "discharge_type_id": random.integers(1, 27, 5000),
             "x": random.choice(icd, 5000),
+            "y": np.resize(["250.01", "V57", "428", "486", "599", "410"], 5000),
             "diag_1": random.choice([250.01, 401.9, 428, 486, 38.9, 599], 5000),
         }
     )
     risk = 0.1 + 0.5 * table.discharge_type_id.isin([3, 11, 22])
     rules = ruledx.mine(table.assign(ill=random.random(5000) < risk), target="ill")
-    assert [column.kind for column in rules.schema.columns] == ["category"] * 3
+    assert [column.kind for column in rules.schema.columns] == ["category"] * 4
     assert "discharge_type_id in {11, 22, 3}" in [rule.when for rule in rules]
 
 

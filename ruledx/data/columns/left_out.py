@@ -185,4 +185,5 @@ def _are_record_numbers(numbers: np.ndarray, low: float, high: float) -> bool:
     # A platelet count has six, but neither runs to 999999 nor stays near one value.
     unlike_counts = middle >= 1e6 or (one_length and high > 8 * low) or 1e5 <= least > most / 1.5
     narrow = most < 1.1 * least or (one_length and low >= 1e7)
-    return bool(least >= 1e4 and (narrow or (flat and unlike_counts)))
+    wide = len(levels) >= 200 and most >= 1e5 and most > 30 * least
+    return bool((flat and wide) or (least >= 1e4 and (narrow or (flat and unlike_counts))))

@@ -92,8 +92,8 @@ def _log_chance(readings: np.ndarray, code: float, rows: int, has_nine: bool) ->
     is_scale = step == 1 and levels[-1] - levels[0] < len(levels) and levels[0] <= 1
     last = len(readings) - readings.searchsorted(readings[-1])
     thins_out = levels[0] == 0 and last < len(readings) / 20  # as a count of births does
-    is_answer = is_scale and rows < len(readings) and ((has_nine and not thins_out) or gap >= 4)
-    if readings[-1] > 0 and code < 9.5 and not (is_answer or (is_scale and gap >= 6)):
+    among_few = rows < len(readings) and (gap >= 4 or (has_nine and not thins_out))
+    if readings[-1] > 0 and code < 9.5 and not (is_scale and (gap >= 5 or among_few)):
         return 0
     tail = readings[-_TAIL:]
     scale = max(tail.mean() - tail[0], step / math.log1p(last))

@@ -22,7 +22,7 @@ _NO_RESULT = re.compile(
     r"(invalid|inconclusive|indeterminate|undetermined|equivocal|uncertain|unclear|error|void"
     r"|cancell?ed|insufficient|lost to|withdr[ae]w|don.?t know|do not know|no result"
     r"|unknown|refused|missing|pending|unbekannt|ungültig|inconnu|desconocid|ignorad"
-    r"|onbekend)\w*( .*)?"
+    r"|onbekend|ltfu)\w*( .*)?"
 )
 # Words that leave no room for a third class. Digits do: 0, 1 and 2 may be stages.
 _YES = re.compile(r"y|yes|true|pos(iti\w+)?|detected|reactive|ja|oui|s[ií]m?|да")

@@ -41,13 +41,23 @@ def person_numbers(
         if found:
             known = True
             yield cells.name, "identifier"
-    # With no identifier, a baseline age or an unusual number is all that links a person's rows.
-    for name, numbers in () if known else numeric.items():
+    if not known:
+        yield from _unlabelled(numeric, likeness)
+
+
+def _unlabelled(numeric: Mapping[str, np.ndarray], likeness: Likeness) -> list[tuple[str, str]]:
+    """With no identifier, an unusual number or a baseline age may link a person's rows."""
+    identifiers, traits = [], []
+    for name, numbers in numeric.items():
         levels, rows = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-        # The extremes of a measurement are on one row each.
-        repeats = len(levels) >= 3 * FEWEST_PEOPLE and (rows[_ENDS] > 1).mean() > 0.6
-        if repeats and likeness.marks_people(numbers, name):
-            yield name, "identifier" if _are_drawn_from_a_range(levels, rows) else TRAIT
+        if len(levels) < 3 * FEWEST_PEOPLE:
+            continue
+        if _are_drawn_from_a_range(levels, rows):
+            identifiers += [(name, "identifier")] * likeness.marks_people(numbers, name)
+        elif (rows[_ENDS] > 1).mean() > 0.6 and likeness.marks_people(numbers, name):
+            traits.append((len(levels), name))  # a measurement's extremes are on one row each
+    # Two people may share a trait, so joining by several would make one group of all.
+    return identifiers or [(name, TRAIT) for _, name in sorted(traits)[-1:]]
 
 
 def _labels_people(cells: Cells, likeness: Likeness) -> bool:
@@ -70,13 +80,7 @@ class People:
         """These groups joined by the columns, and the names of the columns that did it."""
         used: list[Cells] = []
         possible: dict[str, list[Cells]] = {}
-        ordered = sorted(self.columns, key=lambda cells: cells.name.casefold())
-        if traits := [cells for cells in ordered if self.columns[cells] == TRAIT]:
-            # Two people may share one trait, so joining by each would make one group of all.
-            used = [max(traits, key=lambda cells: len(cells.texts))]
-            groups = as_groups(_keys(used[0]))
-            people, used = (people, []) if groups is None else (joined(people, groups), used)
-        for cells in (cells for cells in ordered if cells not in traits):
+        for cells in sorted(self.columns, key=lambda cells: cells.name.casefold()):
             reason = self.columns[cells]
             found = [each for each in self._groupings(cells, reason) if each is not None]
             people = reduce(joined, found, people)
@@ -98,8 +102,10 @@ class People:
         head, identifying = _head(cells), reason in IDENTIFYING
         if reason == "person":
             yield identify(cells, np.arange(len(cells)))[1]
-        elif names_a_patient(cells.name) or self.likeness.marks_people(
-            _keys(head), by_outcome=identifying
+        elif (
+            reason == TRAIT
+            or names_a_patient(cells.name)
+            or self.likeness.marks_people(_keys(head), by_outcome=identifying)
         ):
             yield as_groups(_keys(cells))
         for part in _parts(head) if identifying and not cells.numeric else ():
@@ -186,8 +192,8 @@ def _could_count_people(numbers: np.ndarray) -> bool:
 
 def _are_drawn_from_a_range(levels: np.ndarray, rows: np.ndarray) -> bool:
     """Whether whole numbers are spread evenly, and far beyond an age or a blood pressure."""
-    low, low_quarter, high_quarter, high = np.quantile(levels, [0, 0.25, 0.75, 1])
-    even = high - low < 2.5 * (high_quarter - low_quarter) and np.ptp(rows) < 3 * rows.mean()
+    low, low_quarter, high_quarter, high = levels[np.array([0, 1, 3, 4]) * (len(levels) - 1) // 4]
+    even = high - low < 2.5 * (high_quarter - low_quarter) and np.ptp(rows) < 4 * rows.mean()
     return bool(even and high > 300 and (levels == np.floor(levels)).all())
 
 

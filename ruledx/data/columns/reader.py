@@ -1,6 +1,5 @@
 """Reading columns as numbers or categories: by what they hold, or by their training types."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +29,7 @@ _SCALE_LEVELS = 5
 _CODE_DIGITS = 5
 _NO_CODES = "write none under `missing` in a dictionary"
 _AS_LIMIT = "a limit: a rule that it does not settle is not judged"
-_CLINICAL_CODE = re.compile(r"[A-Za-z]{1,2}\d[\d.]*")
+_CLINICAL_CODE, _ICD_9_WITH_A_LETTER = r"[A-Za-z]{1,2}\d[\d.]*", r"(V\d\d|E\d\d\d)[\d.]*"
 
 
 @dataclass(frozen=True)
@@ -216,7 +215,8 @@ def _holds_numbers(cells: Cells, numbers: Numbers) -> bool:
     if _are_flags(cells):
         return False
     strays = cells.texts.take(np.unique(cells.codes[numbers.unreadable]))
-    if len(strays) >= 3 and matches(strays, _CLINICAL_CODE.pattern).all():
+    pattern = _CLINICAL_CODE if len(strays) >= 3 else _ICD_9_WITH_A_LETTER
+    if len(strays) and matches(strays, pattern).all():
         return False  # diagnosis codes, such as 250.01 beside V57
     levels = pd.unique(readings[np.isfinite(readings)])
     few = len(others) <= max(3, 0.05 * plain) and plain > len(others)
