@@ -14,9 +14,6 @@ from ruledx.errors import RuledxError
 from ruledx.prompts.template import Message, Template
 from ruledx.prompts.values import one_line
 
-_QUESTION = """These words of your reason are false:
-{faults}
-Reply again in the same form and with the same outcome. Correct those words, or leave them out."""
 # No real prompt holds it.
 _MARKER = 73_906_418
 
@@ -90,7 +87,8 @@ class FollowedUp(PatientVotes):
         vote = None if self._again else self._tally().shown
         if vote and vote.false and (faults := "\n".join(self._faults(vote))):
             said = Message("assistant", without_thinking(vote.replies[-1].text))
-            turns = said, Message("user", _QUESTION.format(faults=faults))
+            word = self._template.word
+            turns = said, Message("user", f"{word('false')}\n{faults}\n{word('again')}")
             once = self._identity.model_copy(update={"votes": 1})
             self._again = PatientVotes(self.case, once, self._template, self._repeat, turns=turns)
             self._again.key = self.key + FOLLOW_UP
@@ -101,22 +99,24 @@ class FollowedUp(PatientVotes):
     def _faults(self, vote: Vote) -> Iterator[str]:
         """Only with facts that the prompt gave. Even "this is false" tells of a withheld value."""
         prompt = "\n".join(message.content for message in self.messages)
+        word, translated = self._template.word, self._template.translated
         for statement in vote.false:
-            rules = [self.case.rules[each] for each in statement.rules]
+            rules = [(each, translated(self.case.rules[each].when)) for each in statement.rules]
             facts = [self._value(name, prompt) for name in statement.columns]
-            facts += [f"{x.id} is {x.when}" if x.when in prompt else "" for x in rules]
+            facts += [f"{name} {word('is')} {when}" * (when in prompt) for name, when in rules]
             if all(facts):
-                yield f'- "{one_line(statement.text)}": {"; ".join(facts) or "this was not given"}'
+                yield f'- "{one_line(statement.text)}": {"; ".join(facts) or word("not given")}'
 
     def _value(self, name: str, prompt: str) -> str:
         """Nothing unless the template prints this column's value, whatever that is."""
         case, column = self.case, self.case.rules.schema[name]
-        shown = one_line(show_value(case.values.get(name)))
+        value, word = case.values.get(name), self._template.word
+        shown = word("missing") if value is None else one_line(show_value(value))
         marked = {**case.values, name: float(_MARKER) if column.kind == "number" else str(_MARKER)}
         try:
             messages = self._template.render(case.rules, marked, case.examples)
         except RuledxError:
             return ""
         is_printed = any(str(_MARKER) in message.content for message in messages)
-        is_sent = shown in prompt or case.values.get(name) is None
-        return f"{one_line(name)} is {shown}" if is_printed and is_sent else ""
+        is_sent = shown in prompt or value is None
+        return f"{one_line(name)} {word('is')} {shown}" if is_printed and is_sent else ""

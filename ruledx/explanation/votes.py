@@ -19,8 +19,9 @@ Prompt = list[dict[str, str]]
 def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPart:
     outcome = rules.schema.outcome
     cited = [_citation(each) for each in diagnosis.citations]
+    risk = "" if diagnosis.risk is None else f"; the model's own risk is {diagnosis.risk:.1%}"
     return ModelPart(
-        tally=_tally(diagnosis.votes),
+        tally=_tally(diagnosis.votes) + risk,
         verified=[each for each in cited if each["verified"]],
         rejected=[
             {**each, "rule_text": each["rule"] and rules.text(rules[each["rule"]])}

@@ -1,5 +1,6 @@
 """The two tags that ruledx adds to Jinja: `{% settings %}` and `{% message %}`."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -13,11 +14,17 @@ from jinja2.runtime import Context
 OUTBOX = "<messages>"
 ROLES = ("system", "developer", "user", "assistant")
 FIELDS = ("outcome", "rules", "reason", "risk")
-# The English in values, rules and a reply's keys, which a template can replace.
+# The English in values, rules, a reply's keys and a follow-up, which a template can replace.
 WORDS = {
+    **{word: word for word in ("missing", "if", "then", "and", "in", "is missing", "is", *FIELDS)},
     "zero": "recorded as 0, which may mean not measured",
-    **{word: word for word in ("missing", "if", "then", "and", "in", "is missing", *FIELDS)},
+    "false": "These words of your reason are false:",
+    "not given": "this was not given",
+    "again": "Reply again in the same form and with the same outcome. "
+    "Correct those words, or leave them out.",
 }
+# In a rule, a name that holds one of these words is in quotes, and is left as it is.
+_KEYWORD = re.compile(r'("(?:[^"\\]|\\.)*+")|(?<!\S)(?:if|then|and|in|is missing)(?!\S)')
 _MOST_EXAMPLES = 100
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "rules": ("holding", "all", "none"),
@@ -47,6 +54,9 @@ class TemplateSettings:
 
     def word(self, name: str) -> str:
         return self.words.get(name, WORDS[name])
+
+    def translated(self, rule_text: str) -> str:
+        return _KEYWORD.sub(lambda found: found[1] or self.word(found[0]), rule_text)
 
 
 class PromptTags(Extension):

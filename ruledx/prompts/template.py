@@ -65,6 +65,7 @@ class Template:
         # How many training patients a prompt shows, and each field's key in a JSON reply.
         self.examples = self._settings.examples if shows_examples else 0
         self.keys = {field: self._settings.word(field) for field in self.fields}
+        self.word, self.translated = self._settings.word, self._settings.translated
         self._latest: Variables | None = None
 
     def __repr__(self) -> str:

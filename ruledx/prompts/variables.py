@@ -7,7 +7,6 @@ sandbox hides every name that begins with an underscore.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,8 +36,6 @@ VARIABLES = (
     *("base_rate", "threshold", "margin", "decision", "reply_format"),
     *("risk", "screening", "caveat", "examples"),
 )
-# A name that holds one of these words is in quotes, and is left as it is.
-_KEYWORD = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<!\S)(?:if|then|and|in|is missing)(?!\S)')
 _NO_RISK = StrictUndefined('`risk` is from the rules, so it cannot be used with rules="none"')
 
 
@@ -146,19 +143,16 @@ class OutcomesView:
 class _RuleFacts:
     """What is the same about a rule for every patient, worked out once."""
 
-    def __init__(self, rule: Rule, rules: RuleSet, words: Mapping[str, str]) -> None:
-        self.rule, self.rules, self._words = rule, rules, words
+    def __init__(self, rule: Rule, rules: RuleSet, settings: TemplateSettings) -> None:
+        self.rule, self.rules, self._settings = rule, rules, settings
 
     @cached_property
     def text(self) -> str:
-        return self._translated(self.rules.text(self.rule))
+        return self._settings.translated(self.rules.text(self.rule))
 
     @cached_property
     def when(self) -> str:
-        return self._translated(self.rule.when)
-
-    def _translated(self, text: str) -> str:
-        return _KEYWORD.sub(lambda found: self._words.get(found[0], found[0]), text)
+        return self._settings.translated(self.rule.when)
 
     @cached_property
     def niaarm(self) -> str:
@@ -224,7 +218,7 @@ class Variables:
     def __init__(self, rules: RuleSet, settings: TemplateSettings) -> None:
         self.rules, self._settings = rules, settings
         shown = () if settings.rules == "none" else rules
-        self._facts = [_RuleFacts(rule, rules, settings.words) for rule in shown]
+        self._facts = [_RuleFacts(rule, rules, settings) for rule in shown]
         self._columns = [(column, _column_view(column)) for column in rules.schema.columns]
         outcomes, margin = OutcomesView(rules.schema.outcome), _margin(rules)
         from_even = rules.threshold == rules.base_rate and rules.intercept is None

@@ -15,7 +15,7 @@ ADDS = "Does the model add anything to the rules' risk?"
 def added_value_text(found: AddedValue) -> str:
     patients = f"{counted(found.patients, 'patient')} with a verdict from it"
     if found.answer == "repeats the rules":
-        return "No: it never scored a patient above one whose risk by the rules is as high."
+        return "No: its scores follow from the rules' risk alone."
     if found.p is None:
         return f"Not tested: among the {patients}, too few are alike in risk and differ in outcome."
     p = "p < 0.0001" if found.p < 0.0001 else f"p = {found.p:.2g}"

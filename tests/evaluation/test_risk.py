@@ -83,6 +83,7 @@ def test_a_misread_risk_is_asked_for_again_and_the_votes_are_averaged():
     run = ruledx.run(table(200), agent=Agent(model, template="second-opinion", votes=3), **OPTIONS)
     assert set(run.results["agent_risk"]) == {0.5}
     assert run.results["verdict"].all()
+    assert "own risk is 50.0%" in ruledx.explain(run, run.patients.index[0])["model"]["tally"]
 
 
 @pytest.fixture(scope="module")
