@@ -28,6 +28,7 @@ from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
 from ruledx.agent.scheduler import Result, VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes
+from ruledx.data.checks.shift import warn_of_another_coding
 from ruledx.data.cohort import Cohort, has_values, patient_values
 from ruledx.data.columns.reader import conform
 from ruledx.data.load import Source
@@ -240,6 +241,7 @@ class Agent:
         """
         neighbours = self.template.neighbours(load_examples(examples, rules.schema))
         features = conform(patients, rules.schema.columns)
+        warn_of_another_coding(features, rules.schema.columns)
         return self.ask(cases(rules, features, neighbours), transcript, follow_up=True)
 
     def ask(

@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ruledx.data.checks.leaks import leak_findings
+from ruledx.data.checks.shift import warn_of_another_coding
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns.reader import conform
 from ruledx.data.features import infer_columns
@@ -137,7 +138,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        return self.rules_.decide(conform(self._table(X, reset=False), self.rules_.schema.columns))
+        schema, used = self.rules_.schema, {name for rule in self.rules_ for name in rule.columns}
+        features = conform(self._table(X, reset=False), schema.columns)
+        warn_of_another_coding(features, (each for each in schema.columns if each.name in used))
+        return self.rules_.decide(features)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):

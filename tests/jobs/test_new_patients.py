@@ -71,6 +71,14 @@ def test_two_codes_that_changed_places_stop_the_run(tmp_path):
         ruledx.diagnose(rules, rare.assign(thirst=1 - rare.thirst)[:200], out=tmp_path)
 
 
+def test_the_classifier_and_the_agent_warn_of_another_unit(rules):
+    model, new = ruledx.RuleClassifier().fit(TRAIN.drop(columns="ill"), TRAIN.ill), NEW[:9]
+    agent = ruledx.Agent(lambda request: '{"outcome": "1"}', votes=1)
+    for judge in (model.predict, lambda patients: agent.diagnose(rules, patients)):
+        with pytest.warns(ruledx.DataWarning, match="'glucose' has .*another unit"):
+            judge(new.assign(glucose=new.glucose / 18))
+
+
 def test_one_patient_stops_for_a_unit_and_not_for_illness(rules, tmp_path):
     with pytest.raises(RuledxError, match=r"only 6.2, and in training 50 to \d+"):
         ruledx.diagnose(rules, NEW[:1].assign(glucose=6.2), out=tmp_path)

@@ -1,7 +1,8 @@
 """New patients against the training patients: another unit or coding, or just other people."""
 
 import math
-from collections.abc import Collection, Iterator
+import warnings
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,9 @@ from ruledx.data.columns.headings import names_an_age
 from ruledx.data.columns.profile import readings
 from ruledx.data.schema import Column, Finding, show_value
 from ruledx.data.words import listing, name_key, quote, shell_word
-from ruledx.errors import RuledxError
+from ruledx.errors import DataWarning, RuledxError
 
-_FEWEST_ROWS = 5
+_FEWEST_ROWS, _ROWS_FOR_A_WARNING = 5, 2000
 _MOST_CODES = 10
 # The least factor between two units that is looked for: just under that of pounds and kilograms.
 _FACTOR = math.log(1.9)
@@ -29,10 +30,8 @@ def compare_patients(new: Cohort, used: Collection[str], keep: Collection[str]) 
     unlike, shifted, lacking = (dict[str, str]() for _ in range(3))
     for column in (each for each in new.schema.columns if each.name in used):
         values = new.features[column.name]
-        compared = (_Numbers if column.kind == "number" else _Categories)(column, values)
-        both = (
-            f"{compared.here()}, and in training {compared.in_training()}" if compared.rows else ""
-        )
+        compared = _compared(column, values)
+        both = _both(compared) if compared.rows else ""
         if compared.rows and compared.is_another_coding():
             (shifted if name_key(column.name) in kept else unlike)[column.name] = both
         elif compared.rows >= _FEWEST_ROWS and compared.is_shifted():
@@ -49,6 +48,23 @@ def compare_patients(new: Cohort, used: Collection[str], keep: Collection[str]) 
             f"Write the values as in training, or if they are right as they are, add: {options}"
         )
     return list(_findings(new, shifted, lacking))
+
+
+def warn_of_another_coding(features: pd.DataFrame, columns: Iterable[Column]) -> None:
+    """For a fitted model's own methods, which leave the choice to their caller."""
+    some = features.iloc[:: len(features) // _ROWS_FOR_A_WARNING + 1]
+    for column in columns:
+        if (compared := _compared(column, some[column.name])).rows and compared.is_another_coding():
+            facts = f"{quote(column.name)} has {_both(compared)}"
+            warnings.warn(f"{facts}. Is it another unit or coding?", DataWarning, stacklevel=4)
+
+
+def _compared(column: Column, values: pd.Series) -> "_Numbers | _Categories":
+    return (_Numbers if column.kind == "number" else _Categories)(column, values)
+
+
+def _both(compared: "_Numbers | _Categories") -> str:
+    return f"{compared.here()}, and in training {compared.in_training()}"
 
 
 def _findings(new: Cohort, shifted: dict[str, str], lacking: dict[str, str]) -> Iterator[Finding]:
