@@ -124,9 +124,10 @@ def test_a_rate_limit_is_waited_out_for_minutes(server, clock, limit):
     assert 600 <= clock.waited < 700
 
 
-def test_a_wait_that_is_named_in_the_body_is_kept(server, clock):
+def test_a_wait_that_is_named_in_the_body_is_kept_and_explained(server, clock, caplog):
     server.answer = lambda body: gemini_limit("57.5s") if clock.waited < 57 else follow_rules(body)
     assert agent_for(server, votes=1).ask([CASE]).sent == 2
+    assert caplog.messages == ["The server limits the rate of requests. Waiting to try again."]
 
 
 # No usable reply

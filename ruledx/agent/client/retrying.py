@@ -1,9 +1,10 @@
 """Sending a request within the limits, retrying it, and reporting every attempt."""
 
 import asyncio
+import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from ruledx.agent.client.truncation import PromptTruncated, TruncationDetector
 _ATTEMPTS = {"server": 8, "connection": 8, "rate": 100}
 # A server that has never answered is most likely not running.
 _ATTEMPTS_TO_CONNECT = 3
+_NOTICED_SECONDS = 10
 BACKOFF = wait_random_exponential(multiplier=0.25, max=30)
 RATE_BACKOFF = wait_random_exponential(multiplier=1, max=60)
 
@@ -56,8 +58,8 @@ class RetryingClient:
         self._model: ChatModel | None = None
         self._throttle, self._truncation = Throttle(concurrency), TruncationDetector()
         self._refused: frozenset[str] = frozenset()
-        self._one_check = asyncio.Lock()
-        self._has_lost = self._stopping = False
+        self._checks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._has_lost = self._has_waited = self._stopping = False
         self.sent = 0
         # A request that the server has answered, and the keys of the prompts that it fails on.
         self.answered: Request | None = None
@@ -67,7 +69,7 @@ class RetryingClient:
         """False if it is given up because the server fails only on its prompt, named by `key`."""
         failure = await self._try(request, record)
         if failure and self.answered:
-            async with self._one_check:
+            async with self._checks[key]:
                 if key not in self.failing:
                     # If a prompt that worked fails too, the fault is the server's, and this raises.
                     self._budget.spend()
@@ -106,8 +108,18 @@ class RetryingClient:
             retry=retry_if_exception(lambda e: isinstance(e, RequestFailed)),
             stop=partial(self._should_give_up, Counter()),
             wait=_wait,
+            before_sleep=self._explain_wait,
             reraise=True,
         )
+
+    def _explain_wait(self, state: RetryCallState) -> None:
+        """Once, so that a long wait is not taken for a hang."""
+        if state.idle_for >= _NOTICED_SECONDS and not self._has_waited:
+            self._has_waited = True
+            cause = (
+                "limits the rate of requests" if _failure(state).kind == "rate" else "is failing"
+            )
+            logging.getLogger("ruledx").warning("The server %s. Waiting to try again.", cause)
 
     def _should_give_up(self, failures: Counter[str], state: RetryCallState) -> bool:
         kind = _failure(state).kind
