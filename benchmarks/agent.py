@@ -1,7 +1,7 @@
 """The agent against a mock server, which runs in a process of its own. Five votes a patient.
 
 - rate: 400 patients, 32 requests at once, each answered in 200 ms, so 160 a second at best. The
-  time is the whole of `Agent.ask`: rendering, requests, the transcript, reading and grounding.
+  time is the whole of `Agent.ask`: rendering, requests, the transcript, reading and checking.
   Importing `openai` comes before it, as in a run. It needs a core that is otherwise idle.
 - faults: 1,000 patients, with 30% of requests given one of the mock's faults at random, beside a
   clean run. Retries wait as long as they do in use.
@@ -94,7 +94,7 @@ def rate(rules, folder):
     features = patients(rules, 400)
     with mock_agent(DELAY) as agent:
         start, cpu = time.perf_counter(), time.process_time()
-        sent = agent.ask(cases(rules, features), folder / "rate").sent
+        sent = agent.ask(cases(rules, features), folder / "rate", follow_up=True).sent
         seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     yield "Share of the ideal rate", f"{sent / seconds / (CONCURRENCY / DELAY):.1%}"
     yield "Time a patient", f"{1000 * seconds / len(features):.0f} ms"

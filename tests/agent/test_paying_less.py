@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
+from sklearn.metrics import roc_auc_score
 
 import ruledx
 from ruledx import Agent, RuledxError
@@ -191,3 +193,29 @@ def test_a_comparison_says_what_its_figures_are_for(command, server, tmp_path):
     assert "rules and model together" in command("prompts", "compare", *BOTH, *options)
     row = json.loads((tmp_path / "results.json").read_text())["rows"]["evidence"]
     assert row["vote_agreement"] == 1 and row["replies"] == server.count < 60
+
+
+@pytest.mark.browser
+def test_the_report_shows_both_kinds_of_patient(page, run, asked):
+    address = ruledx.write_report(run).as_uri()
+    near, far = (run.results.index[rows][0] for rows in (asked, ~asked))
+    page.goto(f"{address}#patients?id={far}")
+    expect(page.locator("#patient")).to_contain_text("was not asked")
+    page.goto(f"{address}#patients?id={near}&show=asked")
+    expect(page.locator("#patient")).to_contain_text("By the votes of")
+    expect(page.locator("#showing")).to_contain_text(f"of {asked.sum()}")
+
+
+def test_both_work_with_a_models_risk_and_a_follow_up(run, asked, tmp_path):
+    def model(request):
+        reason = "" if request.messages[-2].role == "assistant" else "The age is 200."
+        outcome = "no" if request.vote == 1 else "yes"
+        return json.dumps({"outcome": outcome, "risk": 0.6, "rules": [], "reason": reason})
+
+    agent = Agent(model, template="second-opinion", only_borderline=True, stop_early=True)
+    found = ruledx.run(agent=agent, limit=120, out=tmp_path)
+    assert found.info.usage.requests == (4 + 1) * asked.sum()
+    risks = found.results["risk"].where(~asked, 0.6)
+    auc = roc_auc_score(found.results["truth"], risks)
+    assert found.scorecard.models["agent"]["auc"] == pytest.approx(auc)
+    ruledx.replay(found)
