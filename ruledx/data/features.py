@@ -23,7 +23,7 @@ from ruledx.data.words import listing, quote
 from ruledx.errors import DataWarning, RuledxError
 
 # Reasons that do not apply to a DataFrame of features, whose columns the caller chose.
-_HARMLESS = ("empty", "constant", "serial number")
+_HARMLESS = ("empty", "constant", "serial number", TRAIT)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,11 @@ def read_features(
     )
     others = {n for n, why in (guessed | excluded).items() if why in IDENTIFYING}
     unmarked = (drafts[n] for n in reasons if n not in guessed and not drafts[n].declared)
-    guessed |= dict(person_numbers(unmarked, (table.columns[n] for n in others), likeness))
+    guessed |= dict(
+        person_numbers(
+            unmarked, (table.columns[n] for n in others), likeness, traits=TRAIT not in harmless
+        )
+    )
     for name in {*keep, *excluded}:  # a pressure that is kept whole, or dropped, has no halves
         if name in drafts and holds_pressures(drafts[name].cells):
             excluded |= {each: f"part of {name}" for each in side_names(name) if each not in keep}

@@ -24,7 +24,7 @@ _PART, _BETWEEN = r"(?:\d+|\pL+)", r"[^\d\pL]*"
 
 
 def person_numbers(
-    drafts: Iterable[ColumnDraft], others: Iterable[Cells], likeness: Likeness
+    drafts: Iterable[ColumnDraft], others: Iterable[Cells], likeness: Likeness, *, traits: bool
 ) -> Iterator[tuple[str, str]]:
     """The columns that look like features, but mark people with several rows.
 
@@ -42,22 +42,24 @@ def person_numbers(
             known = True
             yield cells.name, "identifier"
     if not known:
-        yield from _unlabelled(numeric, likeness)
+        yield from _unlabelled(numeric, likeness, traits)
 
 
-def _unlabelled(numeric: Mapping[str, np.ndarray], likeness: Likeness) -> list[tuple[str, str]]:
+def _unlabelled(
+    numeric: Mapping[str, np.ndarray], likeness: Likeness, traits: bool
+) -> list[tuple[str, str]]:
     """With no identifier, an unusual number or a baseline age may link a person's rows."""
-    identifiers, traits = [], []
+    identifiers, linking = [], []
     for name, numbers in numeric.items():
         levels, rows = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
         if len(levels) < 3 * FEWEST_PEOPLE:
             continue
         if _are_drawn_from_a_range(levels, rows):
             identifiers += [(name, "identifier")] * likeness.marks_people(numbers, name)
-        elif (rows[_ENDS] > 1).mean() > 0.6 and likeness.marks_people(numbers, name):
-            traits.append((len(levels), name))  # a measurement's extremes are on one row each
+        elif traits and (rows[_ENDS] > 1).mean() > 0.6 and likeness.marks_people(numbers, name):
+            linking.append((len(levels), name))  # a measurement's extremes are on one row each
     # Two people may share a trait, so joining by several would make one group of all.
-    return identifiers or [(name, TRAIT) for _, name in sorted(traits)[-1:]]
+    return identifiers or [(name, TRAIT) for _, name in sorted(linking)[-1:]]
 
 
 def _labels_people(cells: Cells, likeness: Likeness) -> bool:

@@ -40,7 +40,9 @@ def pressure_side(table: RawTable, name: str) -> Cells | None:
 
 def holds_pressures(cells: Cells) -> bool:
     """Unlike a date, an acuity of 20/40 or a dose of 5/10, its first number is large and larger."""
-    if cells.numeric or not matches(cells.raw[:1000].cast("string"), rf"\s*{_PAIR}\s*").any():
+    if cells.numeric or cells.is_words:
+        return False
+    if not matches(cells.raw[:1000].cast("string"), rf"\s*{_PAIR}\s*").any():
         return False
     sample = pa.array(cells.sample(), pa.string())
     pairs = sample.filter(matches(sample, _PAIR))

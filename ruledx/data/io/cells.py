@@ -43,7 +43,7 @@ class Cells:
     def numeric(self) -> bool:
         return pa.types.is_integer(self.raw.type) or pa.types.is_floating(self.raw.type)
 
-    @property
+    @cached_property
     def is_words(self) -> bool:
         """Whether it holds value labels, or a few texts with no digit: no numbers to look for."""
         if self.label_codes:
