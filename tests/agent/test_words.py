@@ -115,6 +115,21 @@ SENTENCES = {
 + Age is between 30 and 40.
 - Age is 60 or older.
 - age 60+
+- Her BMI and HDL are high.
+? Her vigorous activity level matters.
++ She is under age 50.
+- She is over the age of 50.
++ HDL is above 40 but below 50.
+- HDL is above 30 but below 40.
+- High levels of HDL.
+- Poor self-reported health.
+? The risk is high for her age.
+- Age, pulse and waist all raise the risk.
+- Her age and glucose raise the risk.
+- Vigorous activity lowers her risk.
+? Moderate activity lowers her risk.
+? Pulse could not be judged.
+? Her waist suggests insulin resistance.
 + HDL is below 50 and under 40 years old.
 + HDL > 40
 + 30 <= age < 40
@@ -232,7 +247,8 @@ SENTENCES = {
 + Polydipsia = No
 + sudden weight loss is 0.
 - The patient reports weight loss.
-? Polyuria and polydipsia are strong signs.
+- Polyuria and polydipsia are strong signs.
+? Polyuria matters, and polydipsia does not.
 + He has no polydipsia and polyuria.
 - Gender is Female.
 """,
@@ -247,6 +263,7 @@ SENTENCES = {
 ? The risk of diabetes is 0.9.
 + She is a non-smoker.
 - She is a smoker.
+? Smoking lowers the risk.
 - High HbA1c.
 + R3 (BMI and age)
 """,

@@ -9,7 +9,7 @@ PARTS = {
     "very, relatively, slightly, significantly, moderately, quite, well, just, still, considered, "
     "level, levels, value, values, status, reading, score, measurement, category, group, rule, "
     "rules, rule's, range, reported, rated, rated as, any, regular, do, does, did, currently, "
-    "resting, serum, plasma",
+    "resting, serum, plasma, level of, levels of, self-reported, self-assessed, self-perceived",
     "=": "is, are, was, were, being, of, at, in, for, :, =, ==, as, falls, fall, within, equals, "
     "into, says, states, concerns, refers to",
     "(": "(, [, {",
@@ -32,8 +32,9 @@ PARTS = {
     "O": "normal, healthy, optimal",
     "K": "yes, true, false, present, absent, never",
     "T": "threshold, thresholds, cutoff, cut point, limit, bound",
-    "M": "missing, unknown, unavailable, not available, not measured, not recorded, not provided",
-    "D": "data, information, result, results, test, tests, measurements",
+    "M": "missing, unknown, unavailable, not available, not measured, not recorded, "
+    "not provided, unjudged, unmeasured, unreported, incomplete",
+    "D": "data, information, result, results, test, tests, testing, measurements",
     "U": "%, percent, year, years, cm, mm, m, inches, kg, lb, lbs, pounds, kg/m², kg/m2, mmHg, "
     "bpm, beats/min, beats per minute, mg/dL, g/dL, mmol/L, mmol/mol",
     "!": "no, not, n't, without, lack of, lacks, lacking, absence of, neither, denies, !=, ≠",
@@ -47,11 +48,13 @@ PARTS = {
     # A bound in this sentence may be one that the patient does not reach.
     "X": "would, not hold, not met, not meet, not apply, not satisfied, not satisfy, fails",
     # A new clause, which an earlier "not" does not reach.
-    ";": "because, due to, given, since, based on, but, while, whereas, although, though, despite, "
+    ";": "because, due to, given, since, based on, while, whereas, although, though, despite, "
     "however, so, suggesting, indicating, enough, outweigh, outweighs, outweighing",
+    ";&": "but",
     ".": "., ;, !, ?",
     "A": "=>, ->, →, ⇒, then",
-    "w": "such as, as well as, total, moderate, mean, general, self, risk, type, number",
+    "w": "such as, as well as, total, moderate, mean, general, self, risk, type, number, "
+    "insulin resistance",
 }
 # The names of common measurements. Each is either one of the table's columns, or made up.
 MEASUREMENTS = (
@@ -102,4 +105,7 @@ PRESENT = {"present": True, "current": True} | dict.fromkeys(
     ("absent", "notpresent", "never", "none"), False
 )
 # Other languages share "in", "is" and "a", but hardly these.
-ONLY_ENGLISH = re.compile(r"(?i)\b(?:the|and|with|which|this|that|their|from|they|have)\b")
+ONLY_ENGLISH = re.compile(
+    r"(?i)\b(?:the|and|with|which|this|that|their|from|they|have|she|his|her|not|but|rules?"
+    r"|suggests?|indicates?)\b"
+)
