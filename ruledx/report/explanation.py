@@ -138,6 +138,7 @@ def _model(record: Explanation, model: ModelPart) -> Iterator[Block]:
     if model["follow_up"]:
         rows.append(["Follow-up, not counted", *_cast(model["follow_up"], record)])
     yield _headless(rows)
+    yield Paragraph("Words that are not marked false may be unchecked; --json tells which.")
 
 
 def _cast(vote: CastVote, record: Explanation) -> tuple[str, str]:

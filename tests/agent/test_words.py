@@ -115,6 +115,14 @@ SENTENCES = {
 + Age is between 30 and 40.
 - Age is 60 or older.
 - age 60+
++ HDL is in the range of 40 to 50, and age is between 30-40 years.
+- Her waist is within 80-100 cm.
+- The patient is older than 60.
+? The 45-year-old patients had diabetes.
+? age([60, inf])
+? She is sedentary.
+- Like similar patients, this patient has a low BMI.
+? If the patient has a low BMI, the risk falls.
 - Her BMI and HDL are high.
 ? Her vigorous activity level matters.
 + She is under age 50.

@@ -17,11 +17,13 @@ MAX_CHARACTERS = 6000
 # Without a rule to say so, a value is high or low only if it is this far from the 50th percentile.
 _FAR = 30
 Values = Mapping[str, Value]
+# An audit gives each patient rules of their own.
+_lexicon = lru_cache(maxsize=4)(Lexicon)
 
 
 class WordChecker:
     def __init__(self, rules: RuleSet) -> None:
-        self.rules, self._lexicon = rules, Lexicon(rules.schema)
+        self.rules, self._lexicon = rules, _lexicon(rules.schema)
         self._weights = {round(rule.weight, 2) for rule in rules} - {0}
         self._conditions: dict[str, list[tuple[Rule, Condition]]] = defaultdict(list)
         for rule in rules:

@@ -31,7 +31,7 @@ _LISTED = re.compile(r"C[,&]{1,2}C")
 _AGE = re.compile(rf"I(?P<no>!)?=?(?:{_AMOUNT})(?=[,&;(P]|\Z)")
 _LONE_CATEGORY = re.compile(r"(?<!!)[PI](?P<category>K)(?![-|CKw])")
 # A condition, other people, a "not" that is about something else, or a rule that is written out.
-_NOT_ASSERTED = re.compile(r"\A[^A]*A.*|\?.*|![=P]?[wT][^;IP]*")
+_NOT_ASSERTED = re.compile(r"\A[^A]*A.*|(?:Q|C\(\().*|(?:NU?C)?\?[^;I]*|![=P]?[wT][^;IP]*")
 _RULES = r"R(?:[,&]{1,2}R){0,30}"
 _RULES_BY_COLUMNS = re.compile(
     rf"(?<=[CNUKHLT])(?:\(|\)\(|\)?=)(?P<after>{_RULES})(?!=?[HLK]?C)"
@@ -105,7 +105,7 @@ class _Sentence:
     def _of_measurements(self) -> Iterator[Claim]:
         parts, used = self._parts, 0
         lists = {at: x[0][0] == "!" for x in _LISTS.finditer(parts) for at in range(*x.span())}
-        is_plain = not re.search(r"[!MD?X]|=K", self._written)
+        is_plain = not re.search(r"[!MD?QX]|=K", self._written)
         for place in (found.start() for found in re.finditer("C", parts)):
             name, after = self._terms[place], list(self._after(place))
             before = _BEFORE.search(parts, max(used, place - 12), place)

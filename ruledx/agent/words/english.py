@@ -40,17 +40,18 @@ PARTS = {
     "!": "no, not, n't, without, lack of, lacks, lacking, absence of, neither, denies, !=, ≠",
     "P": "has, have, having, with, reports, presence of, engages in, engage in, engaging in",
     "I": "patient is, he is, she is, they are",
-    # From here on, the sentence is not about this patient as they are.
-    "?": "if, unless, whether, could, should, typically, usually, generally, often, "
-    "patients, people, individuals, those, examples, cases, average, median, ideal, target, "
-    "recommended, requires, require, mother, father, risk of developing, than, rather than, "
-    "instead of, unlike",
+    # The rest of the sentence is not about this patient as they are.
+    "Q": "if, unless, whether, should, typically, usually, generally, often, requires, require",
+    # Nor is the rest of the clause.
+    "?": "could, patients, people, individuals, those, examples, cases, average, median, ideal, "
+    "target, recommended, mother, father, risk of developing, than, instead of, unlike",
     # A bound in this sentence may be one that the patient does not reach.
     "X": "would, not hold, not met, not meet, not apply, not satisfied, not satisfy, fails",
     # A new clause, which an earlier "not" does not reach.
     ";": "because, due to, given, since, based on, while, whereas, although, though, despite, "
-    "however, so, suggesting, indicating, enough, outweigh, outweighs, outweighing",
+    "however, so, this patient's, suggesting, indicating, enough, outweigh, outweighs, outweighing",
     ";&": "but",
+    ";P": "patient has",
     ".": "., ;, !, ?",
     "A": "=>, ->, →, ⇒, then",
     "w": "such as, as well as, total, moderate, mean, general, self, risk, type, number, "
@@ -96,6 +97,7 @@ IMPLIED = {
     "overweight": ("bmi", ">= 25"),
     "male, man": ("sex", "male"),
     "female, woman": ("sex", "female"),
+    "sedentary, inactive, inactivity": ("activity", "no"),
     "non-smoker, non-smoking": ("smoking", "no"),
 }
 # Adults' usual limits, where the unit is the same in every country.

@@ -39,6 +39,7 @@ class Term(NamedTuple):
     columns: tuple[Column, ...] = ()
 
 
+@lru_cache(maxsize=4096)
 def key_of(phrase: str) -> str:
     return "".join(piece[0].strip() for piece in _PIECE.finditer(phrase)).casefold()
 
