@@ -26,6 +26,10 @@ _INTERVALS = (
     "paired t intervals, with Bonferroni's correction. These variances add two unseen patients to "
     "each class. An undecided patient stays in every denominator and is never right."
 )
+_WORDS = (
+    "Statements about columns were checked in code. Where every winning reason had a false one, "
+    "the model was told so and asked once more; that reply was no vote"
+)
 _ADDED_VALUE = (
     "A one-sided permutation test of the model's score, less its isotonic regression on the rules' "
     "risk, within strata of eight patients of nearly the same risk"
@@ -159,6 +163,7 @@ def _language_model(run: RunFolder) -> Iterator[Block]:
         "Model as the server named it": ", ".join(usage.models) or "not given",
         "First and last request": usage.first and f"{usage.first} to {usage.last}",
         "Verdict": f"More than half of {agent.votes} separate replies; otherwise undecided",
+        "Its words": run.info.reasons and _WORDS,
         "Fewer requests": " ".join(agent.savings) or None,
         "Borderline risks": str(Band.of(run.rules)) if agent.only_borderline else None,
         "Given to the model": f"Feature values and rules{examples}; no identifier, and not the "
