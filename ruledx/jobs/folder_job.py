@@ -23,7 +23,7 @@ from ruledx.files import Record, write_json
 from ruledx.jobs.identify import Inputs, identify
 from ruledx.jobs.job import Chosen, Job, Result
 from ruledx.jobs.split import were_mined_from
-from ruledx.prompts.examples import what_examples_send
+from ruledx.prompts.examples import load_examples, what_examples_send
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
@@ -54,7 +54,8 @@ class Batch:
         train: Cohort | None = None,
     ) -> Batch:
         """`train` is used only by a template that shows examples."""
-        neighbours = agent.template.neighbours(train and train.select(rules.schema.names))
+        shown = load_examples(train, rules.schema) if agent.template.examples else None
+        neighbours = agent.template.neighbours(shown)
         return cls(agent, cases(rules, patients.features, neighbours), len(patients), repeat)
 
 
