@@ -2,7 +2,7 @@
 
     python benchmarks/added_value.py [--seed 1] [--draws 1000]
 
-It takes about fifteen minutes of one core. Each test has half of the 5%, which is the most that it
+It takes about four minutes of one core. Each test has half of the 5%, which is the most that it
 gets in any output. Beside it is the likelihood-ratio test of nested logistic models.
 """
 
