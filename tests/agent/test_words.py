@@ -115,6 +115,7 @@ SENTENCES = {
 + Age is between 30 and 40.
 - Age is 60 or older.
 - age 60+
+? She has excellent prospects.
 + HDL is in the range of 40 to 50, and age is between 30-40 years.
 - Her waist is within 80-100 cm.
 - The patient is older than 60.
@@ -216,6 +217,8 @@ SENTENCES = {
 + The patient is asymptomatic.
 - The patient has typical angina.
 - cp is atypical angina.
++ He has asymptomatic chest pain.
+- exang is false, and if exang = false then num = 0.
 ? His resting blood pressure is 145.
 ? He has high blood pressure.
 - His HbA1c is 9.4%.

@@ -29,7 +29,7 @@ _BEFORE = re.compile(
 _LISTS = re.compile(r"!P?C(?:,C){0,20},?\|C|(?<!!)PC(?:,C){0,20},?&C")
 _LISTED = re.compile(r"C[,&]{1,2}C")
 _AGE = re.compile(rf"I(?P<no>!)?=?(?:{_AMOUNT})(?=[,&;(P]|\Z)")
-_LONE_CATEGORY = re.compile(r"(?<!!)[PI](?P<category>K)(?![-|CKw])")
+_LONE_CATEGORY = re.compile(r"(?<!!)[PIB](?P<category>K)(?![-|CK])")
 # A condition, other people, a "not" that is about something else, or a rule that is written out.
 _NOT_ASSERTED = re.compile(r"\A[^A]*A.*|(?:Q|C\(\().*|(?:NU?C)?\?[^;I]*|![=P]?[wT][^;IP]*")
 _RULES = r"R(?:[,&]{1,2}R){0,30}"
@@ -99,7 +99,9 @@ class _Sentence:
         for found in _AGE.finditer(self._parts):
             yield self._claim(found, [age], *found.span())
         for found in _LONE_CATEGORY.finditer(self._parts):
-            yield self._claim(found, [], *found.span("category"))
+            # Before a noun, a short one may be an everyday word, as in "has good reasons".
+            if len(self._terms[found.end() - 1].key) > 9 or self._parts[found.end() :][:1] != "w":
+                yield self._claim(found, [], *found.span("category"))
         yield from self._about()
 
     def _of_measurements(self) -> Iterator[Claim]:

@@ -53,7 +53,7 @@ PARTS = {
     ";&": "but",
     ";P": "patient has",
     ".": "., ;, !, ?",
-    "A": "=>, ->, →, ⇒, then",
+    "A": "=>, ->, →, ⇒",
     "w": "such as, as well as, total, moderate, mean, general, self, risk, type, number, "
     "insulin resistance",
 }
@@ -108,6 +108,6 @@ PRESENT = {"present": True, "current": True} | dict.fromkeys(
 )
 # Other languages share "in", "is" and "a", but hardly these.
 ONLY_ENGLISH = re.compile(
-    r"(?i)\b(?:the|and|with|which|this|that|their|from|they|have|she|his|her|not|but|rules?"
+    r"(?i)\b(?:the|and|with|which|this|that|their|from|they|ha(?:s|ve)|she|his|her|not|but|rules?"
     r"|suggests?|indicates?)\b"
 )
