@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -85,6 +86,12 @@ def write_csv(path: Path, table: pd.DataFrame, separator: str = ",") -> None:
         safe[name] = _inert(safe[name])
     with replacing(path) as draft:
         safe.to_csv(draft, sep=separator, index=False, lineterminator="\n")
+
+
+def inert(text: str) -> str:
+    """One cell, as `write_csv` writes it."""
+    risky = re.match(_FORMULA_START, text) and not re.fullmatch(_SIGNED_NUMBER, text)
+    return f"'{text}" if risky else text
 
 
 def _inert(cells: pd.Series) -> pd.Series:

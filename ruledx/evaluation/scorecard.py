@@ -68,6 +68,16 @@ class Scorecard(GroupScores):
                     model.intervals.update(dict.fromkeys(model.intervals))
         return self
 
+    def reversals(self, rules: RuleSet) -> dict[str, str]:
+        """By id, the rules that beat chance in training and fall short of it on these patients."""
+        found = {}
+        for rule in rules:
+            here = self.rules[rule.id]
+            if rule.counts.lift > 1 > here.lift and here.held and here.concluded:
+                clear = here.interval[1] < here.concluded / here.rows
+                found[rule.id] = "reversed" if clear else "reversed, within noise"
+        return found
+
 
 def scorecard(test: Cohort, rules: RuleSet, models: Mapping[str, Predictions]) -> Scorecard:
     truth, groups = test.outcomes, test.groups

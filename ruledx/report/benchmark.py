@@ -9,7 +9,7 @@ from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.statistics import JUDGED, MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
 from ruledx.jobs.options import MODELS, SELECTORS
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, cut_note, facts
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus
 from ruledx.report.spending import usage_blocks
@@ -146,24 +146,25 @@ def _feature_shares(result: BenchmarkResult, most: int) -> pd.DataFrame:
 
 
 def _features(result: BenchmarkResult, most: int) -> Iterator[Table]:
-    shares, total = _feature_shares(result, most), result.features["feature"].nunique()
+    shares = _feature_shares(result, len(result.features))
     if len(shares):
         yield Table(
             ["Feature", *shares],
             [[name, *(f"{share:.0%}" for share in row)] for name, row in shares.iterrows()],
             "Share of splits that chose each feature",
-            cut_note(most, total, "features.csv"),
+            most=most,
+            whole="features.csv",
         )
 
 
 def _rules(rules: pd.DataFrame, most: int) -> Iterator[Table]:
     for title, rows in _by_selector(rules):
-        shown = rows.head(most)
         yield Table(
             ["Features of the rule", "Outcome", "Splits"],
-            [[row.features, row.outcome, f"{row.share:.0%}"] for row in shown.itertuples()],
+            [[row.features, row.outcome, f"{row.share:.0%}"] for row in rows.itertuples()],
             f"{title}: rules that recur, whatever their bounds",
-            cut_note(most, len(rows), "rules.csv"),
+            most=most,
+            whole="rules.csv",
         )
 
 

@@ -6,7 +6,7 @@ All text in a block is plain text: neither a terminal nor a page reads markup in
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,18 @@ class Table:
     rows: Sequence[Sequence[str]]
     title: str = ""
     note: str = ""
+    # How many rows a terminal or a page shows, and the file that they name for the rest.
+    most: int | None = None
+    whole: str = "its CSV file"
+    # For its CSV file, in place of the title or the heading above it.
+    name: str = ""
+
+    @property
+    def shown(self) -> "Table":
+        if self.most is None or len(self.rows) <= self.most:
+            return self
+        cut = cut_note(self.most, len(self.rows), self.whole)
+        return replace(self, rows=self.rows[: self.most], note=f"{self.note} {cut}".strip())
 
     @property
     def numeric(self) -> list[bool]:

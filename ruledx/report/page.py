@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
@@ -11,9 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ruledx.files import write_text
-from ruledx.report.blocks import Block, Picture
+from ruledx.report.blocks import Block, Picture, Table
 from ruledx.report.plots.picture import save_pictures
-from ruledx.store.folder import PLOTS
+from ruledx.report.tables import as_csv, file_stem, save_tables
+from ruledx.store.folder import PLOTS, TABLE_FILES
 
 EXPLANATION_SCRIPTS = ("dom", "pictures", "explanation", "votes")
 _WEB = Path(__file__).parent / "web"
@@ -24,7 +26,8 @@ def write_page(
 ) -> None:
     if save_plots:
         save_pictures(path.with_name(PLOTS), blocks)
-    write_text(path, render("page.html", title=title, blocks=blocks))
+    save_tables(path.with_name(TABLE_FILES), {"Summary": blocks})
+    write_text(path, render("page.html", scripts=["dom", "copy"], title=title, blocks=blocks))
 
 
 def render(
@@ -47,7 +50,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(by_kind=_by_kind, data_url=_data_url)
+    environment.filters.update(by_kind=_by_kind, data_url=_data_url, exported=_exported)
     return environment
 
 
@@ -63,6 +66,16 @@ def _by_kind(blocks: Iterable[Block]) -> list[tuple[str, list[Block]]]:
 
 def _data_url(picture: Picture) -> str:
     return f"data:image/svg+xml;base64,{_base64(picture.svg.encode(errors='replace'))}"
+
+
+def _exported(table: Table) -> dict[str, str]:
+    """All its rows, inside the page, so that its buttons work without the folder."""
+    parts = {key: getattr(table, key) for key in ("title", "columns", "rows", "numeric", "note")}
+    return {
+        "json": json.dumps(parts, ensure_ascii=False, separators=(",", ":")),
+        "file": f"{file_stem(table.name or table.title)}.csv",
+        "url": f"data:text/csv;base64,{_base64(as_csv(table))}",
+    }
 
 
 def _base64(content: bytes) -> str:

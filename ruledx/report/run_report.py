@@ -19,8 +19,9 @@ from ruledx.report.sections.methods import method_blocks
 from ruledx.report.sections.overview import filters, overview_blocks, tiles
 from ruledx.report.sections.rules import card_blocks, rule_table
 from ruledx.report.summary import sentences
+from ruledx.report.tables import save_tables
 from ruledx.rules.card import screened_for
-from ruledx.store.folder import PLOTS, REPORT
+from ruledx.store.folder import PLOTS, REPORT, TABLE_FILES
 from ruledx.store.run_folder import RunFolder
 
 
@@ -36,6 +37,7 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
         "Baseline": list(baseline_blocks(run, evidence.reasons)),
         "Methods": method_blocks(run),
     }
+    rules = rule_table(run, evidence)
     marks = np.column_stack([each.marks for each in offered])
     patients: Shape = {
         "size": len(run.patients),
@@ -46,17 +48,19 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     page = render(
         "report.html",
         styles=["explanation", "report"],
-        scripts=[*EXPLANATION_SCRIPTS, "store", "patients", "report"],
+        scripts=[*EXPLANATION_SCRIPTS, "store", "patients", "report", "copy"],
         title=f"Screening for {screened_for(run.rules.schema.outcome)} in {run.info.data.name}",
         caveat=run.rules.search.caveat,
         sentences=sentences(run),
         tiles=tiles(run, offered),
         summary=summary,
-        rules=rule_table(run, evidence),
+        rules=rules,
         filters=offered,
         sections={name: blocks for name, blocks in sections.items() if blocks},
         packed=pack(patients, len(run.patients), explanations.model_parts()),
     )
     save_pictures(run.path / PLOTS, chain(summary, *sections.values()), formats)
+    tables = {"Summary": summary, "Rules": [rules["plain"]], **sections}
+    save_tables(run.path / TABLE_FILES, tables)
     write_text(run.path / REPORT, page)
     return run.path / REPORT

@@ -99,12 +99,13 @@ def _print(console: Console, block: Block) -> None:
             if title:
                 console.print(_text(title, "bold"), soft_wrap=True)
             console.print(_text(text), soft_wrap=True)
-        case Table(_, _, title, note):
-            if title:
-                console.print(_text(title, "bold"), soft_wrap=unbroken)
-            _print_table(console, block, spacing=2)
-            if note:
-                console.print(_text(note, "dim"), soft_wrap=unbroken)
+        case Table():
+            table = block.shown
+            if table.title:
+                console.print(_text(table.title, "bold"), soft_wrap=unbroken)
+            _print_table(console, table, spacing=2)
+            if table.note:
+                console.print(_text(table.note, "dim"), soft_wrap=unbroken)
 
 
 def _print_table(console: Console, table: Table, spacing: int) -> None:

@@ -23,6 +23,7 @@ EXAMPLES = "examples.parquet"
 RESULTS = "results.json"
 REPORT = "report.html"
 PLOTS = "plots"
+TABLE_FILES = "tables"
 _LIBRARIES = (
     *("ruledx", "niaarm", "niapy", "lightgbm", "shap", "dalex", "imbalanced-learn"),
     *("scikit-learn", "mlxtend", "openai", "rapidfuzz", "pandas", "numpy"),
@@ -77,7 +78,7 @@ def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str
         ):
             for file in path.glob(pattern):
                 file.unlink()
-    if taken := [name for name in (*outputs, TRANSCRIPT) if (path / name).exists()]:
+    if taken := [name for name in (*outputs, TRANSCRIPT, TABLE_FILES) if (path / name).exists()]:
         raise RuledxError(
             f"{path} already holds {taken[0]}, which this would overwrite. Choose another --out."
         )

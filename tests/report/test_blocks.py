@@ -51,8 +51,8 @@ def test_progress_in_a_log_is_a_few_lines_on_standard_error(capsys):
 def test_a_page_escapes_all_text(tmp_path):
     write_page(tmp_path / "page.html", TEXT, blocks(TEXT))
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "<script" not in page
-    assert page.count("&lt;script&gt;") == 13
+    assert page.count("<script") == 1  # the page's own
+    assert page.count("&lt;script&gt;") == 13 + 6  # the table's text is in its button too
 
 
 def test_only_columns_of_figures_are_set_right():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ruledx.evaluation.metrics import Interval
 from ruledx.jobs.lab.result import PATIENTS, TABLE, LabResult
-from ruledx.report.blocks import Block, Paragraph, Table, cut_note, facts
+from ruledx.report.blocks import Block, Paragraph, Table, facts
 from ruledx.rules.card import screening_text
 from ruledx.store.folder import REPORT
 
@@ -17,12 +17,11 @@ PATIENTS_IN_TERMINAL, PATIENTS_ON_PAGE = 12, 500
 def patients_table(
     result: LabResult, title: str, rows: pd.DataFrame, names: Sequence[str], most: int
 ) -> Table:
-    outcome, shown = result.rules.schema.outcome, rows.head(most)
+    outcome = result.rules.schema.outcome
     words = {outcome.positive: "positive", outcome.negative: "negative", "": "undecided"}
-    shown = shown.replace(dict.fromkeys(shown.columns.drop(["patient", "truth"], "ignore"), words))
+    rows = rows.replace(dict.fromkeys(rows.columns.drop(["patient", "truth"], "ignore"), words))
     note = f"Each verdict is how the patient screens. {screening_text(result.rules)}"
-    cut = cut_note(most, len(rows), PATIENTS)
-    return Table(names, shown.to_numpy().tolist(), title, f"{note} {cut}".strip())
+    return Table(names, rows.to_numpy().tolist(), title, note, most, PATIENTS)
 
 
 def estimate(value: float | None, interval: Interval | None) -> list[float]:

@@ -45,10 +45,9 @@ def _agreement(run: RunFolder, sizes: pd.DataFrame, reasons: np.ndarray) -> Iter
         + ("not defined." if np.isnan(correlation) else f"{correlation:.2f}.")
     )
     columns = ["Feature", "Mean absolute SHAP value", f"Patients whose {what} use it"]
-    top = shares[:MOST_ROWS].itertuples()
-    rows = [[name, f"{shap:.3f}", f"{use:.0%}"] for name, shap, use in top]
+    rows = [[name, f"{shap:.3f}", f"{use:.0%}"] for name, shap, use in shares.itertuples()]
     note = "" if run.agent_identity else "No language model was used: the reasons are the rules'."
-    yield Table(columns, rows, note=note)
+    yield Table(columns, rows, note=note, most=MOST_ROWS, name="shap-agreement")
 
 
 def _features_named(run: RunFolder, names: pd.Index, reasons: np.ndarray) -> np.ndarray:

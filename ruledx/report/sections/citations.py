@@ -113,14 +113,15 @@ def _text_table(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
             f"{count:,} ({count / cited.total():.1%})",
             citation.status.value,
         ]
-        for citation, count in cited.most_common(_MOST)
+        for citation, count in cited.most_common()
     ]
     return Table(
         ["Cited text", "Mined rule", "Similarity", "Frequency", "Check"],
         rows,
         f"For screening {SIDES[side]}",
-        f"The {len(rows)} most frequent of {len(cited):,}. An id is looked up; free text is "
-        "compared with the rule's, from 0 to 1.",
+        "The most frequent first. An id is looked up; free text is compared with the rule's, "
+        "from 0 to 1.",
+        most=_MOST,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from ruledx.explanation.evidence import Evidence
 from ruledx.report.blocks import Block, Paragraph, Table, paragraphs
@@ -16,6 +17,10 @@ _MEASURES = (
     "Held: the real patients who meet the rule. Support: those it is right for, as a share of all. "
     "Confidence: the same as a share of those who meet it, with its 95% interval. Lift: "
     "confidence over what it would be by chance."
+)
+REVERSED = (
+    "A rule is reversed if its lift is above 1 in training and below 1 on the test patients; "
+    "within noise if the interval of its confidence still allows a lift of 1."
 )
 _CITED = "Cited: the patients for whom a winning vote cited the rule."
 _NOT_CITED = "Reason: the patients whose verdict it supports. No language model was used."
@@ -33,13 +38,15 @@ class Cell:
 Columns = dict[str, list[Cell]]
 
 
-def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, object]:
+def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
     rules, outcome = run.rules, run.rules.schema.outcome
     groups = _column_groups(run, evidence)
     columns = [cells for group in groups.values() for cells in group.values()]
     heaviest = max((rule.weight for rule in rules), default=0) or 1
     cells = dict(zip(rules.by_id, zip(*columns, strict=True), strict=True))
-    return {
+    reversals = run.scorecard.reversals(rules) if run.scorecard else {}
+    note = f"{_MEASURES} {_CITED if run.agent_identity else _NOT_CITED}"
+    table = {
         "introduction": f"{how_rules_add_up(rules)} {card.screening_text(rules)}",
         "unit": "Points" if rules.point_weight else "Weight",
         "outcome": outcome.name,
@@ -58,11 +65,31 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, object]:
                 "weight": Cell(rule.signed_weight, card.signed_text(rule)),
                 "bar": round(100 * rule.weight / heaviest),
                 "cells": cells[rule.id],
+                "reversal": reversals.get(rule.id, ""),
             }
             for heading, rule in card.by_column(rules)
         ],
-        "note": f"{_MEASURES} {_CITED if run.agent_identity else _NOT_CITED}",
+        "note": f"{note} {REVERSED}" if reversals else note,
     }
+    return table | {"plain": _plain(table)}
+
+
+def _plain(table: dict[str, Any]) -> Table:
+    """The same table as a block, for a manuscript."""
+    groups = table["groups"].items()
+    measures = [f"{name}, {group.split()[0].lower()}" for group, names in groups for name in names]
+    rows = [
+        [
+            f"{row['id']} ({row['reversal']})" if row["reversal"] else row["id"],
+            row["when"],
+            " and ".join(filter(None, [row["outcome"], row["also"]])),
+            row["weight"].text,
+            *(f"{cell.text} ({cell.note})" if cell.note else cell.text for cell in row["cells"]),
+        ]
+        for row in table["rows"]
+    ]
+    columns = ["Rule", "If", f"Then {table['outcome']}", table["unit"], *measures]
+    return Table(columns, rows, "Rules", table["note"])
 
 
 def card_blocks(rules: RuleSet) -> list[Block]:
