@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
     from ruledx.data.cohort import Cohort
     from ruledx.data.load import Source
+    from ruledx.jobs.benchmark.bootstrap import BootstrapResult
     from ruledx.jobs.benchmark.job import BenchmarkResult
     from ruledx.jobs.diff import RunDiff
     from ruledx.jobs.lab.preview import Prompt
@@ -397,8 +398,8 @@ def benchmark(
     agent: Agent | None = None,
     out: str | Path | None = None,
     **options: Any,
-) -> BenchmarkResult:
-    """Compare models and feature selectors over repeated splits.
+) -> BenchmarkResult | BootstrapResult:
+    """Compare models and feature selectors over repeated splits, sites or resamples.
 
     Parameters
     ----------
@@ -415,10 +416,16 @@ def benchmark(
     >>> result.summary["model"].tolist()
     ['rules', 'logistic']
     """
+    from ruledx.jobs.benchmark.bootstrap import Bootstrap
     from ruledx.jobs.benchmark.job import Benchmark
     from ruledx.report.benchmark import write_benchmark
+    from ruledx.report.bootstrap import write_bootstrap
 
-    result = Benchmark(BenchmarkOptions(**options), out, _agent(agent), data).execute()
+    if (chosen := BenchmarkOptions(**options)).bootstrap:
+        refitted = Bootstrap(chosen, out, _agent(agent), data).execute()
+        write_bootstrap(refitted)
+        return refitted
+    result = Benchmark(chosen, out, _agent(agent), data).execute()
     write_benchmark(result)
     return result
 

@@ -20,13 +20,18 @@ from ruledx.jobs.options import STUDIES, BenchmarkOptions, ReproduceOptions
 @data_argument
 @folder_job(BenchmarkOptions)
 def benchmark(model_flags: Flags, **flags: Any) -> None:
-    """Compare models and feature selectors over repeated splits.
+    """Compare models and feature selectors over repeated splits, sites or resamples.
 
     With no DATA, uses the demo cohort. With --model, the agent is one of the models.
     """
-    from ruledx.report.benchmark import terminal_blocks
+    from ruledx.jobs.benchmark.job import BenchmarkResult
+    from ruledx.report import benchmark, bootstrap
 
-    show(terminal_blocks(api.benchmark(agent=build_agent(model_flags), **flags)))
+    result = api.benchmark(agent=build_agent(model_flags), **flags)
+    if isinstance(result, BenchmarkResult):
+        show(benchmark.terminal_blocks(result))
+    else:
+        show(bootstrap.terminal_blocks(result))
 
 
 @click.command()

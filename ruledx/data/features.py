@@ -84,9 +84,10 @@ def read_features(
             f"{table.name} has no column to learn from. "
             + (f"Left out: {why}. Use one with --keep." if left_out else "Add some features.")
         )
-    marks = {
-        name: why for name, why in guessed.items() if why != SPLIT and entries[name].use != "ignore"
-    }
+    # A dropped column of subgroups, such as sites, marks no people.
+    ignored = {table.column(name, "--subgroup").name for name in options.subgroup} & excluded.keys()
+    ignored |= {name for name in guessed if entries[name].use == "ignore"}
+    marks = {name: why for name, why in guessed.items() if why != SPLIT and name not in ignored}
     marks |= {name: "person" for name in drafts if entries[name].use == "person"}
     people = People({table.columns[name]: why for name, why in marks.items()}, likeness)
     return Features(typed, left_out, frozenset(keep), people, reader.notes)

@@ -13,6 +13,8 @@ from ruledx.errors import RuledxError
 
 # Of each class: one to test, and enough to cross-validate on the rest.
 FEWEST_PATIENTS = 5
+# Of each class. LightGBM is tuned on three folds of the training rows.
+FEWEST_TO_FIT = 3
 
 
 def split(cohort: Cohort, *, test_share: float = 0.2, seed: int) -> tuple[Cohort, Cohort]:
@@ -23,7 +25,7 @@ def split(cohort: Cohort, *, test_share: float = 0.2, seed: int) -> tuple[Cohort
     rows = math.ceil(round(test_share * len(cohort), 6))
     positives = round(rows * float(cohort.outcomes.mean()))
     part = _assign(sizes, [np.array([rows - positives, positives])], seed)
-    return sides(cohort, part[groups] == 0)
+    return parts(cohort, part[groups] != 0, part[groups] == 0)
 
 
 def folds(cohort: Cohort, n: int, seed: int) -> Iterator[tuple[Cohort, Cohort]]:
@@ -34,7 +36,7 @@ def folds(cohort: Cohort, n: int, seed: int) -> Iterator[tuple[Cohort, Cohort]]:
     negatives, positives = sizes.sum(axis=0)
     quotas = [np.array([(negatives + k) // n, (positives + n - 1 - k) // n]) for k in range(n - 1)]
     fold = _assign(sizes, quotas, seed)[groups]
-    return (sides(cohort, fold == k) for k in range(n))
+    return (parts(cohort, fold != k, fold == k) for k in range(n))
 
 
 def sample(cohort: Cohort, size: int | None, seed: int) -> Cohort:
@@ -48,6 +50,16 @@ def sample(cohort: Cohort, size: int | None, seed: int) -> Cohort:
         # One patient of each class comes first.
         place[side] = np.where(rank == 0, 0, (rank + 0.5) / max(len(rank), 1))
     return cohort.take(np.sort(np.argsort(place, kind="stable")[:size]))
+
+
+def resample(cohort: Cohort, seed: int) -> np.ndarray:
+    """The positions of a bootstrap sample: people drawn with replacement, each with all rows."""
+    groups, sizes = _class_sizes(cohort, FEWEST_PATIENTS, "a bootstrap")
+    random = np.random.default_rng(seed)
+    while True:
+        times = np.bincount(random.integers(len(sizes), size=len(sizes)), minlength=len(sizes))
+        if np.count_nonzero(sizes[times > 0], axis=0).min() >= FEWEST_TO_FIT:
+            return np.repeat(np.arange(len(cohort)), times[groups])
 
 
 def _class_sizes(cohort: Cohort, fewest: int, purpose: str) -> tuple[np.ndarray, np.ndarray]:
@@ -98,9 +110,9 @@ def _within(sizes: np.ndarray, room: np.ndarray) -> np.ndarray:
     return (sizes[:, 0] <= room[0]) & (sizes[:, 1] <= room[1])
 
 
-def sides(cohort: Cohort, held_out: np.ndarray) -> tuple[Cohort, Cohort]:
-    """The rows outside and inside a mask, both with a schema of the first alone."""
-    train, test = cohort.take(~held_out), cohort.take(held_out)
+def parts(cohort: Cohort, learned: np.ndarray, tested: np.ndarray) -> tuple[Cohort, Cohort]:
+    """Two sets of rows, as masks or positions, both with a schema of the first alone."""
+    train, test = cohort.take(learned), cohort.take(tested)
     columns = tuple(
         # A few zeros that mean "not measured" may all be among the test rows.
         profile(column, train.features[column.name], zeros_expected=column.zero == "suspect")

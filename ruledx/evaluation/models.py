@@ -1,6 +1,7 @@
 """The scikit-learn models: their settings, their input, and their decision thresholds."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def predict(model: BaseEstimator, matrix: np.ndarray, threshold: float = 0.5) ->
     """A fitted model's risks cut at `threshold`, or its margins cut at zero."""
     if hasattr(model, "predict_proba"):
         return Predictions.at_threshold(model.predict_proba(matrix)[:, 1], threshold)
-    return Predictions.at_threshold(model.decision_function(matrix), 0)
+    return replace(Predictions.at_threshold(model.decision_function(matrix), 0), is_risk=False)
 
 
 class Encoder:
@@ -134,4 +135,4 @@ class ModelFitter:
             platt = LogisticRegression().fit(inner[:, None], truth)
             risk = platt.predict_proba(risk[:, None])[:, 1]
         threshold = operating_point(inner, truth, float(truth.mean()), self._mining)
-        return Predictions(predictions.score, risk >= threshold, predictions.decided)
+        return replace(predictions, verdict=risk >= threshold)

@@ -19,10 +19,14 @@ JUDGED = ("auc", "balanced_accuracy")
 Pipeline = tuple[str, str]
 
 
-def measure(truth: np.ndarray, predictions: Predictions) -> dict[str, float]:
-    """Each of MEASURES, NaN where these patients can't give it, and the share undecided."""
-    scored = score(truth, predictions)
-    return {**scored.values(MEASURES), "undecided": scored.undecided / len(truth)}
+def measure(
+    truth: np.ndarray, predictions: Predictions, groups: np.ndarray | None = None
+) -> dict[str, float]:
+    """MEASURES, the share undecided and AUC's interval. NaN where these patients can't give it."""
+    scored = score(truth, predictions, groups)
+    low, high = scored.intervals["auc"] or (math.nan, math.nan)
+    others = {"undecided": scored.undecided / len(truth), "auc_low": low, "auc_high": high}
+    return scored.values(MEASURES) | others
 
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
@@ -83,6 +87,15 @@ def differences(scores: pd.DataFrame, test_share: float, patients: int) -> pd.Da
     table = pd.DataFrame(rows, columns=[*names, *figures])
     table["p_holm"] = table.groupby("metric")["p"].transform(holm)
     return table
+
+
+def mean_auc(by_site: np.ndarray) -> tuple[float, float, float]:
+    """The mean over sites, and Student's 95% interval: each site counts as one observation."""
+    known = by_site[~np.isnan(by_site)]
+    if len(known) < 2:
+        return math.nan, math.nan, math.nan
+    mean, margin = known.mean(), stats.t.isf(ALPHA / 2, len(known) - 1) * stats.sem(known)
+    return mean, max(mean - margin, 0), min(mean + margin, 1)
 
 
 def holm(p: pd.Series) -> pd.Series:

@@ -25,6 +25,7 @@ MODELS = {
 SELECTORS = {"none": "All features", "apriori": "Apriori", "gain-ratio": "Gain ratio"}
 STUDIES = ("rules-gpt", "apriori", "gain-ratio", "svm-mlp")
 _SELECTOR_OPTIONS = {"gain-ratio": ["select_threshold"], "apriori": [*AprioriOptions.model_fields]}
+_DESIGNS = ("splits", "test_share", "folds", "by", "bootstrap")
 _LIMIT = option(None, "Diagnose only N patients.", ge=1)
 
 
@@ -112,6 +113,16 @@ class BenchmarkOptions(WorkerOptions, AprioriOptions, MineOptions):
         None, "Cross-validate with N folds, in place of random splits.", ge=2, le=100
     )
     repeats: int = option(1, "Repeat the cross-validation.", ge=1, le=100)
+    by: Text | None = option(
+        None, "Leave out one site at a time, in place of random splits.", metavar="COL"
+    )
+    bootstrap: int | None = option(
+        None,
+        "Refit on N resamples, in place of splits: optimism, and how much risks and rules move. "
+        "Only the rules, unless --models or --select name more.",
+        ge=2,
+        le=5000,
+    )
     limit: int | None = option(
         None, "Score every model on only N test patients of each split.", ge=2
     )
@@ -135,25 +146,21 @@ class BenchmarkOptions(WorkerOptions, AprioriOptions, MineOptions):
 
     @model_validator(mode="after")
     def _check_benchmark(self) -> Self:
-        if self.folds and self.given.keys() & {"splits", "test_share"}:
+        designs = [name for name in _DESIGNS if name in self.given]
+        if len(designs) > 1 and designs != ["splits", "test_share"]:
+            first, last = (name.replace("_", "-") for name in (designs[0], designs[-1]))
             raise RuledxError(
-                "--folds cross-validates, and --splits and --test-share draw random splits. "
+                f"--{first} and --{last} choose the test patients in different ways. "
                 "Give one or the other."
             )
+        if self.bootstrap and self.limit:
+            raise RuledxError("--bootstrap scores every patient. Leave out --limit.")
         if "repeats" in self.given and not self.folds:
             raise RuledxError(
                 "--repeats repeats a cross-validation. Give --folds, or use --splits."
             )
         _check_selector_options(self, self.select)
         return self
-
-    @property
-    def split_count(self) -> int:
-        return self.folds * self.repeats if self.folds else self.splits
-
-    @property
-    def held_share(self) -> float:
-        return 1 / self.folds if self.folds else self.test_share
 
 
 class ReproduceOptions(SeedOptions, WorkerOptions, TableOptions):

@@ -65,7 +65,7 @@ def load_split(
 
 
 def check_split(
-    train: Cohort, test: Cohort, options: MineOptions, *, many_splits: bool = False
+    train: Cohort, test: Cohort | None, options: MineOptions, *, many_splits: bool = False
 ) -> list[Finding]:
     """The data checks, and those of any given rules."""
     given = options.rules.findings(train, many_splits=many_splits) if options.rules else ()
@@ -81,6 +81,11 @@ def were_mined_from(rules: RuleSet, train: Cohort) -> bool:
     return some.count(train.features, train.outcomes) == [rule.counts for rule in some]
 
 
+def seeds_from(seed: int, count: int) -> list[int]:
+    """`seed` and further ones, drawn at random so that those of seed 0 and seed 1 differ."""
+    return [seed, *np.random.default_rng(seed).integers(_SEEDS, size=count - 1).tolist()]
+
+
 def repeated_splits(
     cohort: Cohort,
     rounds: int,
@@ -90,8 +95,7 @@ def repeated_splits(
     fold_count: int | None = None,
 ) -> Iterator[tuple[Cohort, Cohort, int]]:
     """Training rows, test rows and seed. The first random split is the one of `ruledx run`."""
-    # Seeds are drawn at random, so that the splits of seed 0 and seed 1 do not overlap.
-    for each in [seed, *np.random.default_rng(seed).integers(_SEEDS, size=rounds - 1).tolist()]:
+    for each in seeds_from(seed, rounds):
         if fold_count:
             yield from ((*pair, each) for pair in folds(cohort, fold_count, each))
         else:

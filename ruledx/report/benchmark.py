@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ruledx.data.words import listing
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.statistics import JUDGED, MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
@@ -12,17 +13,18 @@ from ruledx.jobs.options import MODELS, SELECTORS
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus
+from ruledx.report.sections.sites import site_blocks, site_conclusions, site_tables
 from ruledx.report.spending import usage_blocks
-from ruledx.report.summary import NO_CLAIM, bracketed, finding_blocks, with_interval
+from ruledx.report.summary import NO_CLAIM, finding_blocks, with_interval
 from ruledx.rules.search import LIKE_CHANCE
 from ruledx.store.folder import REPORT
 
 _MODELS = {**MODELS, "agent": "Agent", UNSTEERED: "Rules without the dictionary"}
 _MOST_FEATURES, _MOST_RULES = 30, 15
 _TEST_NOTE = (
-    "95% intervals from a corrected t-test, which allows for overlapping splits. The first is for "
-    "one difference alone. The joint one allows for all {:,} comparisons of this benchmark, and a "
-    "difference is within noise if that includes 0."
+    "The 95% intervals are from a corrected t-test, which allows for overlapping training rows and "
+    "for all {:,} comparisons of this benchmark. A difference is within noise if its interval "
+    "includes 0."
 )
 
 
@@ -31,7 +33,8 @@ def terminal_blocks(result: BenchmarkResult) -> list[Block]:
     first = result.summary["selector"].iloc[0]
     differences, rules = result.differences, result.rules
     return [
-        *map(Paragraph, result.notes),
+        *map(Paragraph, (*_conclusions(result), *result.notes)),
+        *site_tables(result.scores, _MODELS),
         *_means(result, (*JUDGED, "f1", "accuracy", "kappa")),
         *_differences(result, differences[differences["versus_selector"] == first], JUDGED[:1]),
         *_features(result, 10),
@@ -43,8 +46,10 @@ def terminal_blocks(result: BenchmarkResult) -> list[Block]:
 
 def write_benchmark(result: BenchmarkResult) -> None:
     blocks: list[Block] = [
+        *map(Paragraph, _conclusions(result)),
         Bullets(result.notes),
         *finding_blocks(result.findings),
+        *site_blocks(result.scores, _MODELS),
         Heading("Performance"),
         *(_means_picture(result, name) for name in JUDGED),
         *_means(result, tuple(MEASURES)),
@@ -59,6 +64,36 @@ def write_benchmark(result: BenchmarkResult) -> None:
         Paragraph(f"Beside this page, in full: {', '.join(f'{name}.csv' for name in TABLES)}."),
     ]
     write_page(result.path / REPORT, "Benchmark", blocks, save_plots=True)
+
+
+def _conclusions(result: BenchmarkResult) -> Iterator[str]:
+    """The best model, and each difference in AUC that is beyond noise."""
+    summary, table = result.summary, result.differences
+    if summary["auc"].isna().all():
+        yield "No AUC can be given, since the test patients of each split have one outcome."
+        return
+    best, first = summary.loc[summary["auc"].idxmax()], summary.iloc[0]
+    said = (
+        f"{'Highest mean' if len(summary) > 1 else 'Mean'} AUC: {_name(best)}, {best['auc']:.3f}."
+    )
+    yield said + f" {_name(first)}: {first['auc']:.3f}." * (best.name != first.name)
+    judged = [(row, _finding(row, result)) for _, row in table[table["metric"] == "auc"].iterrows()]
+    claims = [
+        f"{_name(row)} did {finding} than {_name(row, 'versus_')}"
+        for row, finding in judged
+        if finding in ("better", "worse")
+    ]
+    if claims:
+        yield f"Beyond noise in AUC: {listing(claims, 5)}."
+    elif judged:
+        yield "No difference in AUC is clearly more than noise."
+    yield from site_conclusions(result.scores, _MODELS)
+
+
+def _name(row: pd.Series, side: str = "") -> str:
+    selector = row[f"{side}selector"]
+    after = "" if selector == "none" else f" after {SELECTORS[selector]}"
+    return _MODELS[row[f"{side}model"]] + after
 
 
 def _by_selector(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -98,8 +133,7 @@ def _comparisons(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 def _differences(
     result: BenchmarkResult, differences: pd.DataFrame, measures: tuple[str, ...]
 ) -> Iterator[Block]:
-    like_chance = any(LIKE_CHANCE in note for note in result.notes)
-    columns = ["", *(text for name in measures for text in (MEASURES[name], "Joint interval"))]
+    columns = ["", *(text for name in measures for text in (MEASURES[name], "Finding"))]
     for title, table in _comparisons(differences):
         cells = table.set_index(["name", "metric"]).sort_index()
         rows = [
@@ -108,7 +142,7 @@ def _differences(
                 *(
                     text
                     for metric in measures
-                    for text in _difference(cells.loc[name, metric], like_chance)
+                    for text in _difference(cells.loc[name, metric], result)
                 ),
             ]
             for name in table["name"].unique()
@@ -119,20 +153,25 @@ def _differences(
         yield Paragraph(_TEST_NOTE.format(judged))
 
 
-def _difference(row: pd.Series, like_chance: bool) -> tuple[str, str]:
-    value, low, high = row[["difference", "joint_low", "joint_high"]]
+def _difference(row: pd.Series, result: BenchmarkResult) -> tuple[str, str]:
+    value, *interval = row[["difference", "joint_low", "joint_high"]]
     if math.isnan(value):
         return "n/a", ""
-    if math.isnan(low):
-        return f"{value:+.3f}", "none: the same in every split"
-    if low <= 0 <= high:
-        finding = "within noise"
-    elif like_chance and row["model" if value > 0 else "versus_model"] == "rules":
-        finding = NO_CLAIM
-    else:
-        finding = "better" if value > 0 else "worse"
-    alone = with_interval(value, (row["low"], row["high"]), "+")
-    return alone, f"{bracketed((low, high), '+')} {finding}"
+    return with_interval(value, None if math.isnan(interval[0]) else interval, "+"), _finding(
+        row, result
+    )
+
+
+def _finding(row: pd.Series, result: BenchmarkResult) -> str:
+    if math.isnan(row["joint_low"]):
+        return "the same in every split"
+    if row["joint_low"] <= 0 <= row["joint_high"]:
+        return "within noise"
+    better = row["difference"] > 0
+    like_chance = any(LIKE_CHANCE in note for note in result.notes)
+    if like_chance and row["model" if better else "versus_model"] == "rules":
+        return NO_CLAIM
+    return "better" if better else "worse"
 
 
 def _feature_shares(result: BenchmarkResult, most: int) -> pd.DataFrame:
@@ -193,9 +232,12 @@ def _difference_pictures(differences: pd.DataFrame) -> Iterator[Picture]:
 def _difference_picture(between: str, table: pd.DataFrame, versus: str) -> Picture:
     return estimates(
         f"differences-{between}",
-        f"Paired differences between {between}, each with its own 95% interval.",
+        f"Paired differences between {between}, with the intervals of the tables below.",
         [_MODELS[model] for model in table["model"].unique()],
-        {title: rows[["difference", "low", "high"]] for title, rows in _by_selector(table)},
+        {
+            title: rows[["difference", "joint_low", "joint_high"]]
+            for title, rows in _by_selector(table)
+        },
         f"AUC minus that of: {versus}",
         mark=0,
         order=list(SELECTORS.values()),

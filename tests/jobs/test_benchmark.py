@@ -157,10 +157,11 @@ def test_a_real_difference_is_found_and_the_words_follow_the_joint_interval(tmp_
     models = "logistic,svm-linear,knn"
     ruledx.benchmark(table, target="ill", models=models, select="none", jobs=1, out=tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    said = re.findall(r"\((\S+),\s(\S+)\) (better|worse|within noise)", page)
+    said = re.findall(r"\((\S+),\s(\S+)\)(?:<[^>]*>|\s)+(better|worse|within noise)", page)
     assert [words for *_, words in said] == ["within noise"] * 2 + ["better"] * 2
     assert [float(low) > 0 for low, *_ in said] == [False, False, True, True]
     assert "all 4 comparisons" in page
+    assert page.index("Highest mean AUC: KNN") < page.index("KNN did better") < page.index("seed 0")
 
 
 def test_holm_steps_down():

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, product
+from itertools import chain, islice, product
 from math import inf
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.schema import Finding
-from ruledx.data.split import sample
+from ruledx.data.split import FEWEST_TO_FIT, sample
+from ruledx.data.words import quote
 from ruledx.errors import RuledxError
 from ruledx.evaluation import statistics
 from ruledx.evaluation.doubts import NEAR_PERFECT, doubts
@@ -23,7 +24,14 @@ from ruledx.evaluation.models import MOST_ROWS
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
 from ruledx.files import write_csv
-from ruledx.jobs.benchmark.trial import Trials, feature_stability, rule_stability, run_split
+from ruledx.jobs.benchmark.sites import Sites
+from ruledx.jobs.benchmark.trial import (
+    Trials,
+    feature_stability,
+    measure_on,
+    rule_stability,
+    run_split,
+)
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
 from ruledx.jobs.options import MODELS, SELECTORS, BenchmarkOptions
 from ruledx.jobs.split import check_split, repeated_splits
@@ -34,8 +42,6 @@ from ruledx.store.folder import PLOTS, REPORT, RULES
 from ruledx.store.records import BenchmarkFacts, Spending
 
 TABLES = ("summary", "scores", "differences", "features", "rules")
-# LightGBM is tuned on three folds of the training rows.
-_FEWEST_PER_CLASS = 3
 # By a split's position and the features that were kept.
 AgentScores = dict[tuple[int, tuple[str, ...]], dict[str, float]]
 
@@ -67,7 +73,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         self._models = self.options.models
         if self.agent is not None and "rules" not in self._models:
             self._models = (*self._models, "rules")
-        self._cohort = load_cohort(self.data, self.options)
+        self._cohort = self._load()
+        self._sites = Sites.of(self._cohort) if self.options.by is not None else None
         steered = any(column != column.unsteered() for column in self._cohort.schema.columns)
         only_named = self.options.dictionary is None and "models" in self.options.given  # the demo
         if self.options.rules is not None:
@@ -78,11 +85,17 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         train, test, _ = next(self._splits(None))
         train, test, self._cohort = without_leaks(train, test, self._cohort)
         self._training_rows = len(train)
-        if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < _FEWEST_PER_CLASS:
-            raise RuledxError(
-                f"A split leaves {fewest} training patients of one outcome, and "
-                f"{_FEWEST_PER_CLASS} are needed. Lower --test-share, or raise --folds."
-            )
+        for site, (rows, *_) in enumerate(
+            islice(self._splits(None), self._count if self._sites else 1)
+        ):
+            if (fewest := min(rows.outcomes.sum(), (~rows.outcomes).sum())) < FEWEST_TO_FIT:
+                cause, remedy = "A split", "Lower --test-share, or raise --folds."
+                if self._sites:
+                    cause, remedy = f"Holding out {quote(self._sites.names[site])}", "Use --folds."
+                raise RuledxError(
+                    f"{cause} leaves {fewest} training patients of one outcome, and "
+                    f"{FEWEST_TO_FIT} are needed. {remedy}"
+                )
         settings = {"models": self._models}
         findings = check_split(train, test, self.options, many_splits=True)
         return Inputs(self._cohort.name, findings, train.schema, [self._cohort], settings)
@@ -111,7 +124,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             self.path,
             summary,
             scores,
-            statistics.differences(scores, self.options.held_share, rarer),
+            statistics.differences(scores, self._held_share, rarer),
             feature_stability(trials, self._cohort.schema.names),
             rule_stability(trials),
             notes,
@@ -123,12 +136,42 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         self.facts = BenchmarkFacts(notes=notes, **dict(spending or ()))
         return result
 
+    def _load(self) -> Cohort:
+        if (by := self.options.by) is None:
+            return load_cohort(self.data, self.options)
+        options = self.options.model_copy(
+            update={"subgroup": (by,), "drop": (*self.options.drop, by)}
+        )
+        try:
+            cohort = load_cohort(self.data, options)
+        except RuledxError as error:
+            said = str(error)
+            raise RuledxError(
+                said.replace("--drop", "--by") if quote(by) in said else said
+            ) from None
+        return replace(cohort, left_out=cohort.left_out | {cohort.subgroups.columns[0]: "the site"})
+
+    @property
+    def _count(self) -> int:
+        options = self.options
+        if self._sites:
+            return len(self._sites.names)
+        return options.folds * options.repeats if options.folds else options.splits
+
+    @property
+    def _held_share(self) -> float:
+        parts = self._count if self._sites else self.options.folds
+        return 1 / parts if parts else self.options.test_share
+
     def _splits(self, limit: int | None) -> Iterator[tuple[Cohort, Cohort, int]]:
         cohort, options = self._cohort, self.options
         rounds = options.repeats if options.folds else options.splits
-        for train, test, seed in repeated_splits(
+        splits = repeated_splits(
             cohort, rounds, options.seed, test_share=options.test_share, fold_count=options.folds
-        ):
+        )
+        if sites := self._sites:
+            splits = ((*sites.split(cohort, site), options.seed) for site in range(self._count))
+        for train, test, seed in splits:
             yield train, sample(test, limit, seed), seed
 
     def _fit(
@@ -139,13 +182,13 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             (*split, options, mined[index] if mined else {})
             for index, split in enumerate(self._splits(options.limit))
         )
-        with self.stage(stage, total=options.split_count) as advance:
+        with self.stage(stage, total=self._count) as advance:
             return in_parallel(run_split, tasks, options.jobs, advance)
 
     @cached_property
     def _rule_lists(self) -> list[dict[str, RuleSet]]:
         """The rules that the agent is shown: for each split, by selector."""
-        stored: list[dict[str, RuleSet]] = [{} for _ in range(self.options.split_count)]
+        stored: list[dict[str, RuleSet]] = [{} for _ in range(self._count)]
         for (index, lists), selector in product(enumerate(stored), self.options.select):
             if (rules := self.stored_rules(_rules_file(index, selector))) is not None:
                 lists[selector] = rules
@@ -167,8 +210,8 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                 rules.save(self.path / _rules_file(index, selector))
         asked = self.ask(*self.batches())
         scores = {
-            (index, tuple(rules.schema.names)): statistics.measure(
-                test.outcomes, Predictions.from_diagnoses(diagnoses, rules.risk(test.features))
+            (index, tuple(rules.schema.names)): measure_on(
+                test, Predictions.from_diagnoses(diagnoses, rules.risk(test.features))
             )
             for (index, rules, _, test), diagnoses in zip(self._questions(), asked, strict=True)
         }
@@ -177,6 +220,11 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
 
     def _scores(self, trials: Trials, by_agent: AgentScores) -> pd.DataFrame:
         rows = []
+        tested = [
+            {"patients": len(test), "positives": test.outcomes.sum()}
+            | ({"site": self._sites.names[index]} if self._sites else {})
+            for index, (_, test, _) in enumerate(self._splits(self.options.limit))
+        ]
         for selector in self.options.select:
             for index, split in enumerate(trials):
                 trial = split[selector]
@@ -187,6 +235,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                 facts = {"split": index + 1, "selector": selector}
                 rows += [
                     {**facts, "model": model, "features": len(trial.features), **measured}
+                    | tested[index]
                     for model, measured in scores.items()
                 ]
         return pd.DataFrame(rows)
@@ -199,7 +248,9 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
 
     def _notes(self, trials: Trials) -> Iterator[str]:
         cohort, options = self._cohort, self.options
-        design = f"{options.split_count} stratified splits with {options.held_share:.0%} held out"
+        design = f"{self._count} stratified splits with {self._held_share:.0%} held out"
+        if self._sites:
+            design = f"each of the {self._count} values of {self._sites.column} is held out in turn"
         if options.folds:
             again = f", repeated {options.repeats} times" * (options.repeats > 1)
             design = f"stratified {options.folds}-fold cross-validation{again}"
@@ -207,6 +258,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
             f"and {len(cohort.schema.names):,} features; {design}; seed {options.seed}."
         )
+        yield from self._sites.notes() if self._sites else ()
         if UNSTEERED in self._models:
             yield (
                 "The rules are also mined without the dictionary's order, direction, expect and "

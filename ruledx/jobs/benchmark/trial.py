@@ -1,5 +1,6 @@
 """One split's work, and how much of what was learned stays the same from split to split."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,15 @@ from ruledx.rules.rule_set import RuleSet
 
 
 @dataclass(frozen=True)
+class Fit:
+    """What one selector kept, the rules on those features, and each model's predictions."""
+
+    features: list[str]
+    rules: RuleSet | None
+    predictions: dict[str, Predictions]
+
+
+@dataclass(frozen=True)
 class Trial:
     """The result of one selector on one split. `scores` are by model, then by measure."""
 
@@ -36,7 +46,24 @@ Trials = Sequence[Mapping[str, Trial]]
 def run_split(
     train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, mined: Mapping[str, RuleSet]
 ) -> dict[str, Trial]:
-    """Select features, fit each model and score it. `mined` has any rule lists known already."""
+    return {
+        method: Trial(
+            fit.features, fit.rules, {m: measure_on(test, p) for m, p in fit.predictions.items()}
+        )
+        for method, fit in fit_split(train, test, seed, options, mined).items()
+    }
+
+
+def measure_on(test: Cohort, predictions: Predictions) -> dict[str, float]:
+    """One model's figures in a row of scores.csv."""
+    predicted = predictions.score.mean() if predictions.is_risk else math.nan
+    return measure(test.outcomes, predictions, test.groups) | {"mean_risk": predicted}
+
+
+def fit_split(
+    train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, mined: Mapping[str, RuleSet]
+) -> dict[str, Fit]:
+    """Select features and fit each model. `mined` has any rule lists known already."""
     lists = {tuple(rules.schema.names): rules for rules in mined.values()}
     kept = {
         method: tuple(
@@ -44,12 +71,12 @@ def run_split(
         )
         for method in options.select
     }
-    # Selectors that keep the same features share one trial.
-    trials = {
-        names: _trial(train.select(names), test.select(names), seed, options, lists.get(names))
+    # Selectors that keep the same features share one fit.
+    fits = {
+        names: _fit(train.select(names), test.select(names), seed, options, lists.get(names))
         for names in set(kept.values())
     }
-    return {method: trials[names] for method, names in kept.items()}
+    return {method: fits[names] for method, names in kept.items()}
 
 
 def _select(train: Cohort, method: str, options: BenchmarkOptions) -> list[str]:
@@ -61,14 +88,14 @@ def _select(train: Cohort, method: str, options: BenchmarkOptions) -> list[str]:
     return AprioriSelector(**parameters).kept_columns(train)
 
 
-def _trial(
+def _fit(
     train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, rules: RuleSet | None
-) -> Trial:
+) -> Fit:
     if not train.schema.names:
         # With no feature to use, every model names the commoner outcome.
         guess = Predictions.at_threshold(np.full(len(test), train.outcomes.mean()), 0.5)
-        return Trial([], None, dict.fromkeys(options.models, measure(test.outcomes, guess)))
-    fitter, scores = ModelFitter(train, test, options, seed), {}
+        return Fit([], None, dict.fromkeys(options.models, guess))
+    fitter, found = ModelFitter(train, test, options, seed), {}
     for model in options.models:
         if model == "rules":
             rules = mine(train, options, seed) if rules is None else rules
@@ -83,8 +110,8 @@ def _trial(
             predictions = fit_baseline(train, options, seed).predict(test.features)
         else:
             predictions = fitter.predict(model)
-        scores[model] = measure(test.outcomes, predictions)
-    return Trial(train.schema.names, rules, scores)
+        found[model] = predictions
+    return Fit(train.schema.names, rules, found)
 
 
 def feature_stability(trials: Trials, names: Sequence[str]) -> pd.DataFrame:

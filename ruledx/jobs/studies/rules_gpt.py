@@ -10,7 +10,7 @@ from ruledx.agent.agent import Agent, cases
 from ruledx.agent.diagnosis import Diagnosis, grounding_shares
 from ruledx.data.balance import oversample
 from ruledx.data.cohort import Cohort
-from ruledx.data.split import sample, sides
+from ruledx.data.split import parts, sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.attribution import permutation_importance, shap_values
 from ruledx.evaluation.baseline import fit_baseline
@@ -147,7 +147,8 @@ def batch(job: Reproduction, agent: Agent) -> Batch:
 
 def split(cohort: Cohort) -> tuple[Cohort, Cohort]:
     _, test = papers_split(cohort, 0.2, _SPLIT_SEED)
-    return sides(cohort, cohort.features.index.isin(test.features.index))
+    tested = cohort.features.index.isin(test.features.index)
+    return parts(cohort, ~tested, tested)
 
 
 def _rules(job: Reproduction, train: Cohort) -> RuleSet:

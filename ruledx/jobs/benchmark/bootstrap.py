@@ -1,0 +1,153 @@
+"""`ruledx benchmark --bootstrap`: the whole pipeline refitted on resamples of the patients.
+
+Optimism follows Harrell, and the instability of risks Riley and Collins (2023).
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.checks.leaks import without_leaks
+from ruledx.data.cohort import Cohort
+from ruledx.data.load import Source, load_cohort
+from ruledx.data.schema import Finding
+from ruledx.data.split import parts, resample
+from ruledx.errors import RuledxError
+from ruledx.evaluation.doubts import doubts
+from ruledx.evaluation.instability import Optimism, optimism, risk_instability, rule_returns
+from ruledx.evaluation.predictions import Predictions
+from ruledx.files import write_csv
+from ruledx.jobs.benchmark.trial import fit_split
+from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.options import BenchmarkOptions
+from ruledx.jobs.split import check_split, seeds_from
+from ruledx.jobs.workers import dask_cluster, in_parallel
+from ruledx.rules.rule_set import RuleSet
+from ruledx.store.folder import PLOTS, REPORT, RULES
+from ruledx.store.records import BenchmarkFacts
+
+TABLES = ("summary", "scores", "patients", "rules")
+_MOST_RISKS = 500_000_000
+
+
+@dataclass(frozen=True)
+class BootstrapResult:
+    """Each DataFrame is also in `path`, as a CSV file of its name."""
+
+    path: Path
+    summary: pd.DataFrame = field(repr=False)
+    scores: pd.DataFrame = field(repr=False)
+    patients: pd.DataFrame = field(repr=False)
+    rules: pd.DataFrame = field(repr=False)
+    notes: Sequence[str] = field(repr=False)
+    findings: Sequence[Finding] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class _Refit:
+    # By selector and model.
+    scores: dict[tuple[str, str], Optimism]
+    # Both are of the first selector's rules, for all patients.
+    rules: RuleSet | None
+    predictions: Predictions
+
+
+@dataclass(eq=False)
+class Bootstrap(FolderJob[BenchmarkOptions, BootstrapResult]):
+    data: Source | None
+
+    command = "benchmark"
+    outputs = (REPORT, PLOTS, *(f"{name}.csv" for name in TABLES))
+    free_options = ("jobs", "dask")
+
+    def read(self, stored: RuleSet | None) -> Inputs:
+        if self.agent is not None:
+            raise RuledxError("--bootstrap asks no language model. Leave out --model.")
+        given = self.options.given
+        models = dict.fromkeys(["rules", *self.options.models * ("models" in given)])
+        self.options = self.options.replace(models=list(models), select=given.get("select", "none"))
+        [self._cohort] = without_leaks(load_cohort(self.data, self.options))
+        resample(self._cohort, self.options.seed)  # refuses too few patients
+        if (most := _MOST_RISKS // len(self._cohort)) < (self.options.bootstrap or 0):
+            raise RuledxError(f"For so many rows, --bootstrap must be at most {most:,}.")
+        findings = check_split(self._cohort, None, self.options, many_splits=True)
+        return Inputs(self._cohort.name, findings, self._cohort.schema, [self._cohort])
+
+    def batches(self) -> Iterable[Batch]:
+        return ()
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        with dask_cluster(self.options.dask), super().claim():
+            yield
+
+    def work(self) -> BootstrapResult:
+        cohort, options = self._cohort, self.options
+        seeds = seeds_from(options.seed, 1 + (options.bootstrap or 0))
+        tasks = ((cohort, options, seed, at > 0) for at, seed in enumerate(seeds))
+        with self.stage("Refitting on resamples", total=len(seeds)) as advance:
+            final, *refits = fits = in_parallel(_refit, tasks, options.jobs, advance)
+        rows = (
+            (number, *pipeline, metric, *figures)
+            for number, fit in enumerate(fits)
+            for pipeline, by_metric in fit.scores.items()
+            for metric, figures in by_metric.items()
+        )
+        names = ["resample", "selector", "model", "metric", "own_rows", "all_rows", "other_rows"]
+        scores = pd.DataFrame(rows, columns=names)
+        summary = _summarise(scores)
+        if final.rules is not None:
+            final.rules.save(self.path / RULES)
+            self.caveats.append(final.rules.search.caveat)
+        best = summary.loc[summary["metric"] == "auc", "out_of_bag"].max()
+        self.caveats += doubts(self.findings, final.rules, cohort, best)
+        design = (
+            f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
+            f"and {len(cohort.schema.names):,} features; {len(refits):,} resamples; "
+            f"seed {options.seed}. No language model was used."
+        )
+        result = BootstrapResult(
+            self.path,
+            summary,
+            scores,
+            risk_instability(cohort, final.predictions, [each.predictions for each in refits]),
+            rule_returns(final.rules, [each.rules for each in refits]),
+            notes := [design, *filter(None, self.caveats)],
+            self.findings,
+        )
+        for name in TABLES:
+            write_csv(self.path / f"{name}.csv", getattr(result, name))
+        self.facts = BenchmarkFacts(notes=notes)
+        return result
+
+
+def _refit(cohort: Cohort, options: BenchmarkOptions, seed: int, resampled: bool) -> _Refit:
+    everyone = np.arange(len(cohort))
+    rows = resample(cohort, seed) if resampled else everyone
+    fits = fit_split(*parts(cohort, rows, everyone), seed, options, {})
+    scores = {
+        (selector, model): optimism(cohort.outcomes, predictions, rows)
+        for selector, fit in fits.items()
+        for model, predictions in fit.predictions.items()
+    }
+    first = fits[options.select[0]]
+    found = first.predictions["rules"]
+    small = Predictions(found.score.astype(np.float32), found.verdict, found.decided)
+    return _Refit(scores, first.rules, small)
+
+
+def _summarise(scores: pd.DataFrame) -> pd.DataFrame:
+    keys, is_final = ["selector", "model", "metric"], scores["resample"] == 0
+    refits = scores[~is_final].assign(optimism=lambda rows: rows["own_rows"] - rows["all_rows"])
+    means = refits.groupby(keys)[["optimism", "other_rows"]].mean()
+    table = scores[is_final].join(means, on=keys, rsuffix="_mean")
+    return table[keys].assign(
+        apparent=table["own_rows"],
+        optimism=table["optimism"],
+        corrected=table["own_rows"] - table["optimism"],
+        out_of_bag=table["other_rows_mean"],
+    )
