@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -95,7 +96,7 @@ class Agent:
             )
         self.options = given = AgentOptions(**options)
         self.template = load_template(given.template)
-        self._model, self._budget = model, RequestBudget(given.max_requests)
+        self._model, self.budget = model, RequestBudget(given.max_requests)
         # None when replies come from a transcript alone.
         self._source: Endpoint | ModelFunction | None
         self._source = Endpoint.find(given.base_url) if isinstance(model, str) else model
@@ -193,7 +194,13 @@ class Agent:
         loaded = {"template": self.template} if "template" in self.options.given else {}
         agent = type(self)(**{"model": self._model, **self.options.given, **loaded, **changes})
         if "max_requests" not in changes:
-            agent._budget = self._budget
+            agent.budget = self.budget
+        return agent
+
+    def spending(self, budget: RequestBudget) -> Self:
+        """The same agent, whose requests are counted, and may be cancelled, by `budget`."""
+        agent = copy(self)
+        agent.budget = budget
         return agent
 
     def check(self, transcript: Path | None = None) -> None:
@@ -289,7 +296,7 @@ class Agent:
     ) -> tuple[list[Result], Usage, int]:
         """Ask any questions: what each concludes, their usage, and the requests sent this time."""
         can_send, concurrency = self._can_send(), self.options.concurrency
-        client = RetryingClient(self._connect, self._budget, concurrency)
+        client = RetryingClient(self._connect, self.budget, concurrency)
         with Transcript.open(transcript, write=can_send) as stored:
             scheduler = VoteScheduler(client, stored, conclude, can_send)
             polls = with_saved_replies(polls, stored)

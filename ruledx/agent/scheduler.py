@@ -51,7 +51,7 @@ class VoteScheduler(Generic[AnyPoll, Result]):
 
     def run(self, polls: Iterable[AnyPoll], concurrency: int, must_answer: bool) -> list[Result]:
         work = self._run(self._queue(polls), concurrency, must_answer)
-        _run_in_own_loop(work, self._interrupted)
+        _run_in_own_loop(work, self._interrupted, self._client.check)
         return [self._results[position] for position in range(len(self._results))]
 
     @property
@@ -173,7 +173,9 @@ class VoteScheduler(Generic[AnyPoll, Result]):
         return votes
 
 
-def _run_in_own_loop(work: Coroutine[None, None, None], interrupted: threading.Event) -> None:
+def _run_in_own_loop(
+    work: Coroutine[None, None, None], interrupted: threading.Event, check: Callable[[], None]
+) -> None:
     """In a thread of its own, since the caller's may be running a loop, as a notebook's is."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
@@ -192,7 +194,8 @@ def _run_in_own_loop(work: Coroutine[None, None, None], interrupted: threading.E
     try:
         # Short waits, since an endless one cannot be interrupted on Windows.
         while not finished.done():
-            wait([finished], timeout=0.5)
+            check()
+            wait([finished], timeout=0.1)
     except BaseException:
         interrupted.set()
         with suppress(RuntimeError):

@@ -77,13 +77,14 @@ class RequestFailed(RuledxError):
 
     fatal: stop at once. rate: slow down and wait. connection: retry. server: retry, and in the end
     give up only this vote, if the server answers other prompts. prompt: the same, with no retry.
-    `refused` names what the request can be sent again without.
+    limit: it was not sent, and only this vote is given up. `refused` names what the request can be
+    sent again without.
     """
 
     def __init__(
         self,
         message: str,
-        kind: Literal["fatal", "rate", "connection", "server", "prompt"],
+        kind: Literal["fatal", "rate", "connection", "server", "prompt", "limit"],
         wait: float | None = None,
         refused: Collection[str] = (),
     ) -> None:

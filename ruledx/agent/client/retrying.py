@@ -5,8 +5,8 @@ import logging
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -34,20 +34,34 @@ class RequestBudget:
     """Counts requests against `max_requests`, across calls and threads."""
 
     def __init__(self, limit: int | None) -> None:
-        self._limit, self._spent, self._lock = limit, 0, threading.Lock()
+        self.limit = self.left = limit
+        self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
         """A lock cannot be pickled. A copy in another process counts what is left on its own."""
-        return RequestBudget, (None if self._limit is None else self._limit - self._spent,)
+        return RequestBudget, (self.left,)
 
-    def spend(self) -> None:
+    def take(self, requests: int) -> bool:
+        """All of them or none. A negative number gives some back."""
         with self._lock:
-            if self._limit is not None and self._spent >= self._limit:
-                raise RequestLimitReached(
-                    f"Stopped at --max-requests {self._limit:,}. "
-                    "Run the same command again to carry on; no saved reply is asked for twice."
-                )
-            self._spent += 1
+            if self.left is not None:
+                if requests > self.left:
+                    return False
+                self.left -= requests
+            return True
+
+    @asynccontextmanager
+    async def request(self) -> AsyncIterator[None]:
+        """Held for as long as one request is under way."""
+        if not self.take(1):
+            raise RequestLimitReached(
+                f"Stopped at --max-requests {self.limit:,}. "
+                "Run the same command again to carry on; no saved reply is asked for twice."
+            )
+        yield
+
+    def check(self) -> None:
+        """Called often while replies are awaited. Raising here cancels every request."""
 
 
 class RetryingClient:
@@ -66,18 +80,16 @@ class RetryingClient:
         self.failing: set[str] = set()
 
     async def send(self, request: Request, key: str, record: Recorder) -> bool:
-        """False if it is given up because the server fails only on its prompt, named by `key`."""
-        failure = await self._try(request, record)
-        if failure and self.answered:
-            async with self._checks[key]:
-                if key not in self.failing:
-                    # If a prompt that worked fails too, the fault is the server's, and this raises.
-                    self._budget.spend()
-                    await self._probe(record, self.answered)
-                    if failure.kind == "server":  # it may have only just come back
-                        failure = await self._try(request, record)
-                    if failure:
-                        self.failing.add(key)
+        """False if it is given up, as when the server fails only on its prompt, named by `key`."""
+        try:
+            failure = await self._try(request, record)
+            if failure and self.answered:
+                failure = await self._confirm(failure, self.answered, request, key, record)
+        except RequestFailed as refusal:
+            if refusal.kind != "limit":
+                raise
+            failure = refusal
+            self.failing.add(key)
         if failure:
             self._has_lost = True
             record(request, "lost", Reply("", str(failure)), 0.0)
@@ -89,9 +101,27 @@ class RetryingClient:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._throttle.wait_until_idle(), timeout)
 
+    def check(self) -> None:
+        self._budget.check()
+
     async def close(self) -> None:
         if self._model is not None:
             await self._model.close()
+
+    async def _confirm(
+        self, failure: RequestFailed, worked: Request, request: Request, key: str, record: Recorder
+    ) -> RequestFailed | None:
+        """If a prompt that worked fails too, the fault is the server's, and this raises."""
+        async with self._checks[key]:
+            if key in self.failing:
+                return failure
+            async with self._budget.request():
+                await self._probe(record, worked)
+            # The server may have only just come back.
+            again = await self._try(request, record) if failure.kind == "server" else failure
+            if again:
+                self.failing.add(key)
+            return again
 
     async def _try(self, request: Request, record: Recorder) -> RequestFailed | None:
         """The failure, if it is one that the prompt may have caused. Any other is raised."""
@@ -138,10 +168,10 @@ class RetryingClient:
         async with self._throttle.slot():
             if self._stopping:
                 raise asyncio.CancelledError
-            self._budget.spend()
-            reply, seconds = await self._complete(request, record)
-            self.answered = self.answered if reply.problem else request
-            cut = await self._truncation.was_cut(request, reply, partial(self._probe, record))
+            async with self._budget.request():
+                reply, seconds = await self._complete(request, record)
+                self.answered = self.answered if reply.problem else request
+                cut = await self._truncation.was_cut(request, reply, partial(self._probe, record))
             record(request, "cut" if cut else "reply", reply, seconds)
         if cut:
             raise PromptTruncated(request, reply)
