@@ -66,8 +66,8 @@ class Cohort:
 
 def is_measured(values: pd.Series, column: Column) -> np.ndarray:
     """False for a missing value, and for a zero that looks like a code for one."""
-    present = values.notna()
-    return (present & (values != 0) if column.zero == "suspect" else present).to_numpy()
+    present = ~np.asarray(values.array.isna())
+    return present & (values.to_numpy() != 0) if column.zero == "suspect" else present
 
 
 def has_values(features: pd.DataFrame, schema: Schema) -> np.ndarray:
@@ -82,9 +82,8 @@ def has_values(features: pd.DataFrame, schema: Schema) -> np.ndarray:
 def one_patient(values: Mapping[str, Value], schema: Schema) -> pd.DataFrame:
     """Typed features for one patient. A column that is not in `values` is missing."""
     types = {"number": "float64", "category": "category"}
-    return pd.DataFrame(
-        {c.name: pd.Series([values.get(c.name)], ["new"], types[c.kind]) for c in schema.columns}
-    )
+    cells = {c.name: pd.array([values.get(c.name)], types[c.kind]) for c in schema.columns}
+    return pd.DataFrame(cells, ["new"])
 
 
 def patient_values(features: pd.DataFrame) -> Iterator[tuple[str, dict[str, Value]]]:

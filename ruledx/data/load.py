@@ -117,10 +117,11 @@ def load_patients(
     )
 
 
-def parse_value(column: Column, text: str) -> Value:
+def parse_value(column: Column, text: str, decimal: str | None = None) -> Value:
     """One value as typed into a form."""
+    table = read_frame(pd.DataFrame({column.name: [text]}))
     try:
-        typed = ColumnReader(read_frame(pd.DataFrame({column.name: [text]}))).conform([column])
+        typed = ColumnReader(table, decimal).conform([column])
     except RuledxError:
         raise RuledxError(
             f"{quote(text.strip())} is not a plain number. Write it like 1234.5, or leave it blank."

@@ -8,7 +8,7 @@ import pandas as pd
 from ruledx.data.censored import censored_rows
 from ruledx.data.checks.leaks import leak_findings
 from ruledx.data.checks.twins import twin_findings
-from ruledx.data.cohort import Cohort
+from ruledx.data.cohort import Cohort, is_measured
 from ruledx.data.columns.groups import repeats_are_chance, same_values
 from ruledx.data.columns.profile import readings
 from ruledx.data.schema import Finding, Schema, show_value
@@ -46,15 +46,15 @@ def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     for column in schema.columns:
         values = features[column.name]
         if column.kind == "category":
-            beyond = values.notna() & ~values.isin(column.categories)
+            beyond = ~values.isin(column.categories).to_numpy()
         elif column.percentiles:
-            low, high = column.percentiles[0], column.percentiles[-1]
-            beyond = (values < low) | (values > high)
-            for (sign, limit), rows in censored_rows(values.to_numpy()):
-                beyond.iloc[rows] = limit > high if ">" in sign else limit < low
+            numbers, low, high = values.to_numpy(), column.percentiles[0], column.percentiles[-1]
+            beyond = (numbers < low) | (numbers > high)
+            for (sign, limit), rows in censored_rows(numbers):
+                beyond[rows] = limit > high if ">" in sign else limit < low
         else:
-            beyond = values.notna()
-        outside[column.name] = beyond & (values != 0) if column.zero == "suspect" else beyond
+            beyond = np.True_
+        outside[column.name] = beyond & is_measured(values, column)
     return pd.DataFrame(outside, index=features.index)
 
 

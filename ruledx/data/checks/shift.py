@@ -59,6 +59,12 @@ def warn_of_another_coding(features: pd.DataFrame, columns: Iterable[Column]) ->
             warnings.warn(f"{facts}. Is it another unit or coding?", DataWarning, stacklevel=4)
 
 
+def seems_another_unit(column: Column, value: float) -> bool:
+    """Whether one reading is too far from the training patients' to be in their unit."""
+    compared = _Numbers(column, pd.Series([value]))
+    return bool(compared.rows) and compared.is_another_coding()
+
+
 def _compared(column: Column, values: pd.Series) -> "_Numbers | _Categories":
     return (_Numbers if column.kind == "number" else _Categories)(column, values)
 
@@ -91,10 +97,10 @@ class _Numbers:
         self.rows = len(self._new) if column.percentiles else 0
 
     def here(self) -> str:
-        return _range(self._new)
+        return show_range(self._new)
 
     def in_training(self) -> str:
-        return _range(self._old)
+        return show_range(self._old)
 
     def is_shifted(self) -> bool:
         """Whether the new patients' mean rank among the training patients is far from a half."""
@@ -179,7 +185,7 @@ def _is_recoded(unseen: float, absent: float, rows: int) -> bool:
     )
 
 
-def _range(ordered: np.ndarray) -> str:
+def show_range(ordered: np.ndarray) -> str:
     low, middle, high = (
         show_value(float(f"{ordered[at]:.5g}")) for at in (0, len(ordered) // 2, -1)
     )
