@@ -35,6 +35,11 @@ class Citation:
     # For a citation that is not in the list: the rule that reads most like it.
     nearest_id: str | None = None
 
+    @property
+    def key(self) -> tuple[str, Grounding]:
+        """A vote's citations with the same key, such as R2, r2 and Rule 2, count as one."""
+        return self.rule_id or "".join(self.text.split()), self.status
+
 
 class Check(StrEnum):
     """What checking some words found. Words are true if some of them are, and none is false."""
@@ -113,6 +118,11 @@ class Diagnosis:
         said = [x for x in (*self.votes, self.follow_up) if x and x.outcome == self.verdict]
         said = [each for each in said if each.outcome is not None and each.words]
         return min(said, key=lambda each: (len(each.false), not each.statements), default=None)
+
+    @property
+    def checks(self) -> list[Check]:
+        """What checking found in the words of each winning vote that has any."""
+        return [vote.check for vote in self.votes if vote.outcome == self.verdict and vote.words]
 
     @property
     def has_false_statement(self) -> bool:
@@ -227,8 +237,7 @@ class Reasons:
         checks: Counter[Check] = Counter()
         asked_again = still_false = 0
         for each in diagnoses:
-            winning = (x for x in each.votes if x.outcome == each.verdict and x.words)
-            checks.update(vote.check for vote in winning)
+            checks.update(each.checks)
             asked_again += each.follow_up is not None
             still_false += each.has_false_statement
         true, not_checked, false = (checks[check] for check in Check)

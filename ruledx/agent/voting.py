@@ -131,7 +131,7 @@ def _merge_citations(votes: Sequence[Vote]) -> tuple[Citation, ...]:
     voters: dict[tuple[str, Grounding], set[int]] = {}
     for voter, vote in enumerate(votes):
         for citation in vote.citations:
-            same = citation.rule_id or "".join(citation.text.split()), citation.status
+            same = citation.key
             voters.setdefault(same, set()).add(voter)
             # Of several wordings, keep one with a note, so that readers see any altered bounds.
             if same not in shown or (citation.note and not shown[same].note):

@@ -128,7 +128,7 @@ def _sum(record: Explanation) -> Iterator[Block]:
 
 def _model(record: Explanation, model: ModelPart) -> Iterator[Block]:
     if model["rejected"]:
-        yield Heading("Rejected citations")
+        yield Heading("Citations that were not verified")
         yield Bullets([_rejection(each) for each in model["rejected"]])
     yield Heading("The model's votes")
     numbers: dict[tuple[str, str], list[str]] = {}

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from ruledx.files import write_text
 from ruledx.report.blocks import Block, Picture, Table
+from ruledx.report.direction import RIGHT_TO_LEFT, isolated_html
 from ruledx.report.plots.picture import save_pictures
 from ruledx.report.tables import as_csv, file_stem, save_tables
 from ruledx.store.folder import PLOTS, TABLE_FILES
@@ -36,6 +37,7 @@ def render(
     """Fill one of web/templates, with the named files of web/styles and web/scripts inside it."""
     style = _joined("styles", ("base", "blocks", *styles, "print"), "css")
     script = _joined("scripts", scripts, "js")
+    script = script and Markup(f"const RIGHT_TO_LEFT = /{RIGHT_TO_LEFT.pattern}/g;\n") + script
     script_hash = _base64(hashlib.sha256(script.encode()).digest())
     page = _environment().get_template(template)
     return page.render(style=style, script=script, script_hash=script_hash, **context)
@@ -50,7 +52,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(by_kind=_by_kind, data_url=_data_url, exported=_exported)
+    environment.filters.update(
+        by_kind=_by_kind, data_url=_data_url, exported=_exported, isolated=isolated_html
+    )
     return environment
 
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
-from ruledx.explanation.batch import ListPerPatient, Shape
+from ruledx.data.words import counted
+from ruledx.explanation.batch import Shape
 from ruledx.explanation.explain import Explanations
 from ruledx.files import write_text
 from ruledx.report.packing import pack
@@ -17,6 +16,7 @@ from ruledx.report.sections.citations import citation_blocks
 from ruledx.report.sections.knowledge import knowledge_blocks
 from ruledx.report.sections.methods import method_blocks
 from ruledx.report.sections.overview import filters, overview_blocks, tiles
+from ruledx.report.sections.patients import listed, patient_groups, stored
 from ruledx.report.sections.rules import card_blocks, rule_table
 from ruledx.report.summary import sentences
 from ruledx.report.tables import save_tables
@@ -29,32 +29,34 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     """Returns the page's path. Plots are saved as SVG, and in `formats` such as "pdf" too."""
     explanations = Explanations.of_run(run)
     evidence, offered = explanations.evidence, filters(run)
+    groups = patient_groups(run, evidence)
     summary = overview_blocks(run)
     sections = {
         "Card": card_blocks(run.rules),
         "Knowledge": knowledge_blocks(run.rules),
-        "Citations": citation_blocks(run, evidence.reasons),
+        "Citations": citation_blocks(run, groups),
         "Baseline": list(baseline_blocks(run, evidence.reasons)),
         "Methods": method_blocks(run),
     }
-    rules = rule_table(run, evidence)
-    marks = np.column_stack([each.marks for each in offered])
+    rules = rule_table(run, groups)
     patients: Shape = {
         "size": len(run.patients),
         "explanation": explanations.batch(),
-        "filters": ListPerPatient([each.name for each in offered], marks),
-        "holding": ListPerPatient([rule.id for rule in run.rules], evidence.holds),
+        "groups": stored(groups, len(run.patients)),
     }
     page = render(
         "report.html",
         styles=["explanation", "report"],
-        scripts=[*EXPLANATION_SCRIPTS, "store", "patients", "report", "copy"],
+        scripts=[*EXPLANATION_SCRIPTS, "store", "patients", "rules", "report", "copy"],
         title=f"Screening for {screened_for(run.rules.schema.outcome)} in {run.info.data.name}",
         caveat=run.rules.search.caveat,
         sentences=sentences(run),
         tiles=tiles(run, offered),
         summary=summary,
         rules=rules,
+        groups=groups,
+        flagged={name: listed(groups, "flag", name) for name in groups["flag"]},
+        made=_made(run),
         filters=offered,
         sections={name: blocks for name, blocks in sections.items() if blocks},
         packed=pack(patients, len(run.patients), explanations.model_parts()),
@@ -64,3 +66,10 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     save_tables(run.path / TABLE_FILES, tables)
     write_text(run.path / REPORT, page)
     return run.path / REPORT
+
+
+def _made(run: RunFolder) -> str:
+    """What tells this run from another on the same table, on a page that is handed on."""
+    agent, template = run.agent_identity, run.info.template
+    who = f"{agent.model}, template {template.name}" if agent and template else "no language model"
+    return f"The run of {run.info.started}: {counted(len(run.rules), 'rule')}, {who}."

@@ -1,9 +1,10 @@
 """What a language model would cost before a run, and how it was used and what it cost after."""
 
 import json
+from collections.abc import Mapping
 
 from ruledx.agent.client.services import OLLAMA_FINGERPRINT, OLLAMA_SAMPLING, ignored_by
-from ruledx.agent.diagnosis import Reasons, Usage
+from ruledx.agent.diagnosis import Check, Reasons, Usage
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.notes import usage_notes
 from ruledx.agent.plan import Plan
@@ -58,21 +59,32 @@ def usage_blocks(spending: Spending | None) -> list[Block]:
     ]
 
 
-def reason_blocks(reasons: Reasons | None) -> list[Block]:
+def reason_blocks(
+    reasons: Reasons | None, patients: Mapping[Check, str] | None = None
+) -> list[Block]:
     if reasons is None or not reasons.total:
         return []
     counts = {
-        "With a false statement": reasons.false,
-        "Checked in part, with nothing false": reasons.true,
-        "Not checked": reasons.not_checked,
+        Check.FALSE: ("With a false statement", reasons.false),
+        Check.TRUE: ("Checked in part, with nothing false", reasons.true),
+        Check.NOT_CHECKED: ("Not checked", reasons.not_checked),
     }
-    rows = [(name, f"{n:,}", f"{n / reasons.total:.1%}") for name, n in counts.items()]
+    columns = [
+        "Reasons of the winning votes",
+        "Count",
+        "Share",
+        *(["Patients"] if patients else []),
+    ]
+    rows = [
+        [name, f"{n:,}", f"{n / reasons.total:.1%}", *([patients[check]] if patients else [])]
+        for check, (name, n) in counts.items()
+    ]
     after = (
         f"The model was asked once more about {counted(reasons.asked_again, 'patient')}. The "
         f"reason shown has a false statement for {counted(reasons.still_false, 'patient')}."
     )
     note = after if reasons.asked_again or reasons.still_false else ""
-    return [Table(("Reasons of the winning votes", "Count", "Share"), rows, note=note)]
+    return [Table(columns, rows, note=note)]
 
 
 def setting_facts(agent: AgentIdentity, usage: Usage) -> dict[str, object]:

@@ -95,17 +95,21 @@ class Coverage:
             chance *= met
         return chance
 
-    def counts(self, rule: Rule, truth: np.ndarray, outcome: Outcome) -> Counts:
-        def side(conditions: Iterable[Condition]) -> np.ndarray:
-            met = np.ones(self.rows, bool)
-            for term in conditions:
-                if term.column == outcome.name:
-                    met &= truth == (outcome.positive in term.categories)
-                else:
-                    met &= self.meets(term)
-            return met
+    def meets_knowing(
+        self, conditions: Iterable[Condition], truth: np.ndarray, outcome: Outcome
+    ) -> np.ndarray:
+        """`meets_all`, where a condition may be on the outcome."""
+        met = np.ones(self.rows, bool)
+        for term in conditions:
+            if term.column == outcome.name:
+                met &= truth == (outcome.positive in term.categories)
+            else:
+                met &= self.meets(term)
+        return met
 
-        held, concluded = side(rule.antecedent), side(consequent(rule, outcome))
+    def counts(self, rule: Rule, truth: np.ndarray, outcome: Outcome) -> Counts:
+        held = self.meets_knowing(rule.antecedent, truth, outcome)
+        concluded = self.meets_knowing(consequent(rule, outcome), truth, outcome)
         masks = held, held & concluded, concluded
         held_rows, correct_rows, concluded_rows = (int(np.count_nonzero(mask)) for mask in masks)
         return Counts(held_rows, correct_rows, self.rows, concluded_rows)

@@ -53,3 +53,38 @@ def erratic(request):
     if request.vote == 4 and len(request.text) % 2:
         reply["outcome"] = {"yes": "no", "no": "yes"}[reply["outcome"]]
     return json.dumps(reply)
+
+
+ARABIC, HEBREW = "العمر بالسنوات", "מחלקה"
+JAPANESE = "空腹時血糖値の過去十二か月間における外来および入院時の測定値の平均"
+LONG = "systolic_blood_pressure_at_first_visit_seated_left_arm_second_reading_mmhg_" * 2
+
+
+def worldwide(rows=400):
+    """Names that run right to left, are wide, or are long. Ids differ only in their middles."""
+    generator = np.random.default_rng(0)
+    age, sugar, pressure = generator.integers(20, 80, (3, rows))
+    ward = generator.choice(["מזרח", "מערב"], rows)
+    odds = 4 * (abs(age - 50) < 12) + (sugar + pressure - 130) / 15 + 2 * (ward == "מזרח")
+    ill = generator.logistic(size=rows) + 0.5 < odds
+    return pd.DataFrame(
+        {
+            "code": [
+                f"UNIVERSITY_HOSPITAL_NORTH_2024_{n:05}_OUTPATIENT_VISIT" for n in range(rows)
+            ],
+            ARABIC: age,
+            JAPANESE: sugar,
+            LONG: np.where(generator.random(rows) < 0.2, np.nan, pressure),
+            HEBREW: ward,
+            "ill": np.where(ill, "yes", "no"),
+        }
+    )
+
+
+def careless(request):
+    """Spells each id three ways, and for some patients cites or says what is not so."""
+    reply, fault = json.loads(follow_rules(request.body)), len(request.text) % 5
+    ids = [each for id in reply["rules"] for each in (id, id.lower(), f"Rule {id[1:]}")]
+    more = [[], ["R1", "R2", "R3", "R4"], ["R99", "r99", "Rule 99"], [LONG * 2], []][fault]
+    reason = f"{ARABIC} is 199." if fault == 4 else f"The rule 22 <= {ARABIC} <= 59 matters."
+    return json.dumps({**reply, "rules": ids + more, "reason": reason})

@@ -45,7 +45,7 @@ def test_every_section_opens_and_fits_a_phone(page, any_run):
 
 def test_the_page_holds_exactly_what_explain_gives(page, any_run):
     visit(page, any_run)
-    script = page.locator("script[type=module]").text_content().split("const showPatients")[0]
+    script = page.locator("script[type=module]").text_content().split("const REPORT_TITLE")[0]
     read = "JSON.stringify(await (await openStore()).explanation(position))"
     for position in (0, 9, len(any_run.patients) - 1):
         stored = page.evaluate(f"async (position) => {{ {script}; return {read} }}", position)

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from ruledx.errors import RuledxError
 from ruledx.files import write_text
 from ruledx.private import replacing
 from ruledx.report.blocks import Block, Picture
+from ruledx.report.direction import isolated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,8 +25,12 @@ POSITIVE, NEGATIVE = "#c2501f", "#1f6fb2"
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#c9cfd8"
 SERIES = ("#0f766e", "#7c4dbd", "#c98a0b", "#1f6fb2", "#c2501f", "#5b6675", "#c2488f", "#6aa84f")
 FORMATS = ("svg", "pdf", "png", "tiff")
+# In inches. It fits a phone, and one column of a journal.
+WIDTH = 3.7
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_WORD = re.compile(r"[^ _]*[ _]|[^ _]+")
+_LONGEST_LABEL = 400
 _FONTS = "'DejaVu Sans'", "Inter, 'Helvetica Neue', Arial, 'DejaVu Sans', sans-serif"
 _STYLE: dict[Any, Any] = {
     # Labels stay text: editable, in any script, and never read as TeX.
@@ -60,11 +66,12 @@ def picture(
     caption: str,
     draw: Callable[[Axes], object],
     *,
-    size: tuple[float, float] = (3.7, 3.5),
+    size: tuple[float, float] = (WIDTH, 3.5),
     margins: tuple[float, float, float, float] = (0.6, 0.5, 0.12, 0.08),
 ) -> Picture:
     """Call `draw(axes)`. `size` and `margins` (left, bottom, right, top) are in inches."""
     from matplotlib.figure import Figure
+    from matplotlib.text import Text
 
     # Fixed margins take half the time of matplotlib's own layout.
     (width, height), (left, bottom, right, top) = size, margins
@@ -75,6 +82,8 @@ def picture(
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
         figure = Figure(figsize=size)
         draw(figure.add_axes(frame))
+        for text in figure.findobj(Text):
+            text.set_text(isolated(text.get_text()))
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": "ruledx"})
     return Picture(name, _NOT_XML.sub("\ufffd", svg.getvalue().replace(*_FONTS)), caption, figure)
 
@@ -95,6 +104,33 @@ def shortened(text: str, length: int) -> str:
     text = " ".join(text.split())
     tail = length // 3
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def text_width(text: str) -> float:
+    """In inches, for a label's longest line."""
+    return max(sum(map(_letter_width, line)) for line in text.split("\n"))
+
+
+def wrapped(text: str, width: float) -> str:
+    """`text` on lines of at most `width` inches, broken between words where it has any."""
+    lines = [""]
+    for word in _WORD.findall(shortened(text, _LONGEST_LABEL)):
+        for part in [word] if text_width(word) <= width else word:
+            if text_width(lines[-1] + part.rstrip()) > width:
+                lines.append("")
+            lines[-1] += part
+    return "\n".join(filter(None, map(str.strip, lines)))
+
+
+@cache
+def _letter_width(letter: str) -> float:
+    """A letter that the font lacks is taken to be square, as Chinese and Japanese ones are."""
+    from matplotlib.font_manager import findfont, get_font
+
+    font, size = get_font(findfont("DejaVu Sans")), _STYLE["font.size"]
+    font.set_size(size, 72)
+    known = font.get_char_index(ord(letter))
+    return (font.load_glyph(known).linearHoriAdvance / 65536 if known else size) / 72
 
 
 def _shared_style() -> AbstractContextManager[None]:

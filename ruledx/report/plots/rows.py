@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,8 +20,10 @@ from ruledx.report.plots.picture import (
     NEGATIVE,
     POSITIVE,
     SERIES,
+    WIDTH,
     picture,
-    shortened,
+    text_width,
+    wrapped,
 )
 
 if TYPE_CHECKING:
@@ -33,8 +34,11 @@ _SWARM_PATIENTS = 250
 _SHADES = (NEGATIVE, "#6fa3d0", "#d9bf9f", "#dd8a5c", POSITIVE)
 _CATEGORY, _UNMEASURED = "#7c6f9f", FAINT
 _MARKERS = "osD"
-_LINE = 40  # letters
-_WIDTH, _LINE_HEIGHT, _LETTER_WIDTH = 5.7, 0.15, 0.07  # inches
+_KEYS = {_SHADES[0]: "low", _SHADES[-1]: "high", _CATEGORY: "category", _UNMEASURED: "not measured"}
+_CLEARED = {"facecolor": "white", "linewidth": 0, "pad": 0}  # no line runs through a label
+# In inches.
+_LINE, _EDGE, _WIDEST_BESIDE, _SWARM_ROW = 0.15, 0.1, 1.6, 0.27
+_TEXT_WIDTH = WIDTH - 2 * _EDGE
 
 
 def estimates(
@@ -51,26 +55,20 @@ def estimates(
 
     A series takes its colour from its place in `order`, so that it keeps it from plot to plot.
     """
-    labels = [shortened(label, 46) for label in labels]
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Axes, middles: np.ndarray) -> None:
         for at, (title, rows) in enumerate(series.items()):
             x, low, high = np.array(rows, dtype=float).T
-            y = np.arange(len(labels)) + 0.22 * (at - (len(series) - 1) / 2)
+            y = middles + 0.08 * (at - (len(series) - 1) / 2)
             style = list(order or series).index(title)
             axes.hlines(y, low, high, color=SERIES[style], linewidth=1.2)
             axes.plot(x, y, _MARKERS[style], color=SERIES[style], markersize=4, label=title)
         if mark is not None:
             axes.axvline(mark, color=INK, linewidth=0.8, zorder=1)
-        axes.set_yticks(range(len(labels)), labels, color=INK)
-        axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
-        axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="x")
-        _legend_above(axes, ncols=3)
 
-    margins = (min(0.35 + 0.068 * _widest(labels), 0.6 * _WIDTH), 0.5, 0.2, 0.3)
-    size = (_WIDTH, 0.9 + len(labels) * (0.15 + 0.07 * len(series)))
-    return picture(name, caption, draw, size=size, margins=margins)
+    keys = [title for title in series if title]
+    return _rows_picture(name, caption, labels, axis, draw, 0.12 + 0.08 * len(series), keys)
 
 
 def plus_minus(values: ArrayLike, spreads: ArrayLike) -> np.ndarray:
@@ -85,30 +83,31 @@ def bars(
     """Each of `rows` is a label, a length, and the text at the end of its bar."""
     labels, lengths, texts = zip(*rows, strict=True)
 
-    def draw(axes: Axes) -> None:
-        axes.hlines(range(len(rows)), 0, lengths, color=colour, linewidth=12)
-        for y, (length, text) in enumerate(zip(lengths, texts, strict=True)):
-            axes.text(max(length, 0), y, f"\u00a0\u00a0{text}", va="center", color=MUTED, size=8)
+    def draw(axes: Axes, middles: np.ndarray) -> None:
+        axes.axvline(0, color=FAINT, linewidth=0.8, zorder=1)
+        axes.hlines(middles, 0, lengths, color=colour, linewidth=10)
+        for y, length, text in zip(middles, lengths, texts, strict=True):
+            axes.text(max(length, 0), y, f"\u00a0{text}", va="center", color=MUTED, size=8)
         low, high = min(0, *lengths), max(0, *lengths)
-        axes.set_xlim(low, high + 0.2 * (high - low or 1))
+        axes.set_xlim(low, high + 0.25 * (high - low or 1))
 
-    return _rows_picture(name, caption, labels, axis, draw)
+    return _rows_picture(name, caption, labels, axis, draw, 0.21)
 
 
 def beeswarm(shap: pd.DataFrame, features: pd.DataFrame, schema: Schema) -> Picture:
     names = shap.abs().mean().sort_values(ascending=False, kind="stable").index[:MOST_ROWS]
     chosen = np.random.default_rng(0).permutation(len(shap))[:_SWARM_PATIENTS]
 
-    def draw(axes: Axes) -> None:
+    colours = np.array([_colours(features[name].iloc[chosen], schema[name]) for name in names])
+
+    def draw(axes: Axes, middles: np.ndarray) -> None:
         x = shap.iloc[chosen][names].to_numpy().T
-        y = np.array([place + _swarm_offsets(line, np.ptp(x)) for place, line in enumerate(x)])
-        colours = np.array([_colours(features[name].iloc[chosen], schema[name]) for name in names])
-        keys = {_SHADES[0]: "low", _SHADES[-1]: "high"}
-        keys |= {_CATEGORY: "category", _UNMEASURED: "not measured"}
+        y = middles[:, None] + _SWARM_ROW * np.array([_swarm_offsets(row, np.ptp(x)) for row in x])
+        axes.axvline(0, color=FAINT, linewidth=0.8, zorder=1)
         for colour in (*_SHADES, _CATEGORY, _UNMEASURED):
             if (dots := colours == colour).any():
-                axes.plot(x[dots], y[dots], "o", c=colour, ms=2.8, mew=0, label=keys.get(colour))
-        _legend_above(axes, ncols=4, columnspacing=0.6, markerscale=2, fontsize=8)
+                axes.plot(x[dots], y[dots], "o", c=colour, ms=2.8, mew=0)
+                axes.plot([], [], "o", c=colour, ms=5, mew=0, label=_KEYS.get(colour))
 
     sample = f"a random {len(chosen)} of " if len(chosen) < len(shap) else ""
     caption = (
@@ -119,41 +118,57 @@ def beeswarm(shap: pd.DataFrame, features: pd.DataFrame, schema: Schema) -> Pict
     labels = [
         f"{c.name} (high: {c.categories[1]})" if len(c.categories) == 2 else c.name for c in columns
     ]
-    return _rows_picture("shap-beeswarm", caption, labels, "SHAP value (log-odds)", draw)
+    keys, axis = (
+        [key for colour, key in _KEYS.items() if colour in colours],
+        "SHAP value (log-odds)",
+    )
+    return _rows_picture("shap-beeswarm", caption, labels, axis, draw, _SWARM_ROW, keys)
 
 
 def _rows_picture(
-    name: str, caption: str, labels: Sequence[str], axis: str, draw: Callable[[Axes], None]
+    name: str,
+    caption: str,
+    labels: Sequence[str],
+    axis: str,
+    draw: Callable[[Axes, np.ndarray], None],
+    row: float,
+    keys: Sequence[str] = (),
 ) -> Picture:
-    labels = [
-        "\n".join(textwrap.wrap(label, _LINE, max_lines=3, placeholder="…")) for label in labels
-    ]
-    lines = [label.split("\n") for label in labels]
+    """`draw` gets each row's middle, in inches from the top. A row is `row` inches high.
+
+    Short labels stand beside their rows, and long ones above them. `keys` are the legend's.
+    """
+    labels = [wrapped(label, _TEXT_WIDTH) for label in labels]
+    widest = max(map(text_width, labels), default=0)
+    beside = widest <= _WIDEST_BESIDE
+    left = _EDGE + (widest + 0.1 if beside else 0.1)
+    above = np.array([0 if beside else _LINE * (x.count("\n") + 1) + 0.06 for x in labels])
+    ends = np.cumsum(above + row)
+    height = 0.08 + ends.max(initial=0)
+    in_a_row = sum(text_width(key) + 0.33 for key in keys) <= _TEXT_WIDTH
+    top = 0.1 + 0.2 * (bool(keys) if in_a_row else len(keys))
+    axis = wrapped(axis, WIDTH - left)
+    bottom = 0.5 + _LINE * axis.count("\n")
 
     def framed(axes: Axes) -> None:
-        draw(axes)
-        axes.axvline(0, color=FAINT, linewidth=0.8, zorder=1)
-        axes.set(ylim=(len(labels) - 0.4, -0.6), yticks=(), xlabel=axis)
-        axes.locator_params(axis="x", nbins=5)
+        draw(axes, ends - row / 2)
+        axes.set(ylim=(height, 0), yticks=(), xlabel=axis)
+        axes.locator_params(axis="x", nbins=4)
         axes.spines["left"].set_visible(False)
         # Text is drawn three times as fast as tick labels.
-        for y, label in enumerate(labels):
-            axes.text(
-                -0.02, y, label, ha="right", va="center", transform=axes.get_yaxis_transform()
-            )
+        write = partial(axes.text, transform=axes.get_yaxis_transform())
+        for end, label in zip(ends, labels, strict=True):
+            if beside:
+                write(-0.04, end - row / 2, label, ha="right", va="center")
+            else:
+                write(-0.03, end - row, label, va="bottom", bbox=_CLEARED)
+        if keys:
+            style = {"handletextpad": 0, "columnspacing": 0.6, "borderaxespad": 0}
+            across = len(keys) if in_a_row else 1
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=across, **style)
 
-    left = min(0.3 + _LETTER_WIDTH * _widest(chain(*lines)), 0.65 * _WIDTH)
-    size = (_WIDTH, 0.8 + (_LINE_HEIGHT * max(map(len, lines)) + 0.12) * len(labels))
-    return picture(name, caption, framed, size=size, margins=(left, 0.5, 0.2, 0.25))
-
-
-def _widest(lines: Iterable[str]) -> float:
-    """In Latin letters. Those of other scripts can be nearly twice as wide."""
-    return max(sum(1 if letter.isascii() else 1.8 for letter in line) for line in lines)
-
-
-def _legend_above(axes: Axes, **style: float) -> None:
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0, **style)
+    size = WIDTH, top + height + bottom
+    return picture(name, caption, framed, size=size, margins=(left, bottom, 0.2, top))
 
 
 def _swarm_offsets(x: np.ndarray, extent: float) -> np.ndarray:

@@ -1,11 +1,10 @@
 """Rules: the sortable table, and the points card."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ruledx.explanation.evidence import Evidence
 from ruledx.report.blocks import Block, Paragraph, Table, paragraphs
+from ruledx.report.sections.patients import Groups, listed
 from ruledx.report.summary import how_rules_add_up
 from ruledx.rules import card
 from ruledx.rules.counts import Counts
@@ -33,14 +32,20 @@ class Cell:
     value: float
     text: str
     note: str = ""
+    # A second count, after which `note` stands.
+    part: str = ""
+
+    def __str__(self) -> str:
+        below = f"{self.part} {self.note}".strip()
+        return f"{self.text} ({below})" if below else self.text
 
 
 Columns = dict[str, list[Cell]]
 
 
-def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
+def rule_table(run: RunFolder, patients: Groups) -> dict[str, Any]:
     rules, outcome = run.rules, run.rules.schema.outcome
-    groups = _column_groups(run, evidence)
+    groups = _column_groups(run, patients)
     columns = [cells for group in groups.values() for cells in group.values()]
     heaviest = max((rule.weight for rule in rules), default=0) or 1
     cells = dict(zip(rules.by_id, zip(*columns, strict=True), strict=True))
@@ -57,6 +62,7 @@ def rule_table(run: RunFolder, evidence: Evidence) -> dict[str, Any]:
                 "heading": heading,
                 "columns": set(rule.columns),
                 "when": rule.when,
+                "presumes": not rule.applicable,
                 "also": " and ".join(
                     str(c) for c in consequent(rule, outcome) if c.column != outcome.name
                 ),
@@ -84,7 +90,7 @@ def _plain(table: dict[str, Any]) -> Table:
             row["when"],
             " and ".join(filter(None, [row["outcome"], row["also"]])),
             row["weight"].text,
-            *(f"{cell.text} ({cell.note})" if cell.note else cell.text for cell in row["cells"]),
+            *map(str, row["cells"]),
         ]
         for row in table["rows"]
     ]
@@ -102,15 +108,29 @@ def card_blocks(rules: RuleSet) -> list[Block]:
     return [*opening, Table(scores[0], scores[1:]), Paragraph(verdict), Table(risks[0], risks[1:])]
 
 
-def _column_groups(run: RunFolder, evidence: Evidence) -> dict[str, Columns]:
-    if run.scorecard is None:
-        here = {"Held": [Cell(n, f"{n:,}") for n in evidence.holds.sum(axis=0)]}
+def _column_groups(run: RunFolder, patients: Groups) -> dict[str, Columns]:
+    """A count of this run's patients is the size of the list that it leads to."""
+
+    def sizes(kind: str) -> list[Cell]:
+        return [Cell(each.sum(), listed(patients, kind, id)) for id, each in patients[kind].items()]
+
+    here = {"Held": sizes("rule")}
+    if run.scorecard is not None:
+        counted = _count_columns([run.scorecard.rules[rule.id] for rule in run.rules])
+        here = counted | {"Held": _over(here["Held"], counted["Held"])}
+    if run.agent_identity is None:
+        here["Reason"] = sizes("reason")
     else:
-        here = _count_columns([run.scorecard.rules[r.id] for r in run.rules])
+        verified = [replace(each, part=each.text, note="verified") for each in sizes("reason")]
+        here["Cited"] = _over(sizes("cited"), verified)
     return {
         "Training patients": _count_columns([rule.counts for rule in run.rules]),
-        "Test patients" if run.scorecard else "These patients": here | _use_column(run, evidence),
+        "Test patients" if run.scorecard else "These patients": here,
     }
+
+
+def _over(cells: list[Cell], notes: list[Cell]) -> list[Cell]:
+    return [replace(a, part=b.part, note=b.note) for a, b in zip(cells, notes, strict=True)]
 
 
 def _count_columns(counts: list[Counts]) -> Columns:
@@ -127,18 +147,3 @@ def _confidence(counts: Counts) -> Cell:
         return Cell(-1, "n/a")
     low, high = counts.interval
     return Cell(counts.confidence, f"{counts.confidence:.0%}", f"{100 * low:.0f}–{high:.0%}")
-
-
-def _use_column(run: RunFolder, evidence: Evidence) -> Columns:
-    reasons = evidence.reasons.sum(axis=0)
-    if run.agent_identity is None:
-        return {"Reason": [Cell(count, f"{count:,}") for count in reasons]}
-    cited = Counter(
-        rule for each in run.diagnoses for rule in {citation.rule_id for citation in each.citations}
-    )
-    return {
-        "Cited": [
-            Cell(cited[rule.id], f"{cited[rule.id]:,}", f"{verified:,} verified")
-            for rule, verified in zip(run.rules, reasons, strict=True)
-        ]
-    }

@@ -14,8 +14,18 @@ function el(selector, ...children) {
 
 /** Replace a node's children, leaving out the null and false that conditions leave behind. */
 function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  const given = children.flat(Infinity).filter((child) => child != null && child !== false);
+  node.replaceChildren(...given.flatMap(isolated));
 }
+
+/** Text with each right-to-left name set apart, as report/direction.py explains. */
+function isolated(child) {
+  if (typeof child !== "string") return child;
+  return child.split(RIGHT_TO_LEFT).map((textContent, place) =>
+    (place % 2 ? Object.assign(document.createElement("bdi"), { textContent }) : textContent)).filter(Boolean);
+}
+
+const tooltip = (text) => ({ title: text.replace(RIGHT_TO_LEFT, "\u200e$1\u200e") });
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");

@@ -1,55 +1,95 @@
 // The list of patients and the one that is open. All state is in the address, so every view has a
-// link: #patients?show=wrong&rule=R3&q=12&id=124
+// link: #patients?show=wrong&rule=R3&q=12&page=2&id=124
 
 const PAGE = 50;
+const LONG_LABEL = 8;
+// For each kind of group in sections/patients.py: what its names are, and who is in one.
+const KINDS = {
+  show: ["filter", "under the filter"],
+  flag: ["flag", "flagged"],
+  citation: ["class of citation", "with a citation of the class"],
+  words: ["check of a reason", "with a winning reason that is"],
+  rule: ["rule", "who meet"],
+  cited: ["citation of a rule", "for whom a winning vote cited"],
+  reason: ["rule", "whose reasons include"],
+};
 
 function patientBrowser(store) {
-  const { explanation: batch, filters, holding, size } = store.shape;
+  const { explanation: batch, groups, size } = store.shape;
   const everyone = Array.from({ length: size }, (_, patient) => patient);
   const labels = everyone.map((patient) => store.row(batch.patient, patient));
   const lowered = labels.map((label) => label.toLowerCase());
+  const menus = [...document.querySelectorAll(".toolbar select")];
   let state = new URLSearchParams();
   let listed = everyone;
   let page = 0;
   let open = -1;
 
+  /** Unless `changes` name a page, it is the one with the open patient, or the first. */
   function link(changes) {
-    const entries = Object.entries({ ...Object.fromEntries(state), ...changes });
+    const entries = Object.entries({ ...Object.fromEntries(state), page: "", ...changes });
     return `#patients?${new URLSearchParams(entries.filter(([, value]) => value))}`;
   }
 
-  const passes = (name) => {
-    const place = filters.$some.indexOf(name);
-    return (patient) => place < 0 || store.marked(filters, place, patient);
-  };
+  const placeOf = (kind, name) => groups[kind]?.$some.indexOf(name) ?? -1;
+  const chosenKinds = () => Object.keys(KINDS).filter((kind) => state.get(kind));
 
-  /** Those that match the search and the rule, with an exact match of the label first. */
+  /** Nobody is in a group that the run does not have. */
+  function within(patients, kind, name) {
+    if (!name) return patients;
+    const place = placeOf(kind, name);
+    return place < 0 ? [] : patients.filter((patient) => store.marked(groups[kind], place, patient));
+  }
+
+  const narrowed = (patients, but) =>
+    chosenKinds().reduce((left, kind) => (kind === but ? left : within(left, kind, state.get(kind))), patients);
+
+  /** Those with the text in their label, flags or classes of citation; an exact label comes first. */
   function search() {
     const query = (state.get("q") ?? "").trim().toLowerCase();
-    const rule = holding.$some.indexOf(state.get("rule"));
-    const flagged = (patient) => store.row(batch.review, patient).some((flag) => flag.toLowerCase().includes(query));
+    if (!query) return everyone;
+    const has = (text) => text.toLowerCase().includes(query);
+    const classes = groups.citation?.$some.slice(0, -1).filter(has) ?? [];
+    const citing = new Set(classes.flatMap((name) => within(everyone, "citation", name)));
     const found = everyone.filter((patient) =>
-      (rule < 0 || store.marked(holding, rule, patient)) && (lowered[patient].includes(query) || flagged(patient)));
+      lowered[patient].includes(query) || citing.has(patient) || store.row(batch.review, patient).some(has));
     const exact = found.findIndex((patient) => lowered[patient] === query);
     return exact > 0 ? [found[exact], ...found.toSpliced(exact, 1)] : found;
   }
 
+  /** Each choice says how many patients it would list. */
   function drawFilters(found) {
-    for (const button of byId("filters").querySelectorAll("button")) {
+    const left = narrowed(found, "show");
+    for (const button of byId("filters").children) {
       button.setAttribute("aria-pressed", button.value === (state.get("show") ?? ""));
-      button.lastElementChild.textContent = count(found.filter(passes(button.value)).length);
+      button.lastElementChild.textContent = count(within(left, "show", button.value).length);
     }
-    const rule = byId(`rule-${state.get("rule")}`);
-    byId("chosen-rule").hidden = !rule;
-    if (rule) fill(byId("chosen-rule"),
-      "Patients who meet ", el("b", state.get("rule")), `: ${rule.querySelector(".when").textContent} `,
-      el("a", { href: link({ rule: "" }) }, "Clear"));
+    for (const menu of menus) {
+      const left = narrowed(found, menu.name);
+      for (const option of [...menu.options].slice(1)) {
+        option.text = `${option.value} (${count(within(left, menu.name, option.value).length)})`;
+      }
+      menu.value = placeOf(menu.name, state.get(menu.name)) < 0 ? "" : state.get(menu.name);
+    }
     if (byId("search").value !== (state.get("q") ?? "")) byId("search").value = state.get("q") ?? "";
+    fill(byId("chosen"), chosenKinds().map(choice));
+  }
+
+  /** On a screen, what the toolbar already shows is not said again. */
+  function choice(kind) {
+    const [name, [noun, who]] = [state.get(kind), KINDS[kind]];
+    const clear = el("a.screen-only", { href: link({ [kind]: "", id: "" }) }, "Clear");
+    if (placeOf(kind, name) < 0) return el("p.caution", `This run has no such ${noun}: ${name}. `, clear);
+    const rule = byId(`rule-${name}`);
+    return el(kind === "show" || menus.some((menu) => menu.name === kind) ? "p.print-only" : "p",
+      `Patients ${who} `,
+      rule ? [el("a", { href: `#rules?rule=${encodeURIComponent(name)}` }, name), `: ${rule.querySelector(".when").textContent}`] : name,
+      ". ", rule?.querySelector(".presumes") && "It presumes the outcome, so no verdict uses it. ", clear);
   }
 
   function listRow(patient) {
     const [verdict, risk] = [store.row(batch.verdict, patient), store.row(batch.risk, patient)];
-    const marks = store.row(filters, patient);
+    const marks = store.row(groups.show, patient);
     return el("a.patient", { href: link({ id: labels[patient] }), "aria-current": patient === open },
       el("b", labels[patient]),
       el("span.marks",
@@ -60,22 +100,21 @@ function patientBrowser(store) {
   }
 
   function drawList() {
-    const hadFocus = byId("list").contains(document.activeElement);
+    const list = byId("list"), hadFocus = list.contains(document.activeElement);
     const shown = listed.slice(page * PAGE, (page + 1) * PAGE);
-    fill(byId("list"), shown.length ? shown.map(listRow) : el("p.empty", "No patient matches."));
+    fill(list, shown.length ? shown.map(listRow) : el("p.empty", "No patient matches."));
     const range = shown.length ? `${count(page * PAGE + 1)}–${count(page * PAGE + shown.length)}` : "0";
     byId("showing").textContent = `${range} of ${count(listed.length)}`;
     byId("earlier").disabled = page === 0;
     byId("later").disabled = (page + 1) * PAGE >= listed.length;
-    const current = byId("list").querySelector("[aria-current=true]");
+    const current = list.querySelector("[aria-current=true]");
     if (hadFocus) current?.focus({ preventScroll: true });
-    const { scrollTop, clientHeight } = byId("list");
-    const top = current?.offsetTop ?? 0;
-    if (top < scrollTop || top > scrollTop + clientHeight - 40) byId("list").scrollTop = top - clientHeight / 2;
+    const [top, height] = [current?.offsetTop ?? 0, current?.offsetHeight ?? 0];
+    if (top < list.scrollTop || top + height > list.scrollTop + list.clientHeight) list.scrollTop = top - list.clientHeight / 2;
   }
 
   async function drawPatient(patient) {
-    const back = el("a.back.screen-only", { href: link({ id: "" }) }, "← All patients");
+    const back = el("a.back.screen-only", { href: link({ id: "", page: page && page + 1 }) }, "← All patients");
     if (patient < 0) {
       const absent = state.has("id") && el("p.empty", `This run has no patient ${state.get("id")}.`);
       return fill(byId("patient"), back, absent);
@@ -91,16 +130,31 @@ function patientBrowser(store) {
     if (!byId("list").offsetParent) heading.focus({ preventScroll: true });
   }
 
-  function show(next) {
+  /** What is printed, and what its file is called, follow what is on the screen. */
+  function noteWhatShows() {
+    if (document.body.dataset.view !== "patients") return;
+    const shown = open >= 0 && byId("patient").offsetParent !== null;
+    document.body.classList.toggle("list-alone", !shown);
+    document.title = shown ? `Patient ${labels[open]} · ${REPORT_TITLE}` : REPORT_TITLE;
+  }
+
+  /** Gives the row of the patient who was just closed, if any. */
+  async function show(next) {
+    const closed = state.has("id") && !next.has("id") ? open : -1;
     state = next;
     const found = search();
-    listed = found.filter(passes(state.get("show")));
-    open = state.has("id") ? labels.indexOf(state.get("id")) : (listed[0] ?? -1);
-    page = Math.floor(Math.max(0, listed.indexOf(open)) / PAGE);
+    listed = narrowed(found);
+    open = labels.indexOf(state.get("id"));
+    const asked = parseInt(state.get("page")) || Math.floor(listed.indexOf(open) / PAGE) + 1;
+    page = Math.max(1, Math.min(asked, Math.ceil(listed.length / PAGE))) - 1;
+    if (!state.has("id")) open = listed[page * PAGE] ?? -1;
     document.body.classList.toggle("patient-open", state.has("id"));
+    document.body.classList.remove("list-alone");
+    noteWhatShows();
     drawFilters(found);
     drawList();
-    drawPatient(open);
+    await drawPatient(open);
+    return document.body.matches(".list-alone") ? byId("list").children[listed.indexOf(closed) - page * PAGE] : undefined;
   }
 
   function step(by) {
@@ -108,18 +162,16 @@ function patientBrowser(store) {
     if (patient !== undefined) location.replace(link({ id: labels[patient] }));
   }
 
-  byId("search").oninput = ({ target }) => {
-    history.replaceState(null, "", link({ q: target.value, id: "" }));
-    show(new URLSearchParams(location.hash.split("?")[1]));
-  };
-  byId("filters").onclick = ({ target }) => {
-    const button = target.closest("button");
-    if (button) location.hash = link({ show: button.value, id: "" });
-  };
-  byId("earlier").onclick = () => { page--; drawList(); };
-  byId("later").onclick = () => { page++; drawList(); };
+  byId("list").classList.toggle("long-labels", labels.some((label) => label.length > LONG_LABEL));
+  const choose = (kind, name) => { location.hash = link({ [kind]: name, id: "" }); };
+  byId("search").oninput = ({ target }) => show(rewrite(link({ q: target.value, id: "" })));
+  for (const button of byId("filters").children) button.onclick = () => choose("show", button.value);
+  for (const menu of menus) menu.onchange = () => choose(menu.name, menu.value);
+  byId("earlier").onclick = () => { location.hash = link({ page }); };
+  byId("later").onclick = () => { location.hash = link({ page: page + 2 }); };
+  addEventListener("resize", noteWhatShows);
   addEventListener("keydown", (event) => {
-    const busy = event.target.matches("input") || event.ctrlKey || event.metaKey || event.altKey;
+    const busy = event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey;
     if (busy || document.body.dataset.view !== "patients") return;
     const arrows = byId("list").contains(event.target) ? { ArrowDown: 1, ArrowUp: -1 } : {};
     const by = { j: 1, k: -1, ...arrows }[event.key];

@@ -16,7 +16,7 @@ function evidenceBars({ reasons, uncited, against, outcome, sum, points }) {
   const bar = (label, total) => {
     const rules = held.filter((rule) => rule.outcome === label && rule.weight > 0);
     const piece = (rule) => el("span",
-      { style: `width:${(100 * rule.weight) / longest}%`, title: `${rule.id}: ${rule.when}` },
+      { style: `width:${(100 * rule.weight) / longest}%`, ...tooltip(`${rule.id}: ${rule.when}`) },
       el("span", rule.id));
     const size = points ? signed(Math.sign(total) * rules.reduce((all, rule) => all + rule.points, 0), 0) : signed(total);
     return el(`div.evidence.${side(label, outcome)}`,

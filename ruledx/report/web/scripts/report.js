@@ -1,43 +1,48 @@
-// Moving between the report's sections, and sorting its table of rules.
+// Moving between the report's sections. The address holds the view, and the history the place in it.
 
-function sortable(table) {
-  const headers = [...table.tHead.lastElementChild.cells];
-  const collator = new Intl.Collator("en", { numeric: true });
-  for (const [place, header] of headers.entries()) {
-    header.querySelector("button").onclick = () => {
-      const numeric = header.classList.contains("number");
-      const descending = header.ariaSort ? header.ariaSort === "ascending" : numeric;
-      const compare = ({ cells: a }, { cells: b }) => numeric
-        ? a[place].dataset.value - b[place].dataset.value
-        : collator.compare(a[place].textContent, b[place].textContent);
-      const rows = [...table.tBodies[0].rows].sort((a, b) => (descending ? compare(b, a) : compare(a, b)));
-      table.tBodies[0].append(...rows);
-      for (const each of headers) each.ariaSort = null;
-      header.ariaSort = descending ? "descending" : "ascending";
-    };
-  }
+const stateOfAddress = () => new URLSearchParams(location.hash.replace(/^[^?]*/, ""));
+
+/** Change the address without a step in the history. */
+function rewrite(hash) {
+  history.replaceState(history.state, "", hash);
+  return stateOfAddress();
 }
 
-function route(showPatients) {
-  const [name, query] = location.hash.slice(1).split("?");
+function keepPlace() {
+  const inside = [...document.querySelectorAll(".view:not(.away) :is(.scroll, #list)")];
+  history.replaceState({ top: scrollY, inside: inside.map((box) => [box.scrollLeft, box.scrollTop]) }, "");
+}
+
+async function route() {
+  const [address, place] = [location.hash, history.state];
   const views = [...document.querySelectorAll(".view")];
-  const view = views.find((each) => each.dataset.name === name) ?? views[0];
-  const moved = document.body.dataset.view !== view.dataset.name;
-  const state = new URLSearchParams(query);
+  const view = views.find((each) => `#${each.dataset.name}` === address.split("?")[0]) ?? views[0];
+  document.title = REPORT_TITLE;
   document.body.dataset.view = view.dataset.name;
-  document.body.classList.remove("patient-open");
+  document.body.classList.remove("patient-open", "list-alone");
   for (const each of views) each.classList.toggle("away", each !== view);
   for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === `#${view.dataset.name}` ? "page" : null;
+    tab.ariaCurrent = tab.hash.split("?")[0] === `#${view.dataset.name}` ? "page" : null;
   }
-  if (view.dataset.name === "patients") showPatients.then((show) => show(state));
-  if (moved || state.has("id")) scrollTo(0, 0);
+  const show = await shows[view.dataset.name];
+  if (address !== location.hash) return;
+  const row = await show?.(stateOfAddress());
+  if (address !== location.hash) return;
+  if (row && !place) return row.scrollIntoView({ block: "center" });
+  scrollTo(0, place?.top ?? 0);
+  view.querySelectorAll(".scroll, #list").forEach((box, at) => place?.inside[at] && box.scrollTo(...place.inside[at]));
 }
 
-const showPatients = openStore().then(patientBrowser);
-route(showPatients);
-addEventListener("hashchange", () => route(showPatients));
-document.querySelectorAll("table.sortable").forEach(sortable);
+const REPORT_TITLE = document.title;
+const shows = { rules: ruleTable(), patients: openStore().then(patientBrowser) };
+history.scrollRestoration = "manual";
+route();
+addEventListener("hashchange", route);
+
+// Browsers limit how often the history is written, so it waits for a pause or a click.
+let scrolling;
+addEventListener("scroll", () => { clearTimeout(scrolling); scrolling = setTimeout(keepPlace, 200); }, true);
+addEventListener("click", keepPlace, true);
 
 // Collapsed parts are opened for printing.
 addEventListener("beforeprint", () => {

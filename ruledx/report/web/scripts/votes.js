@@ -2,7 +2,13 @@
 
 function reasonCard({ text, statements, summary }) {
   return card("The model's reason",
-    el("p.words", marked(text, statements)), faults(statements), el("p.note", summary));
+    el("p.words", direction(text), marked(text, statements)), faults(statements), el("p.note", summary));
+}
+
+/** A reason runs right to left if most of it does, whichever word comes first. */
+function direction(text) {
+  const others = text.replace(RIGHT_TO_LEFT, "").match(/\p{L}/gu)?.length ?? 0;
+  return { dir: (text.match(RIGHT_TO_LEFT) ?? []).join("").length > 2 * others ? "rtl" : "ltr" };
 }
 
 /** The text, with each checked statement marked. `start` counts code points, as Python does. */
@@ -12,7 +18,7 @@ function marked(text, statements) {
   for (const { text: said, start, check, note } of statements) {
     const end = start + Array.from(said).length;
     if (letters.slice(start, end).join("") !== said) continue; // a long reply may have been cut
-    nodes.push(letters.slice(reached, start).join(""), el(`mark.${check}`, { title: `${check}: ${note}` }, said));
+    nodes.push(letters.slice(reached, start).join(""), el(`mark.${check}`, tooltip(`${check}: ${note}`), said));
     reached = end;
   }
   return [nodes, letters.slice(reached).join("")];
@@ -26,7 +32,7 @@ function faults(statements) {
 function modelCards({ model, outcome }) {
   const message = ({ role, content }) => [el("div.note", role), el("pre", content)];
   return [
-    model.rejected.length > 0 && card("Rejected citations", folded(model.rejected.map(citationRow), RULES_SHOWN)),
+    model.rejected.length > 0 && card("Citations that were not verified", folded(model.rejected.map(citationRow), RULES_SHOWN)),
     card("The model's votes",
       el("p.note", "The words are the model's own. Only those that are underlined were checked."),
       model.votes.map((vote, place) => voteRow(vote, `Vote ${place + 1}`, outcome)),
@@ -61,7 +67,7 @@ function voteRow(vote, name, outcome) {
       el("b", name), " ",
       el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : screens(vote.outcome, outcome)), " ",
       vote.check === "false" && el("span.tag.bad", "false statement"),
-      el("span", vote.reason ? marked(vote.reason, vote.statements) : vote.replies.at(-1)?.problem)),
+      el("span", direction(vote.reason), vote.reason ? marked(vote.reason, vote.statements) : vote.replies.at(-1)?.problem)),
     faults(vote.statements),
     vote.citations.map(citationRow),
     vote.replies.map(reply));
