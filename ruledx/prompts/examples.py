@@ -47,7 +47,9 @@ class Neighbours:
         for scale in self._scales:
             distance += scale.distances(values.get(scale.column.name))
         own = np.flatnonzero(distance == 0)
-        for scale in self._scales:
+        # A row that is given again may have a few values left blank.
+        known = [x for x in self._scales if values.get(x.column.name) is not None]
+        for scale in known if 2 * len(known) > len(self._scales) else self._scales:
             own = own[scale.equals(values.get(scale.column.name), own)]
         own = np.append(own, self._rows_by_id.get(_LATER_VISIT.sub("", patient), own))
         never, rows = np.iinfo(np.int32).max, list[int]()
@@ -126,6 +128,8 @@ class _Scale:
 
     def distances(self, value: Value) -> np.ndarray | int:
         """To each row. A column in which the patient has no value does not count."""
+        if self.column.is_tick_box:  # a blank means no
+            return ((self._levels < 0) != (value is None)) * np.int32(_FARTHEST * self._weight)
         if value is None or (value == 0 and self.column.zero != "real"):
             return 0
         order = self.column.order or ()

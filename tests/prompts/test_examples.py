@@ -65,9 +65,11 @@ def test_examples_are_real_training_patients_with_their_outcomes_and_nothing_els
     assert not any(re.search("MRN|mrn|ward|east|west", each.text) for each in model.requests)
 
 
-@pytest.mark.parametrize("known_by", ["id", "values"])
+@pytest.mark.parametrize("known_by", ["id", "values", "most values"])
 def test_a_patient_given_again_is_shown_none_of_their_own_rows(visits, ran, known_by):
     again, options = visits[:40].drop(columns="mrn"), {}
+    if known_by == "most values":
+        again = again.assign(sodium=np.nan)
     if known_by == "id":
         again, options = visits[:40].assign(sodium=visits["sodium"] + 0.1), {"id": "mrn"}
     model, asking = agent()
@@ -84,6 +86,14 @@ def test_the_columns_that_foretell_the_outcome_count_most():
     asking.diagnose(ruledx.mine(rows, target="y"), rows[:50], examples=rows)
     apart = pd.DataFrame([pd.Series(p) - pd.Series(e[0][0]) for p, e in shown(model)]).abs().mean()
     assert 0 < apart["a"] < apart.drop("a").mean() / 4
+
+
+def test_a_blank_tick_box_is_like_another_blank():
+    rows = table(300)
+    rows["fever"] = np.where((rows["sepsis"] == "yes") ^ (rows.index % 5 == 0), "x", None)
+    model, asking = agent()
+    asking.diagnose(ruledx.mine(rows, target="sepsis"), rows[:30], examples=rows)
+    assert all(patient["fever"] == examples[0][0]["fever"] for patient, examples in shown(model))
 
 
 def test_any_values_find_as_many_other_patients_as_there_are():
