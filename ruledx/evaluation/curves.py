@@ -1,12 +1,14 @@
-"""What a report plots about a model's scores: ROC, calibration and net benefit."""
+"""What a report plots about a model's scores: ROC, calibration, net benefit and their spread."""
 
 import numpy as np
 
+from ruledx.evaluation.calibration import Fit, fit
 from ruledx.files import Record
 
 _ROC_POINTS = 400
 _THRESHOLDS = np.arange(1, 100) / 100
 _PATIENTS_PER_BIN = 25
+_RISK_BINS = np.arange(21) / 20
 
 
 class Roc(Record):
@@ -14,11 +16,9 @@ class Roc(Record):
     true_positive_rate: list[float]
 
 
-class Calibration(Record):
+class Calibration(Fit):
     predicted: list[float]
     observed: list[float]
-    brier: float
-    slope: float | None
 
 
 class DecisionCurve(Record):
@@ -27,20 +27,40 @@ class DecisionCurve(Record):
     treat_all: list[float]
 
 
+class Spread(Record):
+    """The risks of the patients with one outcome. `counts` are in equal steps from 0 to 1."""
+
+    quartiles: list[float]
+    counts: list[int]
+
+
+class Distribution(Record):
+    positive: Spread
+    negative: Spread
+
+
 class Curves(Record):
     roc: Roc | None = None
     calibration: Calibration | None = None
     decision: DecisionCurve | None = None
+    distribution: Distribution | None = None
 
 
-def curves(truth: np.ndarray, score: np.ndarray, *, is_risk: bool) -> Curves:
+def curves(
+    truth: np.ndarray, score: np.ndarray, groups: np.ndarray | None = None, *, is_risk: bool
+) -> Curves:
     """A vote share ranks patients but is not a risk, so it gets only the ROC curve."""
     if truth.all() or not truth.any():
         return Curves()
     roc = _roc(truth, score)
     if not is_risk:
         return Curves(roc=roc)
-    return Curves(roc=roc, calibration=_calibration(truth, score), decision=_decision(truth, score))
+    return Curves(
+        roc=roc,
+        calibration=_calibration(truth, score, groups),
+        decision=_decision(truth, score),
+        distribution=Distribution(positive=_spread(score[truth]), negative=_spread(score[~truth])),
+    )
 
 
 def _roc(truth: np.ndarray, score: np.ndarray) -> Roc:
@@ -53,28 +73,19 @@ def _roc(truth: np.ndarray, score: np.ndarray) -> Roc:
     )
 
 
-def _calibration(truth: np.ndarray, risk: np.ndarray) -> Calibration:
+def _calibration(truth: np.ndarray, risk: np.ndarray, groups: np.ndarray | None) -> Calibration:
     from sklearn.calibration import calibration_curve
 
     bins = int(np.clip(len(truth) // _PATIENTS_PER_BIN, 2, 10))
     observed, predicted = calibration_curve(truth, risk, n_bins=bins, strategy="quantile")
     return Calibration(
-        predicted=_rounded(predicted),
-        observed=_rounded(observed),
-        brier=float(np.mean((risk - truth) ** 2)),
-        slope=_slope(truth, risk),
+        predicted=_rounded(predicted), observed=_rounded(observed), **dict(fit(truth, risk, groups))
     )
 
 
-def _slope(truth: np.ndarray, risk: np.ndarray) -> float | None:
-    """The calibration slope. None where the classes' risks do not overlap."""
-    from scipy.special import logit
-    from sklearn.linear_model import LogisticRegression
-
-    if risk[truth].min() >= risk[~truth].max() or risk[truth].max() <= risk[~truth].min():
-        return None
-    logits = logit(np.clip(risk, 1e-9, 1 - 1e-9))[:, None]
-    return float(LogisticRegression(C=1e9).fit(logits, truth).coef_[0, 0])
+def _spread(risk: np.ndarray) -> Spread:
+    counts, _ = np.histogram(risk, _RISK_BINS)
+    return Spread(quartiles=_rounded(np.percentile(risk, [25, 50, 75])), counts=counts.tolist())
 
 
 def _decision(truth: np.ndarray, risk: np.ndarray) -> DecisionCurve:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort
-from ruledx.evaluation.curves import _slope
+from ruledx.evaluation.calibration import fit
 from ruledx.evaluation.metrics import METRICS, score
 from ruledx.evaluation.predictions import Predictions
 from ruledx.rules.rule import Rule
@@ -33,10 +33,7 @@ def _figures(truth: np.ndarray, predictions: Predictions) -> dict[str, float]:
     if truth.all() or not truth.any():
         return {}
     calibration = (
-        {
-            "brier": np.mean((predictions.score - truth) ** 2),
-            "slope": _slope(truth, predictions.score),
-        }
+        fit(truth, predictions.score).model_dump(include={"brier", "slope"})
         if predictions.is_risk
         else {}
     )

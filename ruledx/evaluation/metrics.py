@@ -5,10 +5,12 @@ cannot give, such as AUC with one class, is None. docs/statistics.md explains th
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import PlainSerializer
 
 from ruledx.evaluation.predictions import NEGATIVE, POSITIVE, UNDECIDED, Predictions
 from ruledx.files import Record
@@ -22,12 +24,22 @@ METRICS = {
     "f1": "F1",
     "accuracy": "Accuracy",
 }
+# What a verdict means for a patient. These are reported, but never compared between models.
+PREDICTIVE = {
+    "npv": "NPV",
+    "lr_positive": "Positive likelihood ratio",
+    "lr_negative": "Negative likelihood ratio",
+}
 # The chance of any false claim in one output. Its comparisons share it equally (Bonferroni).
 ALPHA = 0.05
 # How far an unseen patient's placement may lie from the others'. Chosen by simulation.
 _PLACEMENT_STEP = 1 / 3
 
 Interval = tuple[float, float]
+# JSON has no number for infinity.
+_Unbounded = Annotated[
+    float, PlainSerializer(lambda x: "Infinity" if x == math.inf else x, when_used="json")
+]
 
 
 class Confusion(Record):
@@ -50,12 +62,21 @@ class Score(Record):
     f1: float | None
     accuracy: float | None
     kappa: float
-    intervals: dict[str, Interval | None]
+    # Earlier versions have none of these three, and no key for them in `intervals`.
+    npv: float | None = None
+    lr_positive: _Unbounded | None = None
+    lr_negative: _Unbounded | None = None
+    intervals: dict[str, tuple[float, _Unbounded] | None]
     undecided: int
     confusion: Confusion
 
     def __getitem__(self, metric: str) -> float | None:
         return getattr(self, metric)
+
+    @property
+    def is_predictive(self) -> bool:
+        """Whether its version measured PREDICTIVE."""
+        return PREDICTIVE.keys() <= self.intervals.keys()
 
     def values(self, metrics: Iterable[str] = METRICS) -> dict[str, float]:
         """These metrics as numbers to compute with: NaN in place of None."""
@@ -98,14 +119,17 @@ def score(
 ) -> Score:
     """Rows that share a number in `groups` are one patient's, which widens the intervals."""
     table = np.bincount(truth * 3 + predictions.calls, minlength=6).reshape(2, 3)
-    copies = _copies(truth, groups)
+    copies = copies_of(truth, groups)
     estimates = _estimates(truth, predictions, copies)
     values = {name: each.value for name, each in estimates.items() if not math.isnan(each.value)}
     intervals = _intervals(estimates, copies, ALPHA / comparisons)
+    for name, found in _predictive(truth, predictions.calls, copies, ALPHA / comparisons):
+        values[name], intervals[name] = found
+    names = [*METRICS, *PREDICTIVE]
     return Score(
-        **{name: values.get(name) for name in METRICS},
+        **{name: values.get(name) for name in names},
         kappa=_kappa(table),
-        intervals={name: intervals[name] if name in values else None for name in METRICS},
+        intervals={name: intervals[name] if name in values else None for name in names},
         undecided=table[:, UNDECIDED].sum(),
         confusion=Confusion(
             true_positive=table[1, POSITIVE],
@@ -129,12 +153,12 @@ def difference(
 
     `comparisons` is how many differences the same output judges. Their intervals hold together.
     """
-    copies = _copies(truth, groups)
+    copies = copies_of(truth, groups)
     one, other = _estimates(truth, first, copies), _estimates(truth, second, copies)
     return {name: _paired(one[name], other[name], copies, ALPHA / comparisons) for name in METRICS}
 
 
-def _copies(truth: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def copies_of(truth: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """For each row, how many rows its patient has. They may be identical, so they count as one."""
     if groups is None:
         return np.ones(len(truth))
@@ -164,6 +188,46 @@ def _estimates(
         "f1": _share(called & truth, called / 2 + truth / 2, copies, empty=0.0),
         "accuracy": _share(right, np.ones(len(truth)), copies),
     }
+
+
+def prevalence(
+    truth: np.ndarray, among: np.ndarray, copies: np.ndarray, alpha: float = ALPHA
+) -> tuple[float, Interval]:
+    """The share of the rows `among` that have the outcome, and its interval.
+
+    They may lack the patients with many rows by chance, so the class with more copies counts.
+    """
+    most = max(copies[side].mean() for side in (truth, ~truth) if side.any())
+    return _exact(truth, among, np.full(len(truth), most), alpha)
+
+
+def _exact(
+    hits: np.ndarray, among: np.ndarray, copies: np.ndarray, alpha: float
+) -> tuple[float, Interval]:
+    found = _share(hits & among, among, copies)
+    return found.value, _clopper_pearson(found.value, found.patients, alpha)
+
+
+def _predictive(
+    truth: np.ndarray, calls: np.ndarray, copies: np.ndarray, alpha: float
+) -> Iterator[tuple[str, tuple[float, Interval]]]:
+    """Those of PREDICTIVE that these patients can give. Undecided is a third kind of verdict."""
+    positive, negative = calls == POSITIVE, calls == NEGATIVE
+    if negative.any():
+        yield "npv", prevalence(~truth, negative, copies, alpha)
+    for name, called in ("lr_positive", positive), ("lr_negative", negative):
+        if called.any() and truth.any() and not truth.all():
+            ill, well = (_exact(called, side, copies, alpha) for side in (truth, ~truth))
+            ratio = ill[0] / well[0] if well[0] else math.inf
+            high = 1 / _lowest_ratio(well, ill) if well[0] else math.inf
+            yield name, (ratio, (_lowest_ratio(ill, well), high))
+
+
+def _lowest_ratio(above: tuple[float, Interval], below: tuple[float, Interval]) -> float:
+    """For two independent shares, from their own intervals (Donner and Zou's MOVER)."""
+    (one, (low, _)), (other, (_, high)) = above, below
+    near, far, both = low * (2 * one - low), high * (2 * other - high), one * other
+    return near / (both + math.sqrt(max(both**2 - near * far, 0))) if one else 0.0
 
 
 def _share(

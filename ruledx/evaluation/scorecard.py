@@ -5,13 +5,22 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
 from ruledx.evaluation.added_value import AddedValue, added_value
+from ruledx.evaluation.calibration import Fit, fit
 from ruledx.evaluation.curves import Curves, curves
-from ruledx.evaluation.metrics import Differences, Score, difference, score
+from ruledx.evaluation.metrics import (
+    Differences,
+    Interval,
+    Score,
+    copies_of,
+    difference,
+    prevalence,
+    score,
+)
 from ruledx.evaluation.predictions import Predictions
 from ruledx.files import Record
 from ruledx.rules.counts import Counts
@@ -43,6 +52,13 @@ class GroupScores(Record):
     models: dict[str, Score]
 
 
+class Subgroup(GroupScores):
+    # Earlier versions have neither. The interval is of the share of positive patients.
+    observed_interval: Interval | None = None
+    # For each model that gives risks.
+    calibration: dict[str, Fit] = Field(default_factory=dict)
+
+
 class Scorecard(GroupScores):
     # Under names such as "agent_minus_rules".
     differences: dict[str, Differences]
@@ -50,7 +66,7 @@ class Scorecard(GroupScores):
     # Each rule's counts on these patients, by its id.
     rules: dict[str, Counts]
     # By column, then by level.
-    subgroups: dict[str, dict[str, GroupScores]]
+    subgroups: dict[str, dict[str, Subgroup]]
     baseline: BaselineRecord | None = None
     # How many comparisons the intervals of `differences` allow for. Earlier versions have none.
     comparisons: int | None = None
@@ -94,11 +110,12 @@ def scorecard(test: Cohort, rules: RuleSet, models: Mapping[str, Predictions]) -
         },
         comparisons=comparisons,
         curves={
-            name: curves(truth, each.score, is_risk=each.is_risk) for name, each in models.items()
+            name: curves(truth, each.score, groups, is_risk=each.is_risk)
+            for name, each in models.items()
         },
         rules=dict(zip(rules.by_id, rules.count(test.features, truth), strict=True)),
         subgroups={
-            name: {level: _measure(test, models, rows) for level, rows in _levels(values).items()}
+            name: {level: _subgroup(test, models, rows) for level, rows in _levels(values).items()}
             for name, values in test.subgroups.items()
         },
     ).adding(added_value=agent and added_value(truth, agent, models["rules"], groups, comparisons))
@@ -108,6 +125,16 @@ def _measure(test: Cohort, models: Mapping[str, Predictions], rows: np.ndarray) 
     truth, groups = test.outcomes[rows], test.groups[rows]
     scores = {name: score(truth, each.take(rows), groups) for name, each in models.items()}
     return GroupScores(patients=len(rows), positives=truth.sum(), models=scores)
+
+
+def _subgroup(test: Cohort, models: Mapping[str, Predictions], rows: np.ndarray) -> Subgroup:
+    truth, groups = test.outcomes[rows], test.groups[rows]
+    risks = {name: each.score[rows] for name, each in models.items() if each.is_risk}
+    return Subgroup(
+        **dict(_measure(test, models, rows)),
+        observed_interval=prevalence(truth, np.ones_like(truth), copies_of(truth, groups))[1],
+        calibration={name: fit(truth, risk, groups) for name, risk in risks.items()},
+    )
 
 
 def _levels(values: pd.Series) -> dict[str, np.ndarray]:

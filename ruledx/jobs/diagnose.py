@@ -12,6 +12,7 @@ from ruledx.agent.diagnosis import Diagnoses, Reasons, grounding_shares
 from ruledx.data.checks.shift import compare_patients
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_patients
+from ruledx.evaluation.characteristics import characteristics
 from ruledx.evaluation.doubts import NEAR_PERFECT, doubts, reversed_outcome
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord, Scorecard, scorecard
@@ -26,7 +27,7 @@ from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import EXAMPLES, RULES, RULES_TEXT
 from ruledx.store.identity import patients_digest, rules_digest
 from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTemplate
-from ruledx.store.run_folder import METRICS, OUTPUTS, write_examples
+from ruledx.store.run_folder import CHARACTERISTICS, METRICS, OUTPUTS, write_examples
 
 BY_FILE = "separate test file"
 
@@ -51,6 +52,10 @@ class RunFolderJob(FolderJob[Chosen, Path]):
 
     def baseline(self, patients: Cohort) -> tuple[Predictions, BaselineRecord] | tuple[None, None]:
         return None, None
+
+    def cohorts(self, patients: Cohort) -> dict[str, Cohort]:
+        """Those of Table 1."""
+        return {"screened": patients}
 
     def batches(self) -> Iterable[Batch]:
         asked = self.rules_and_patients
@@ -77,6 +82,7 @@ class RunFolderJob(FolderJob[Chosen, Path]):
                 self.caveats += said
         with self.stage("Saving"):
             save_results(self.path, rules, patients, models, diagnoses)
+            characteristics(self.cohorts(patients), rules.schema).save(self.path / CHARACTERISTICS)
         self.facts = self._facts(diagnoses).adding(doubts=said)
         return self.path
 

@@ -46,6 +46,9 @@ class Run(RunFolderJob[RunOptions]):
     def training(self) -> Cohort:
         return self._train
 
+    def cohorts(self, patients: Cohort) -> dict[str, Cohort]:
+        return {"training": self._train, "test": patients}
+
     def baseline(self, patients: Cohort) -> tuple[Predictions, BaselineRecord]:
         with self.stage("Training LightGBM"):
             model = fit_baseline(self._train, self.options, self.options.seed)

@@ -6,10 +6,18 @@ import numpy as np
 
 from ruledx.data.words import counted
 from ruledx.evaluation.added_value import AddedValue
-from ruledx.evaluation.curves import Curves
+from ruledx.evaluation.calibration import FEWEST_FOR_INTERVALS, Fit
+from ruledx.evaluation.curves import Curves, Spread
+from ruledx.evaluation.metrics import Interval
 from ruledx.report.blocks import Table
 
 ADDS = "Does the model add anything to the rules' risk?"
+FIT_COLUMNS = ("Brier score", "Calibration intercept", "Calibration slope")
+FIT_NOTE = (
+    "A lower Brier score is better. An intercept above 0 means that risks are too low, and a slope "
+    f"below 1 that they are too extreme. Their 95% intervals need {FEWEST_FOR_INTERVALS} patients "
+    "of each outcome, and the slope's needs every risk to be above 0 and below 1."
+)
 
 
 def added_value_text(found: AddedValue) -> str:
@@ -37,12 +45,31 @@ def risk_table(curves: Mapping[str, Curves], threshold: float) -> Iterator[Table
     for name, each in curves.items():
         if (fit := each.calibration) and (decision := each.decision):
             at = int(abs(np.array(decision.threshold) - threshold).argmin())
-            slope = "n/a" if fit.slope is None else f"{fit.slope:.2f}"
-            rows.append([name, f"{fit.brier:.3f}", slope, f"{decision.net_benefit[at]:.3f}"])
+            rows.append([name, *fit_cells(fit), f"{decision.net_benefit[at]:.3f}"])
             benefit = f"Net benefit at {decision.threshold[at]:.0%}"
             note = (
-                "A lower Brier score is better, and the ideal slope is 1. Treating all has a net "
-                f"benefit of {decision.treat_all[at]:.3f}. These differences are not tested."
+                f"{FIT_NOTE} Treating all has a net benefit of {decision.treat_all[at]:.3f}. "
+                "Differences between models are not tested here."
             )
     if rows:
-        yield Table(["", "Brier score", "Calibration slope", benefit], rows, "Risks", note)
+        yield Table(["", *FIT_COLUMNS, benefit], rows, "Risks", note)
+
+
+def fit_cells(fit: Fit) -> list[str]:
+    def text(value: float | None, interval: Interval | None) -> str:
+        ends = " ({:z.2f},\u00a0{:z.2f})".format(*interval) if interval else ""
+        return "n/a" if value is None else f"{value:z.2f}{ends}"
+
+    line = text(fit.intercept, fit.intercept_interval), text(fit.slope, fit.slope_interval)
+    return [f"{fit.brier:.3f}", *line]
+
+
+def distribution_table(curves: Mapping[str, Curves]) -> Iterator[Table]:
+    def text(spread: Spread) -> str:
+        low, middle, high = spread.quartiles
+        return f"{middle:.1%} ({100 * low:.1f}–{high:.1%})"
+
+    found = {name: each.distribution for name, each in curves.items() if each.distribution}
+    if rows := [[name, text(each.positive), text(each.negative)] for name, each in found.items()]:
+        columns = ["", "Positive patients", "Negative patients"]
+        yield Table(columns, rows, "Risk by outcome", "Median, and first to third quartile.")

@@ -13,6 +13,7 @@ from ruledx.report.page import EXPLANATION_SCRIPTS, render
 from ruledx.report.plots.picture import save_pictures
 from ruledx.report.sections.baseline import baseline_blocks
 from ruledx.report.sections.citations import citation_blocks
+from ruledx.report.sections.cohort import cohort_blocks
 from ruledx.report.sections.knowledge import knowledge_blocks
 from ruledx.report.sections.methods import method_blocks
 from ruledx.report.sections.overview import filters, overview_blocks, tiles
@@ -32,6 +33,7 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
     groups = patient_groups(run, evidence)
     summary = overview_blocks(run)
     sections = {
+        "Cohort": cohort_blocks(run),
         "Card": card_blocks(run.rules),
         "Knowledge": knowledge_blocks(run.rules),
         "Citations": citation_blocks(run, groups),

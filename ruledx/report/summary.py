@@ -1,12 +1,13 @@
 """What a run found, in a few sentences and one table, for the terminal and the report alike."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
 from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.data.schema import Finding
 from ruledx.data.words import counted, shell_word
-from ruledx.evaluation.metrics import METRICS, Difference, Score
+from ruledx.evaluation.metrics import METRICS, PREDICTIVE, Difference, Score
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.report.blocks import (
     Block,
@@ -72,6 +73,13 @@ def metric_text(score: Score, metric: str) -> str:
     return with_interval(score[metric], score.intervals[metric])
 
 
+def _ratio_text(score: Score, metric: str) -> str:
+    if (value := score[metric]) is None or (ends := score.intervals[metric]) is None:
+        return "n/a"
+    ratio, low, high = ("∞" if each == math.inf else f"{each:,.2f}" for each in (value, *ends))
+    return f"{ratio} ({low},\u00a0{high})"
+
+
 def difference_text(paired: Difference | None) -> str:
     return with_interval(paired.difference, paired.interval, "+") if paired else "n/a"
 
@@ -85,12 +93,18 @@ def metrics_table(scores: Scorecard) -> Table:
         note += allowance_text(scores.comparisons or 0)
         note += auc_note(scores.curves["agent"], "The agent's")
     rows = list(zip(METRICS.values(), *columns.values(), strict=True))
+    if scores.models["rules"].is_predictive:
+        others = [""] * (len(columns) - len(models))
+        for key, name in PREDICTIVE.items():
+            text = metric_text if key == "npv" else _ratio_text
+            rows.append((name, *(text(model, key) for model in models.values()), *others))
+        note += " Precision is the PPV."
     if any(model.undecided for model in models.values()):
         counts = [str(models[name].undecided) if name in models else "" for name in columns]
         rows.append(("Undecided", *counts))
         note += " An undecided patient counts as not right."
     title = f"On {counted(scores.patients, 'test patient')}, {scores.positives:,} positive"
-    return Table(["", *columns], rows, title, note)
+    return Table(["", *columns], rows, title, note, name="performance")
 
 
 def risk_blocks(scores: Scorecard, rules: RuleSet) -> list[Table]:

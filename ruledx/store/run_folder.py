@@ -17,6 +17,7 @@ from ruledx.agent.identity import AgentIdentity
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Schema
 from ruledx.errors import RuledxError
+from ruledx.evaluation.characteristics import Characteristics
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.files import read_json
@@ -37,6 +38,7 @@ from ruledx.store.records import RunRecord
 
 PREDICTIONS = "predictions.csv"
 METRICS = "metrics.json"
+CHARACTERISTICS = "characteristics.json"
 PATIENTS = "patients.parquet"
 RESULTS = "results.parquet"
 SHAP = "shap.parquet"
@@ -46,6 +48,7 @@ OUTPUTS = (
     RULES_TEXT,
     PREDICTIONS,
     METRICS,
+    CHARACTERISTICS,
     PATIENTS,
     RESULTS,
     SHAP,
@@ -141,6 +144,12 @@ class RunFolder:
     def metrics(self) -> dict[str, Any] | None:
         """`scorecard` as plain JSON."""
         return read_json(self.path / METRICS) if "truth" in self.results else None
+
+    @cached_property
+    def characteristics(self) -> Characteristics | None:
+        """The figures of Table 1. None in a folder of an earlier version."""
+        path = self.path / CHARACTERISTICS
+        return Characteristics.load(path) if path.exists() else None
 
     @property
     def cohort(self) -> Cohort:

@@ -51,6 +51,7 @@ def test_plots_are_saved_with_names_as_text(agent_run):
     assert {plot.stem for plot in plots.iterdir()} == {
         *("roc", "calibration", "decision", "importance", "shap-beeswarm"),
         *("confusion-rules", "confusion-agent", "confusion-lightgbm"),
+        *("risks-rules", "risks-lightgbm"),
         *("cited-positive", "cited-negative"),
     }
     assert {clinic.SUGAR, clinic.AGE, "not measured"} <= set(words_in(plots / "shap-beeswarm.svg"))
@@ -97,7 +98,7 @@ def test_the_methods_give_what_tripod_asks_for(agent_run):
         record["usage"]["first"],
         f"lightgbm {record['versions']['lightgbm']}",
         f"{agent_run.rules.threshold:.4f}",
-        f"{clinic.table()[clinic.AGE].isna().sum()} (",
+        f"{agent_run.patients[clinic.AGE].isna().sum()} (",
         agent_run.template.source,
         "No resampling",
     ]

@@ -136,7 +136,8 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             added = added_value(truth, by_agent, by_rules, patients.groups, comparisons)
             rows[each.name] = row.adding(added_value=added)
         for name, model in models.items():
-            rows[name] = rows[name].adding(curves=curves(truth, model.score, is_risk=model.is_risk))
+            drawn = curves(truth, model.score, patients.groups, is_risk=model.is_risk)
+            rows[name] = rows[name].adding(curves=drawn)
         best = max(each["auc"] or 0 for each in scores.values())
         said = doubts(self.findings, lists[RULES_ALONE], patients, best)
         self.caveats += [*(rules.search.caveat for rules in lists.values()), *said]

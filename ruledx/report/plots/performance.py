@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ruledx.data.schema import Outcome
-from ruledx.evaluation.curves import Curves
+from ruledx.evaluation.curves import Curves, Distribution
 from ruledx.evaluation.metrics import Confusion
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.report.blocks import Picture
@@ -24,7 +26,6 @@ from ruledx.report.plots.picture import (
 from ruledx.report.summary import MODEL_NAMES
 
 if TYPE_CHECKING:
-    import numpy as np
     from matplotlib.axes import Axes
 
     from ruledx.jobs.studies.figures import Plane
@@ -49,6 +50,41 @@ def curve_pictures(scores: Scorecard) -> list[Picture]:
 def risk_pictures(curves: Mapping[str, Curves], prevalence: float) -> list[Picture]:
     """`curves` are by title, and a model's place among them gives its colour."""
     return [_calibration(curves), _decision(curves, prevalence)] if curves else []
+
+
+def distribution_pictures(scores: Scorecard, thresholds: Mapping[str, float]) -> Iterator[Picture]:
+    """One for each model that gives risks. An agent's verdicts follow no threshold."""
+    for name, each in scores.curves.items():
+        if each.distribution:
+            caption = f"{MODEL_NAMES[name]}: risks by true outcome."
+            caption += " The dotted line is the threshold." * (name in thresholds)
+            draw = partial(_draw_distribution, each.distribution, thresholds.get(name))
+            margins = 0.6, 0.5, 0.15, 0.3
+            yield picture(f"risks-{name}", caption, draw, size=(3.7, 2.6), margins=margins)
+
+
+def _draw_distribution(found: Distribution, threshold: float | None, axes: Axes) -> None:
+    sides = (
+        ("Positive", found.positive, POSITIVE, "-"),
+        ("Negative", found.negative, NEGATIVE, "--"),
+    )
+    for label, spread, colour, dashes in sides:
+        shares = 100 * np.array(spread.counts) / (total := sum(spread.counts))
+        style: dict[str, Any] = {
+            "fill": True,
+            "fc": (colour, 0.2),
+            "ec": colour,
+            "ls": dashes,
+            "lw": 1.3,
+        }
+        axes.stairs(
+            shares, np.linspace(0, 1, len(shares) + 1), label=f"{label} ({total:,})", **style
+        )
+    if threshold is not None:
+        axes.axvline(threshold, color=INK, linestyle=":", linewidth=1)
+    axes.set(xlabel="Predicted risk", ylabel="% of that outcome", xticks=_TICKS, xlim=(0, 1))
+    axes.locator_params(axis="y", nbins=4)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0, columnspacing=1)
 
 
 def confusion_pictures(scores: Scorecard, outcome: Outcome) -> Iterator[Picture]:

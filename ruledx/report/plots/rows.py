@@ -33,7 +33,7 @@ MOST_ROWS = 15
 _SWARM_PATIENTS = 250
 _SHADES = (NEGATIVE, "#6fa3d0", "#d9bf9f", "#dd8a5c", POSITIVE)
 _CATEGORY, _UNMEASURED = "#7c6f9f", FAINT
-_MARKERS = "osD"
+_MARKERS = "osD^"
 _KEYS = {_SHADES[0]: "low", _SHADES[-1]: "high", _CATEGORY: "category", _UNMEASURED: "not measured"}
 _CLEARED = {"facecolor": "white", "linewidth": 0, "pad": 0}  # no line runs through a label
 # In inches.

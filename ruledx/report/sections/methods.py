@@ -1,10 +1,12 @@
 """Methods: the facts that TRIPOD+AI and TRIPOD-LLM ask for, as far as a run knows them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ruledx.data.schema import Column, show_value
 from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts
+from ruledx.report.sections.cohort import count_text
 from ruledx.report.spending import setting_facts, tokens_text
 from ruledx.rules.borderline import Band
 from ruledx.rules.options import PAPER_CONSTRAINTS
@@ -26,6 +28,11 @@ _INTERVALS = (
     "paired t intervals, with Bonferroni's correction. These variances add two unseen patients to "
     "each class. An undecided patient stays in every denominator and is never right."
 )
+_PREDICTIVE = (
+    "95%. Clopper and Pearson's for NPV; for a likelihood ratio, those of its two proportions are "
+    "combined (MOVER). The calibration intercept, at a slope of 1, and the slope have t intervals, "
+    "with the larger of the logistic model's variance and the sandwich estimate (HC3)."
+)
 _WORDS = (
     "Statements about columns were checked in code. Where every winning reason had a false one, "
     "the model was told so and asked once more; that reply was no vote"
@@ -44,7 +51,7 @@ def method_blocks(run: RunFolder) -> list[Block]:
         ),
         Heading("Data and patient flow"),
         _flow(run),
-        facts(_data(run)),
+        replace(facts(_data(run)), name="data"),
         Heading("Predictors and missing data"),
         _predictors(run),
         Heading("Models and evaluation"),
@@ -72,7 +79,7 @@ def _flow(run: RunFolder) -> Table:
         steps.append((name, len(rows), int(rows["truth"].sum()) if "truth" in rows else None))
     events = f"Events ({outcome_text(run.rules.schema.outcome, True)})"
     cells = [[name, f"{rows:,}", "" if n is None else f"{n:,}"] for name, rows, n in steps]
-    return Table(["", "Patients", events], cells)
+    return Table(["", "Patients", events], cells, name="patient-flow")
 
 
 def _data(run: RunFolder) -> dict[str, object]:
@@ -89,20 +96,39 @@ def _data(run: RunFolder) -> dict[str, object]:
 
 
 def _predictors(run: RunFolder) -> Table:
-    data = run.info.data
+    missing = _missing(run)
 
     def line(column: Column) -> list[str]:
-        missing = data.missing[column.name]
         about = ", ".join(filter(None, [column.meaning, column.unit]))
         name = f"{column.name} ({about})" if about else column.name
-        return [name, _training_values(column), f"{missing:,} ({missing / data.rows:.1%})"]
+        return [name, _training_values(column), *(each[column.name] for each in missing.values())]
 
-    return Table(
-        ["Predictor", "Values in training", f"Missing in {data.name}"],
-        [line(column) for column in run.rules.schema.columns],
-        note="Missing values were not imputed, and no patient was left out for having one. A "
-        "missing value meets no range or category condition of a rule; LightGBM takes it as it is.",
+    note = (
+        "Missing values were not imputed, and no patient was left out for having one. A missing "
+        "value meets no range or category condition of a rule; LightGBM takes it as it is."
     )
+    if any(column.zero == "suspect" for column in run.rules.schema.columns):
+        both = " and the paper's miner" * (run.rules.miner == "paper")
+        counted = "are" if run.characteristics else "are not"
+        note += f" Zeros that may mean not measured {counted} counted here; for LightGBM{both}"
+        note += " they stay 0."
+    columns = ["Predictor", "Values in training", *missing]
+    return Table(columns, list(map(line, run.rules.schema.columns)), note=note, name="predictors")
+
+
+def _missing(run: RunFolder) -> dict[str, dict[str, str]]:
+    """As in Table 1. Earlier versions counted only empty cells and codes, in the whole file."""
+    if run.characteristics is None:
+        data = run.info.data
+        counts = {name: count_text(count, data.rows) for name, count in data.missing.items()}
+        return {f"Empty in {data.name}": counts}
+    return {
+        f"Missing in {cohort} patients": {
+            name: count_text(each.missing, groups["all"].patients)
+            for name, each in groups["all"].columns.items()
+        }
+        for cohort, groups in run.characteristics.cohorts.items()
+    }
 
 
 def _training_values(column: Column) -> str:
@@ -136,6 +162,8 @@ def _models(run: RunFolder) -> dict[str, object]:
         }
     if run.scorecard is not None:
         found["Intervals"] = None if run.scorecard.comparisons is None else _INTERVALS
+        if run.scorecard.models["rules"].is_predictive:
+            found["Intervals of NPV, ratios and calibration"] = _PREDICTIVE
         if baseline := run.scorecard.baseline:
             found["LightGBM, tuned on training rows"] = baseline.parameters
             found["Threshold of LightGBM"] = f"A risk of {baseline.threshold:.4f}"

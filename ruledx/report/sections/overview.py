@@ -6,14 +6,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruledx.agent.diagnosis import BY_MODEL
+from ruledx.data.words import listing
 from ruledx.evaluation.metrics import METRICS
-from ruledx.evaluation.scorecard import GroupScores
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table
-from ruledx.report.plots.performance import confusion_pictures, curve_pictures
-from ruledx.report.summary import MODEL_NAMES, metric_text, metrics_table, risk_blocks
+from ruledx.evaluation.scorecard import Scorecard, Subgroup
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, paragraphs
+from ruledx.report.plots.performance import (
+    confusion_pictures,
+    curve_pictures,
+    distribution_pictures,
+)
+from ruledx.report.plots.rows import estimates
+from ruledx.report.risks import FIT_COLUMNS, FIT_NOTE, distribution_table, fit_cells, risk_table
+from ruledx.report.summary import MODEL_NAMES, metric_text, metrics_table
+from ruledx.rules.card import risk_note
+from ruledx.rules.rule_set import RuleSet
 from ruledx.store.run_folder import RunFolder
 
 _BY_SUBGROUP = ("auc", "balanced_accuracy", "sensitivity", "specificity")
+_EARLIER = (
+    "An earlier version of ruledx wrote this folder, without NPV, likelihood ratios, the "
+    "calibration intercept or calibration by subgroup. To add them, run the same command with this "
+    "folder as --out."
+)
+_OFF = (
+    "Predicted is the mean risk. It is marked where it lies outside the 95% interval of the share "
+    "observed, with no allowance for the number of subgroups."
+)
 
 
 @dataclass(frozen=True)
@@ -60,23 +78,50 @@ def overview_blocks(run: RunFolder) -> list[Block]:
     if run.scorecard is None:
         unknown = "These patients' true outcomes are not known, so nothing can be measured."
         return [*checks, Heading("Performance"), Paragraph(unknown)]
+    scores = run.scorecard
     return [
         *checks,
         Heading("Performance"),
         *map(Paragraph, run.info.doubts),
-        metrics_table(run.scorecard),
-        *risk_blocks(run.scorecard, run.rules),
-        *curve_pictures(run.scorecard),
+        metrics_table(scores),
+        *paragraphs("" if scores.models["rules"].is_predictive else _EARLIER),
+        *paragraphs(_reversals(scores, run.rules)),
+        *curve_pictures(scores),
+        *_risks(scores, run.rules),
         Heading("Confusion matrices"),
-        *confusion_pictures(run.scorecard, run.rules.schema.outcome),
-        *_subgroups(run.scorecard.subgroups),
+        *confusion_pictures(scores, run.rules.schema.outcome),
+        *_subgroups(scores.subgroups),
     ]
 
 
-def _subgroups(subgroups: Mapping[str, Mapping[str, GroupScores]]) -> Iterator[Block]:
+def _reversals(scores: Scorecard, rules: RuleSet) -> str:
+    if not (found := scores.reversals(rules)):
+        return ""
+    clear = [rule for rule, how in found.items() if how == "reversed"]
+    return (
+        f"{len(found):,} of the {len(rules):,} rules pointed the other way on the test patients, "
+        + (f"{listing(clear)} beyond noise." if clear else "none beyond noise.")
+        + " The table of rules marks each."
+    )
+
+
+def _risks(scores: Scorecard, rules: RuleSet) -> list[Block]:
+    curves = {MODEL_NAMES[name]: each for name, each in scores.curves.items()}
+    thresholds = {"rules": rules.threshold}
+    if scores.baseline:
+        thresholds["lightgbm"] = scores.baseline.threshold
+    blocks: list[Block] = [
+        *risk_table(curves, rules.threshold),
+        *distribution_table(curves),
+        *distribution_pictures(scores, thresholds),
+    ]
+    return [Heading("Calibration"), *paragraphs(risk_note(rules)), *blocks] if blocks else []
+
+
+def _subgroups(subgroups: Mapping[str, Mapping[str, Subgroup]]) -> Iterator[Block]:
     if subgroups:
         yield Heading("Subgroups")
-    for column, levels in subgroups.items():
+    for place, (column, levels) in enumerate(subgroups.items(), start=1):
         rows = []
         for level, part in levels.items():
             group = [level, f"{part.patients:,}", f"{part.positives:,}"]
@@ -86,3 +131,25 @@ def _subgroups(subgroups: Mapping[str, Mapping[str, GroupScores]]) -> Iterator[B
                 group = ["", "", ""]
         names = [column, "Patients", "Positive", "Model", *(METRICS[key] for key in _BY_SUBGROUP)]
         yield Table(names, rows, f"By {column}", "95% intervals in brackets.")
+        if all(part.calibration for part in levels.values()):
+            yield from _calibration(place, column, levels)
+
+
+def _calibration(place: int, column: str, levels: Mapping[str, Subgroup]) -> Iterator[Block]:
+    """A model can be right on average, and far off in each subgroup."""
+    rows, series = [], dict[str, list[tuple[float, ...]]]()
+    for level, part in levels.items():
+        observed, (low, high) = part.positives / part.patients, part.observed_interval or (0, 1)
+        series.setdefault("Observed", []).append((observed, low, high))
+        group = [level, f"{part.patients:,}", f"{observed:.0%} ({100 * low:.0f}–{high:.0%})"]
+        for name, fit in part.calibration.items():
+            risk = fit.mean_risk or 0.0
+            series.setdefault(MODEL_NAMES[name], []).append((risk, np.nan, np.nan))
+            mark = "too low" if risk < low else "too high" if risk > high else ""
+            rows.append([*group, MODEL_NAMES[name], f"{risk:.0%}", mark, *fit_cells(fit)])
+            group = ["", "", ""]
+    names = [column, "Patients", "Observed", "Model", "Predicted", "", *FIT_COLUMNS]
+    yield Table(names, rows, f"Calibration by {column}", f"{_OFF} {FIT_NOTE}")
+    caption = f"By {column}: the share observed, with its 95% interval, and each model's mean risk."
+    axis, order = "Share of positive patients", [*MODEL_NAMES.values(), "Observed"]
+    yield estimates(f"calibration-subgroup-{place}", caption, [*levels], series, axis, order=order)

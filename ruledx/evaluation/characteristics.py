@@ -1,0 +1,113 @@
+"""The content of characteristics.json: who the patients are, by outcome, for a paper's Table 1."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.censored import censored, censored_rows
+from ruledx.data.cohort import Cohort, is_measured
+from ruledx.data.schema import Column, Schema, show_value
+from ruledx.files import Record
+
+_MOST_LEVELS = 20
+
+
+class Summary(Record):
+    """One column, in one group of patients."""
+
+    # Empty cells, codes for a missing value, and the suspect `zeros`.
+    missing: int
+    zeros: int = 0
+    # Of a number. One that falls on a limit is text, such as ">60".
+    quartiles: list[float | str] | None = None
+    # Readings of which only a limit is known. With any, there is no mean.
+    limits: int = 0
+    mean: float | None = None
+    sd: float | None = None
+    # Of a category: the patients at each of its commonest levels, and at all others.
+    levels: dict[str, int] | None = None
+    other: int = 0
+
+
+class Group(Record):
+    patients: int
+    columns: dict[str, Summary]
+
+
+class Characteristics(Record):
+    # Under "training" and "test", or "screened". Then "all", and "positive" and "negative" if the
+    # outcomes are known.
+    cohorts: dict[str, dict[str, Group]]
+
+
+def characteristics(cohorts: Mapping[str, Cohort], schema: Schema) -> Characteristics:
+    """`schema` is that of the rules, so a value is missing if they take it so."""
+    levels = {
+        column.name: _levels(column, [each.features[column.name] for each in cohorts.values()])
+        for column in schema.columns
+        if column.kind == "category"
+    }
+
+    def group(patients: Cohort, rows: np.ndarray) -> Group:
+        columns = {}
+        for column in schema.columns:
+            values = patients.features[column.name][rows]
+            columns[column.name] = (
+                _categories(values, column, levels[column.name])
+                if column.name in levels
+                else _numbers(values, column)
+            )
+        return Group(patients=rows.sum(), columns=columns)
+
+    def groups(patients: Cohort) -> dict[str, Group]:
+        truth = patients.truth
+        sides = {} if truth is None else {"positive": truth, "negative": ~truth}
+        masks = {"all": np.ones(len(patients), bool), **sides}
+        return {name: group(patients, rows) for name, rows in masks.items()}
+
+    return Characteristics(cohorts={name: groups(each) for name, each in cohorts.items()})
+
+
+def _levels(column: Column, parts: list[pd.Series]) -> list[str]:
+    """The commonest levels over all cohorts, in the column's own order."""
+    counts = pd.concat([part.value_counts().rename(str) for part in parts]).groupby(level=0).sum()
+    common = counts[counts > 0].nlargest(_MOST_LEVELS).index
+    ordered = dict.fromkeys([*(column.order or ()), *column.categories, *common])
+    return [level for level in ordered if level in common]
+
+
+def _categories(values: pd.Series, column: Column, levels: list[str]) -> Summary:
+    counts = values.value_counts()
+    found = {level: int(counts.get(level, 0)) for level in levels}
+    blank = len(values) - counts.sum()
+    return Summary(
+        missing=0 if column.is_tick_box else blank,
+        levels=found,
+        other=counts.sum() - sum(found.values()),
+    )
+
+
+def _numbers(values: pd.Series, column: Column) -> Summary:
+    numbers = np.sort(values.to_numpy()[is_measured(values, column)])
+    limits = sum(len(rows) for _, rows in censored_rows(numbers))
+    exact = 0 if limits else len(numbers)
+    return Summary(
+        missing=len(values) - len(numbers),
+        zeros=values.count() - len(numbers),
+        quartiles=[_quantile(numbers, at) for at in (0.25, 0.5, 0.75)] if len(numbers) else None,
+        limits=limits,
+        mean=numbers.mean() if exact else None,
+        sd=numbers.std(ddof=1) if exact > 1 else None,
+    )
+
+
+def _quantile(ordered: np.ndarray, share: float) -> float | str:
+    """Between two readings, as in R and pandas. Beside a limit, it is the nearer of the two."""
+    place = share * (len(ordered) - 1)
+    low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+    if not censored(low) and not censored(high):
+        return low + (high - low) * (place % 1)
+    nearer = low if place % 1 < 0.5 else high
+    return show_value(nearer) if censored(nearer) else nearer
