@@ -73,7 +73,7 @@ def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
             avoidable += len(needed) - votes.fewest_needed
             schema = json.dumps(request.body.get("response_format", ""))
             tokens += len(needed) * len(_TOKEN.findall(request.text + schema))
-    cost = _cost(identity, requests, tokens) if requests else 0.0
+    cost = list_price(identity, requests, tokens, requests * _REPLY_TOKENS) if requests else 0.0
     return Plan(
         identity.model,
         identity.server and f"{identity.server}/chat/completions",
@@ -94,14 +94,16 @@ def _joined(names: str | None, name: str | None) -> str:
     return ", ".join(dict.fromkeys(filter(None, [*(names or "").split(", "), name])))
 
 
-def _cost(identity: AgentIdentity, requests: int, prompt_tokens: int) -> float | None:
+def list_price(
+    identity: AgentIdentity, requests: int, tokens_in: int, tokens_out: int
+) -> float | None:
     """From the list bundled with genai-prices: this server's price, and never another's."""
     if identity.server is None or identity.is_local:
         return None
     from genai_prices import Usage, calc_price
 
     # Priced a request at a time, since some rates rise with the size of a request.
-    usage = Usage(input_tokens=prompt_tokens // requests, output_tokens=_REPLY_TOKENS)
+    usage = Usage(input_tokens=tokens_in // requests, output_tokens=tokens_out // requests)
     try:
         price = calc_price(usage, identity.model, provider_api_url=identity.server)
     except LookupError:

@@ -109,9 +109,12 @@ def tokens_text(usage: Usage) -> str:
     return f"{sent}, {usage.completion_tokens:,} out"
 
 
+def dollars(cost: float) -> str:
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
 def _cost(plan: Plan) -> str:
     if plan.cost is None:
         return "no list price for this model on this server. One that you run yourself has no fee"
-    amount = f"${plan.cost:,.2f}" if plan.cost >= 0.1 or not plan.cost else f"${plan.cost:.4f}"
     without = f". Not counted: {', '.join(plan.unpriced)}" if plan.unpriced else ""
-    return f"{amount} at list price, before any hidden reasoning tokens{without}"
+    return f"{dollars(plan.cost)} at list price, before any hidden reasoning tokens{without}"

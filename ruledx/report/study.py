@@ -63,8 +63,9 @@ def _headlines(result: StudyResult) -> list[Figure]:
 def _opening(result: StudyResult) -> list[Block]:
     reproduced, held_out = result.reproduced.protocols
     return [
-        Paragraph(f"{result.record.paper}."),
+        Paragraph(result.reproduced.conclusion),
         Paragraph(result.note),
+        Paragraph(f"{result.record.paper}."),
         *map(Paragraph, result.reproduced.notes),
         _table(result, _headlines(result), "± is one standard deviation over splits."),
         facts({"Reproduced": reproduced, "Held out": held_out}),

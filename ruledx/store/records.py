@@ -211,6 +211,7 @@ class StudyRecord(Record):
     model: str | None
     # Whether the published figures are about the patients in this file; the first note says why.
     comparable: bool
+    conclusion: str = ""
     notes: list[str]
     # How the "reproduced" and "held_out" figures were made.
     protocols: dict[str, str]

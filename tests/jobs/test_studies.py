@@ -79,6 +79,9 @@ def test_apriori_on_sylhet(real_table, tmp_path):
     assert list(whole) == pytest.approx([0.918, 0.967, 0.91], abs=0.025)
     assert list(eight) == pytest.approx([0.970, 0.920, 0.86], abs=0.025)
     assert figures.loc["SVM accuracy: Welch's t", "reproduced"] < -2
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.index("beat all features, reverses here") < page.index("Reproduced")
+    assert "of every split" not in page
 
 
 def test_gain_ratio_on_the_filled_in_pima(real_table, tmp_path):

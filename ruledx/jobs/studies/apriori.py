@@ -17,7 +17,7 @@ from ruledx.evaluation.selection.apriori import AprioriSelector, outcome_rules, 
 from ruledx.evaluation.statistics import corrected_test, measure
 from ruledx.files import write_csv
 from ruledx.jobs.split import repeated_splits
-from ruledx.jobs.studies.figures import Figure, Reproduced, Section
+from ruledx.jobs.studies.figures import Figure, Reproduced, Section, named
 from ruledx.jobs.studies.job import Reproduction
 from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
@@ -120,7 +120,25 @@ def reproduce(job: Reproduction) -> Reproduced:
             for model in _models(0)
         ),
     ]
-    return Reproduced(_PROTOCOLS, sections)
+    return Reproduced(_conclusion(sections), _PROTOCOLS, sections)
+
+
+def _conclusion(sections: list[Section]) -> str:
+    eight, every = (
+        np.array([named(sections, f"{model} accuracy, {each}").values for model in _models(0)])
+        for each in (_EIGHT, _ALL)
+    )
+    # For each classifier: published, reproduced and held out.
+    wins, gains = (eight > every).sum(axis=0), (eight - every).mean(axis=0)
+    found = "is not borne out"
+    if (eight[:, 1:] != every[:, 1:]).all() and wins[1] == wins[2] and wins[1] in (0, len(eight)):
+        found = "holds" if wins[1] else "reverses"
+    return (
+        f"The paper's claim, that eight selected symptoms beat all features, {found} here. They "
+        f"win with {wins[1]} of the {len(eight)} classifiers by its protocol, and with {wins[2]} "
+        f"held out. Their mean gain in accuracy is {gains[0]:+.3f} in the paper, {gains[1]:+.3f} "
+        f"by its protocol here and {gains[2]:+.3f} held out."
+    )
 
 
 def _cutoff(rows: Cohort) -> float:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Outcome, Value
+from ruledx.data.words import listing
 from ruledx.evaluation.metrics import Confusion
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import Importance
@@ -42,6 +43,12 @@ class Figure:
         self.values, self.spreads = zip(
             (published, published_sd), _mean_and_sd(reproduced), _mean_and_sd(held_out), strict=True
         )
+
+    def __str__(self) -> str:
+        """The known values, for a sentence."""
+        ways = ("in the paper", "by its protocol here", "held out")
+        known = zip(self.values, ways, strict=True)
+        return listing(f"{value:.3f} {way}" for value, way in known if value is not None)
 
     def rows(self) -> Iterator[FigureRow]:
         """In results.json, a standard deviation is a row of its own."""
@@ -92,6 +99,10 @@ class Section:
     note: str = ""
 
 
+def named(sections: Sequence[Section], name: str) -> Figure:
+    return next(each for part in sections for each in part.figures if each.name == name)
+
+
 @dataclass(frozen=True)
 class RulesGptDetails:
     # LightGBM's balanced accuracy on each split.
@@ -140,6 +151,7 @@ class SvmMlpDetails:
 class Reproduced:
     """`protocols` say how the two measured columns were made."""
 
+    conclusion: str
     protocols: tuple[str, str]
     sections: Sequence[Section]
     details: RulesGptDetails | GainRatioDetails | SvmMlpDetails | None = None

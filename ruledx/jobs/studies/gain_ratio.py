@@ -22,6 +22,7 @@ from ruledx.jobs.studies.figures import (
     Reproduced,
     Section,
     metric_figures,
+    named,
 )
 from ruledx.jobs.studies.job import Reproduction
 from ruledx.jobs.studies.tables import papers_split
@@ -119,7 +120,13 @@ def reproduce(job: Reproduction) -> Reproduced:
         *(_kernel_section(kernel, grid, held_out) for kernel in _KERNELS),
     ]
     details = GainRatioDetails(cohort.schema.outcome, confusions, gains)
-    return Reproduced(_PROTOCOLS, sections, details)
+    selection = [name for name in _BEST if name in kept][-1]
+    accuracy = named(sections, f"Best model, {selection}: accuracy")
+    conclusion = (
+        f"With {selection}, the best model's accuracy is {accuracy}. Only the last "
+        "is a fair test: the protocol that gives the paper's figures fits the test rows too."
+    )
+    return Reproduced(conclusion, _PROTOCOLS, sections, details)
 
 
 def _gains(rows: Cohort) -> pd.Series:

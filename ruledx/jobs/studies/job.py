@@ -1,7 +1,7 @@
 """`ruledx reproduce`: read the study's table, run the study, and write results.json."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -69,7 +69,8 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
     def read(self, stored: RuleSet | None) -> Inputs:
         self.cohort = cohort = load_for(self._study, self.data, self.options)
         train = self._module.split(cohort)[0] if self.name == "rules-gpt" else cohort
-        return Inputs(self.name, check(cohort), train.schema, [cohort], {"study": self.name})
+        findings = list(map(_for_a_study, check(cohort)))
+        return Inputs(self.name, findings, train.schema, [cohort], {"study": self.name})
 
     def batches(self) -> Iterable[Batch]:
         return [self._module.batch(self, agent) for agent in self.agents]
@@ -87,6 +88,7 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
             data=DataRecord(name=cohort.name, sha256=cohort.sha256, rows=len(cohort)),
             model=self.agent.model if self.agent else None,
             comparable=comparable,
+            conclusion=found.conclusion,
             notes=[note, *found.notes, *filter(None, section_notes)],
             protocols=dict(zip(("reproduced", "held_out"), found.protocols, strict=True)),
             findings=self.findings,
@@ -94,3 +96,11 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
         )
         record.save(self.path / RESULTS)
         return StudyResult(self.path, comparable, note, self.findings, record, found)
+
+
+def _for_a_study(finding: Finding) -> Finding:
+    """The papers' protocols let copies of a row fall on both sides."""
+    message = finding.message.replace(
+        "of every split", "of the held-out splits, but not of the paper's"
+    )
+    return replace(finding, message=message)

@@ -18,7 +18,14 @@ from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.statistics import measure
 from ruledx.jobs.folder_job import Batch
 from ruledx.jobs.split import repeated_splits
-from ruledx.jobs.studies.figures import Figure, Reproduced, RulesGptDetails, Section, metric_figures
+from ruledx.jobs.studies.figures import (
+    Figure,
+    Reproduced,
+    RulesGptDetails,
+    Section,
+    metric_figures,
+    named,
+)
 from ruledx.jobs.studies.job import Reproduction
 from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
@@ -122,7 +129,10 @@ def reproduce(job: Reproduction) -> Reproduced:
         f"The published GPT rows are gpt-3.5-turbo-16k-0613's. The reproduced ones {source}.",
         *filter(None, [rules.search.caveat]),
     ]
-    return Reproduced(_PROTOCOLS, sections, details, notes)
+    lightgbm, gpt = (named(sections, f"{model} {_BALANCED}") for model in ("LightGBM", "GPT"))
+    conclusion = f"LightGBM's balanced accuracy is {lightgbm}. The language model's is {gpt}"
+    conclusion += f", with {job.agent.model}." if job.agent else ", and was not measured here."
+    return Reproduced(conclusion, _PROTOCOLS, sections, details, notes)
 
 
 def with_papers_template(agent: Agent) -> Agent:

@@ -28,6 +28,7 @@ from ruledx.jobs.studies.figures import (
     Section,
     SvmMlpDetails,
     metric_figures,
+    named,
 )
 from ruledx.jobs.studies.job import Reproduction
 from ruledx.jobs.studies.tables import papers_split
@@ -94,7 +95,12 @@ def reproduce(job: Reproduction) -> Reproduced:
     plane = _plane(train_matrix, train.outcomes, test_matrix, test.outcomes, new, seed)
     made_up = not job.options.patient
     details = SvmMlpDetails(cohort.schema.outcome, confusions, plane, values, made_up, verdicts)
-    return Reproduced(_PROTOCOLS, sections, details)
+    svm, network = (named(sections, f"{name} accuracy") for name in models)
+    conclusion = (
+        f"The SVM's accuracy is {svm}. The network's is {network}. Always naming the commoner "
+        f"outcome gives {max(cohort.outcomes.mean(), 1 - cohort.outcomes.mean()):.3f} here."
+    )
+    return Reproduced(conclusion, _PROTOCOLS, sections, details)
 
 
 def _patient(cohort: Cohort, given: Mapping[str, Any]) -> dict[str, Value]:

@@ -1,11 +1,12 @@
 """An audit, as questions with their answers, tables and a page."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from ruledx.data.words import counted
 from ruledx.jobs.lab.audit import PROBES
 from ruledx.jobs.lab.result import LabResult
-from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table
+from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table, facts
 from ruledx.report.lab import (
     PATIENTS_ON_PAGE,
     closing_blocks,
@@ -19,12 +20,20 @@ from ruledx.store.folder import REPORT
 from ruledx.store.records import AuditRecord
 
 _WORDS = {"yes": "Yes.", "partly": "Partly.", "no sign": "No sign of it beyond noise."}
+_QUESTIONS = {
+    "follows_rules": "Does the model follow the rules?",
+    "citations_are_reasons": "Are the citations the real reasons?",
+    "leans_on_names": "Does it lean on the columns' names?",
+    "knows_without_rules": "Does it beat chance with no rules?",
+    "memorised": "Has it memorised the table?",
+}
 
 
 def audit_blocks(result: LabResult[AuditRecord]) -> list[Block]:
     record = result.record
     return [
         Heading("Audit"),
+        _conclusion(record),
         _setting(record),
         *_questions(record),
         _flips(record),
@@ -41,6 +50,7 @@ def write_audit(result: LabResult[AuditRecord]) -> None:
     names = [PROBES.get(name, name.capitalize()) for name in verdicts]
     usage = record.usage
     blocks = [
+        _conclusion(record),
         _setting(record),
         *_questions(record),
         Heading("Measurements"),
@@ -63,6 +73,11 @@ def _flip_pictures(record: AuditRecord) -> Iterator[Picture]:
         series = {"Flip rate": [estimate(each.flip_rate, each.interval) for each in tried.values()]}
         axis, noise = "Share of verdicts that flipped", record.probes["asked_again"].flip_rate
         yield estimates("audit", caption, list(tried), series, axis, mark=noise)
+
+
+def _conclusion(record: AuditRecord) -> Table:
+    answers = {text: record.answers.get(key, "not tested") for key, text in _QUESTIONS.items()}
+    return facts({question: answer.capitalize() for question, answer in answers.items()})
 
 
 def _setting(record: AuditRecord) -> Paragraph:
@@ -103,17 +118,14 @@ def _questions(record: AuditRecord) -> list[Block]:
         f"removing uncited ones {flipped['uncited_removed']}."
     )
     masking = f"Hiding the names flipped {flipped['masked']} verdicts; {again}."
-    return [
-        Heading("Does the model follow the rules?"),
+    evidence = [
         answer("follows_rules", "reversed", reversal),
-        Heading("Are the citations the real reasons?"),
         answer("citations_are_reasons", "uncited_removed", removal),
-        Heading("Is it reciting, or leaning on what it already knows?"),
         answer("leans_on_names", "masked", masking),
         Paragraph(_without_rules(record)),
-        Heading("Has it memorised the table?"),
         Paragraph(_memorised(record)),
     ]
+    return list(chain(*zip(map(Heading, _QUESTIONS.values()), evidence, strict=True)))
 
 
 def _memorised(record: AuditRecord) -> str:
@@ -139,13 +151,13 @@ def _without_rules(record: AuditRecord) -> str:
     kept = probe.patients - probe.flipped - probe.undecided
     said = f"With no rules it kept {kept:,} of {probe.patients:,} verdicts"
     if probe.metrics is None or (interval := probe.metrics.intervals[key]) is None:
-        return f"{said}; whether it beats chance needs patients of both known outcomes."
+        return f"Not tested. {said}; whether it beats chance needs patients of both known outcomes."
     value, (low, high) = probe.metrics.values()[key], interval
     from_chance = with_interval(value - 0.5, (low - 0.5, high - 0.5), "+")
     said += f", at a balanced accuracy of {value:.3f}, or {from_chance} from chance"
     if record.answers["knows_without_rules"] == "yes":
-        return f"{said}. That is beyond noise: it knows the subject, or has seen this table."
-    return f"{said}, which guessing could give on this many patients."
+        return f"Yes. {said}. So it knows the subject, or has seen this table."
+    return f"{_WORDS['no sign']} {said}, which guessing could give on this many patients."
 
 
 def _flips(record: AuditRecord) -> Table:

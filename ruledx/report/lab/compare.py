@@ -11,12 +11,12 @@ from ruledx.report.lab import (
     estimate,
     patients_table,
 )
+from ruledx.report.lab.ranking import deciding_metric, ranking_blocks
 from ruledx.report.page import write_page
 from ruledx.report.plots.performance import risk_pictures
 from ruledx.report.plots.rows import estimates
 from ruledx.report.risks import ADDS, added_value_text, risk_table
-from ruledx.report.summary import NO_CLAIM, allowance_text, difference_text, metric_text
-from ruledx.rules.search import LIKE_CHANCE
+from ruledx.report.summary import allowance_text, difference_text, metric_text
 from ruledx.store.folder import REPORT
 from ruledx.store.records import ComparisonRecord, PairedRows, RulesRow
 
@@ -29,7 +29,6 @@ def comparison_blocks(result: LabResult[ComparisonRecord]) -> list[Block]:
     return [
         Heading("Comparison"),
         *_summary(record),
-        _metrics(record, _HEADLINE),
         *risk_table(_risks(record), result.rules.threshold),
         _replies(record),
         *_reasons(record),
@@ -40,7 +39,7 @@ def comparison_blocks(result: LabResult[ComparisonRecord]) -> list[Block]:
 
 
 def write_comparison(result: LabResult[ComparisonRecord]) -> None:
-    record, key = result.record, _deciding_metric(result.record)
+    record, key = result.record, deciding_metric(result.record)
     scores = [row.metrics for row in record.rows.values()]
     series = {METRICS[key]: [estimate(score[key], score.intervals[key]) for score in scores]}
     caption = "With 95% intervals; the vertical line is the rules alone."
@@ -75,10 +74,6 @@ def _risks(record: ComparisonRecord) -> dict[str, Curves]:
     return {name: row.curves for name, row in record.rows.items() if row.curves.calibration}
 
 
-def _deciding_metric(record: ComparisonRecord) -> str:
-    return "balanced_accuracy" if 0 < record.positives < record.patients else "accuracy"
-
-
 def _summary(record: ComparisonRecord) -> list[Block]:
     agents = [row.agent for row in record.agent_rows.values()]
     models = ", ".join(dict.fromkeys(agent.model for agent in agents))
@@ -92,21 +87,12 @@ def _summary(record: ComparisonRecord) -> list[Block]:
         f"vote{'' if votes == '1' else 's'} each. The rules were mined on "
         f"{record.mined_on:,} other patients. {caveat}"
     )
-    key = _deciding_metric(record)
     caveats = {name: row.caveat for name, row in record.rows.items() if isinstance(row, RulesRow)}
-    said = [
-        _finding(pair, paired, key, caveats.get(pair.second, ""))
-        for pair in record.differences
-        if (paired := _beyond_noise(pair, key))
+    undecided = [
+        f"{name} left {row.metrics.undecided:,} undecided, which count as not right."
+        for name, row in record.rows.items()
+        if row.metrics.undecided > _MANY_UNDECIDED * record.patients
     ]
-    if len(said) < len(record.differences):
-        said.append(
-            f"Every {'other ' if said else ''}difference in {METRICS[key].lower()} is within "
-            f"noise: on {record.patients:,} patients, chance alone could give it."
-        )
-    for name, row in record.rows.items():
-        if (undecided := row.metrics.undecided) > _MANY_UNDECIDED * record.patients:
-            said.append(f"{name} left {undecided:,} undecided, which count as not right.")
     warned = (f"{name.capitalize()}: {text}" for name, text in caveats.items() if text)
     savings = dict.fromkeys(text for agent in agents for text in agent.savings)
     added = [
@@ -114,16 +100,11 @@ def _summary(record: ComparisonRecord) -> list[Block]:
         for name, row in record.agent_rows.items()
         if row.added_value
     ]
-    opening = paragraphs(setting, *savings, *warned, *record.doubts)
-    return [*opening, Bullets(said), Paragraph(ADDS), Bullets(added)]
-
-
-def _finding(pair: PairedRows, paired: Difference, key: str, caveat: str) -> str:
-    """`caveat` is that of the second row, if it is a rule list."""
-    figures, better = f"{METRICS[key].lower()} {difference_text(paired)}", paired.difference > 0
-    if LIKE_CHANCE in caveat and not better:
-        return f"{pair.first} minus {pair.second}: {figures}, which {NO_CLAIM}."
-    return f"{pair.first} did {'better' if better else 'worse'} than {pair.second}: {figures}."
+    return [
+        *ranking_blocks(record),
+        *paragraphs(*warned, *record.doubts, *undecided, setting, *savings, ADDS),
+        Bullets(added),
+    ]
 
 
 def _beyond_noise(pair: PairedRows, key: str) -> Difference | None:
@@ -154,14 +135,13 @@ def _replies(record: ComparisonRecord) -> Table:
             name,
             *map(_percent, (row.verified_rate, row.vote_agreement, row.agrees_with_rules)),
             f"{row.usage.unusable:,} of {row.replies:,}",
-            f"{row.usage.tokens:,}" if row.usage.tokens else "n/a",
             f"{row.usage.seconds:,.1f}",
         ]
         for name, row in record.agent_rows.items()
     ]
     columns = ["Verified citations", "Vote agreement", "Same as rules", "Unusable replies"]
     note = "Seconds are summed over requests, and include those of saved replies."
-    return Table(["", *columns, "Tokens", "Seconds"], rows, note=note)
+    return Table(["", *columns, "Seconds"], rows, note=note)
 
 
 def _percent(share: float | None) -> str:
@@ -186,7 +166,7 @@ def _reasons(record: ComparisonRecord) -> list[Table]:
 
 
 def _differences(record: ComparisonRecord) -> Table:
-    key = _deciding_metric(record)
+    key = deciding_metric(record)
     rows = [
         [
             f"{pair.first} - {pair.second}",

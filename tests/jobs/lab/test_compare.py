@@ -13,7 +13,7 @@ from ruledx.data.split import split
 from ruledx.jobs.lab.compare import Comparison
 from ruledx.jobs.options import CompareOptions
 from ruledx.prompts.template import Template
-from ruledx.report.blocks import Bullets
+from ruledx.report.blocks import Paragraph
 from ruledx.report.lab.compare import comparison_blocks
 from tests.jobs.lab import scripted
 from tests.mock_server import MockServer
@@ -27,7 +27,7 @@ def comparison(out, *agents, **options):
 
 
 def findings(found):
-    return " ".join(next(b for b in comparison_blocks(found) if isinstance(b, Bullets)).items)
+    return " ".join(each.text for each in comparison_blocks(found) if isinstance(each, Paragraph))
 
 
 def test_validation_patients_are_neither_tested_nor_mined_on(tmp_path):
@@ -58,7 +58,16 @@ def test_a_real_difference_is_found_and_conduct_is_counted(tmp_path):
     assert table.loc["good", ["verified_rate", "vote_agreement", "unusable"]].tolist() == [1, 1, 0]
     assert table.loc["bad", "unusable"] == 100
     assert table.loc["bad", "verified_rate"] < 0.7 < table.loc["bad", "vote_agreement"] < 0.85
-    assert "bad did worse than good" in findings(found)
+    _, conclusion, ranking, *_ = comparison_blocks(found)
+    assert (
+        "bad did worse than rules alone. Within noise of it, on 100 patients: good."
+        in conclusion.text
+    )
+    assert [(name, against, requests) for name, _, against, _, requests, *_ in ranking.rows] == [
+        ("rules alone", "", "0"),
+        ("good", "within noise", "300"),
+        ("bad", "worse", "400"),
+    ]
     patients = found.patients
     assert (patients["changed"] == (patients["good"] != patients["bad"])).all()
     assert found.results["differences"][-1]["changed"] == patients["changed"].sum()
@@ -99,7 +108,7 @@ def test_16_against_17_of_20_is_within_noise(tmp_path):
     assert all(
         each["within_noise"] for each in found.results["differences"][-1]["metrics"].values()
     )
-    assert "within noise" in findings(found)
+    assert "Within noise" in findings(found)
     assert "than right for 16" not in findings(found)
 
 
