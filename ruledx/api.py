@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ruledx.jobs.lab.result import LabResult
     from ruledx.jobs.studies.job import StudyResult
     from ruledx.prompts.template import Template
+    from ruledx.rules.classifier import RuleClassifier
     from ruledx.rules.rule_set import RuleSet
     from ruledx.store.records import AuditRecord, ComparisonRecord
     from ruledx.store.run_folder import RunFolder
@@ -195,14 +196,17 @@ def diff(*runs: RunFolder | str | Path, out: str | Path | None = None) -> RunDif
     return diff.diff([_open(run) for run in runs], None if out is None else Path(out))
 
 
-def explain(run: RunFolder | str | Path, patient: object) -> dict[str, Any]:
+def explain(run: RunFolder | str | Path | RuleSet | RuleClassifier, patient: Any) -> dict[str, Any]:
     """One patient's verdict and its justification, as plain JSON; see docs/report.md.
+
+    A notebook displays it as a page.
 
     Parameters
     ----------
-    run : RunFolder or its path
-    patient : str or int
-        A value in the `patient` column of predictions.csv.
+    run : RunFolder or its path, RuleSet, or a fitted RuleClassifier
+    patient : str or int, or a row
+        In a run, a value in the `patient` column of predictions.csv. Or any patient's values, for
+        the rules alone to judge: a Series, a dict, a DataFrame with one row, or an array.
 
     Examples
     --------
@@ -210,11 +214,22 @@ def explain(run: RunFolder | str | Path, patient: object) -> dict[str, Any]:
     >>> run = ruledx.run(limit=100)
     >>> ruledx.explain(run, run.patients.index[0])["outcome"]["name"]
     'diabetes'
+    >>> model = ruledx.RuleClassifier().fit(run.patients, run.results["truth"])
+    >>> 0 < ruledx.explain(model, run.patients.iloc[0])["risk"] < 1
+    True
     """
     from ruledx.explanation.explain import Explanations
+    from ruledx.explanation.row import explain_row
+    from ruledx.report.notebook import Explained
 
-    stored = _open(run)
-    return Explanations.of_run(stored, stored.position(patient)).first().as_json()
+    if not isinstance(run, str | PathLike):
+        found = explain_row(run, patient)
+    elif isinstance(patient, Iterable) and not isinstance(patient, str | tuple):
+        found = explain_row(_rules(Path(run)), patient)
+    else:
+        stored = _open(run)
+        found = Explanations.of_run(stored, stored.position(patient)).first()
+    return Explained(found.as_json())
 
 
 def write_report(run: RunFolder | str | Path, *, plots: str | Sequence[str] = ()) -> Path:

@@ -119,6 +119,11 @@ class RuleSet:
         ]
         return "\n".join([*lines, self.search.caveat]).strip() if lines else NO_RULES
 
+    def _repr_html_(self) -> str:
+        from ruledx.report.notebook import rules_html
+
+        return rules_html(self)
+
     @cached_property
     def by_id(self) -> dict[str, Rule]:
         return {rule.id: rule for rule in self}

@@ -109,6 +109,11 @@ class RunFolder:
     def __repr__(self) -> str:
         return f"RunFolder({str(self.path)!r})"
 
+    def _repr_html_(self) -> str:
+        from ruledx.report.notebook import run_html
+
+        return run_html(self)
+
     def __fspath__(self) -> str:
         return str(self.path)
 

@@ -62,7 +62,8 @@ def test_table_1_agrees_with_pandas_and_counts_what_is_treated_as_missing(extern
             assert cells["glucose", "median (IQR)"].startswith(f"{glucose.median():g} (")
             assert cells["glucose", "missing"].startswith(f"{len(rows) - len(glucose)} (")
     cells = found.loc["Test: all"]
-    assert cells["glucose", "of these, recorded as 0"] == cells["site", "missing"] == "20 (20.0%)"
+    assert cells["glucose", "of these, recorded as 0"] == "20"
+    assert cells["site", "missing"] == "20 (20.0%)"
     assert cells["weight", "missing"] == "10 (10.0%)"
     assert cells["site", "east"] == "10 (12.5%)"
     assert cells["smoker", "x"] == "25 (25.0%)"
@@ -140,5 +141,7 @@ def test_a_subgroup_whose_risks_are_off_is_marked(tmp_path):
     there = run.results[ward[run.results.index] == clinic.MARKUP]
     assert row["Observed"].startswith(f"{there['truth'].mean():.0%}")
     assert row.iloc[2:5].tolist() == ["Rules alone", f"{there['risk'].mean():.0%}", "too low"]
+    page = (run.path / "report.html").read_text("utf-8")
+    assert f"Rules alone predicted {there['risk'].mean():.0%} where" in page
     median = run.results["risk"][run.results["truth"]].median()
     assert table_of(run, "risk-by-outcome")["Positive patients"][0].startswith(f"{median:.1%}")

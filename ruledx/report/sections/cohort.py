@@ -55,10 +55,11 @@ def _lines(column: Column, groups: Sequence[Group]) -> Iterator[tuple[str, list[
         ("all other levels", [each.other for each in found], measured),
         ("only a limit is known", [each.limits for each in found], measured),
         ("missing, recorded as 0" if zeros == missing else "missing", missing, everyone),
-        ("of these, recorded as 0", [] if zeros == missing else zeros, everyone),
     ):
         if any(counts):
             yield label, list(map(count_text, counts, totals))
+    if any(zeros) and zeros != missing:
+        yield "of these, recorded as 0", [f"{count:,}" for count in zeros]
 
 
 def _decimals(column: Column) -> int:

@@ -137,7 +137,7 @@ def _subgroups(subgroups: Mapping[str, Mapping[str, Subgroup]]) -> Iterator[Bloc
 
 def _calibration(place: int, column: str, levels: Mapping[str, Subgroup]) -> Iterator[Block]:
     """A model can be right on average, and far off in each subgroup."""
-    rows, series = [], dict[str, list[tuple[float, ...]]]()
+    rows, off, series = [], [], dict[str, list[tuple[float, ...]]]()
     for level, part in levels.items():
         observed, (low, high) = part.positives / part.patients, part.observed_interval or (0, 1)
         series.setdefault("Observed", []).append((observed, low, high))
@@ -148,6 +148,10 @@ def _calibration(place: int, column: str, levels: Mapping[str, Subgroup]) -> Ite
             mark = "too low" if risk < low else "too high" if risk > high else ""
             rows.append([*group, MODEL_NAMES[name], f"{risk:.0%}", mark, *fit_cells(fit)])
             group = ["", "", ""]
+            said = f"{MODEL_NAMES[name]} predicted {risk:.0%} where {observed:.0%} was observed."
+            off += [f"{column} = {level}: {said}"] * bool(mark)
+    if off:
+        yield Bullets(off)
     names = [column, "Patients", "Observed", "Model", "Predicted", "", *FIT_COLUMNS]
     yield Table(names, rows, f"Calibration by {column}", f"{_OFF} {FIT_NOTE}")
     caption = f"By {column}: the share observed, with its 95% interval, and each model's mean risk."
