@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+import ruledx
 from scripts.cli_reference import reference
+from tests.mock_server import MockServer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,3 +40,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"\W+", "-", heading.lower()) for heading in headings]
+
+
+def test_the_walk_through_works(ruledx_command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code("docs/walkthrough.md", "python"), {})
+    text = (ROOT / "docs/walkthrough.md").read_text(encoding="utf-8")
+    commands = "".join(re.findall(r"```bash\n(.*?)```", text, re.S)).replace("\\\n", "")
+    with MockServer() as server:
+        commands = re.sub(r"http://\S+", server.url, commands)
+        commands = commands.replace("--bootstrap 200", "--bootstrap 10 --jobs 1")
+        for command in commands.replace("--by site", "--by site --jobs 1").splitlines():
+            ruledx_command(*command.split()[1:])
+    named = re.findall(r"`([\w/-]+\.(?:csv|html|tiff))`", text)
+    assert named
+    assert [name for name in named if not Path(name).exists()] == []
+    assert "site" not in ruledx.RunFolder("study").rules.schema.names
+    for folder in "bootstrap", "sites":
+        assert len(list(Path(folder, "tables").iterdir())) > 1

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-_NUMBER = re.compile(r"\s*(?:[-+<>≈~$]?=?[\d∞][^A-Za-z]*(?:of [\d,]+[^A-Za-z]*)?|n/a|-?)\s*")
+_NUMBER = re.compile(r"\s*(?:[-+<>≈~$]?=?[\d∞][^A-Za-z]*+(?:of \d[^A-Za-z]*+|[a-z]+\))?|n/a|-?)\s*")
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def test_every_table_of_a_run_has_a_private_file(any_run):
 
 @pytest.mark.browser
 def test_the_buttons_give_the_whole_table(page, tmp_path):
-    hostile = Table(["<b>", "x"], [["<img src=x onerror='ran=1'>", "a\tb"]])
+    hostile = Table(["<b>", "x"], [["<img src=x onerror='ran=1'>", "a\tb"], ["العمر", "1"]])
     write_page(tmp_path / "page.html", "Page", [LONG, hostile])
     page.goto((tmp_path / "page.html").as_uri())
     page.evaluate(

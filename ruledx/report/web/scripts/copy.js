@@ -12,7 +12,7 @@ function manuscriptTable({ title, columns, rows, numeric, note }) {
   const header = columns.some(Boolean) && el("thead", el("tr", columns.map(cell("th", `border-top:${line};border-bottom:${line}`))));
   const body = rows.map((row, at) => el("tr", row.map(cell("td", at === rows.length - 1 ? `border-bottom:${line}` : ""))));
   const text = { style: 'mso-number-format:"\\@"' };
-  const table = el("table", { cellspacing: 0, width: "100%", style: "border-collapse:collapse" }, header);
+  const table = el("table", { cellspacing: 0, cellpadding: 3, width: "100%", style: "border-collapse:collapse" }, header);
   const lines = table.createTBody();
   for (const row of body) lines.append(row);
   return el("div", title !== "" && el("p", text, el("b", inertText(title))), table, note !== "" && el("p", text, el("small", inertText(note))));
