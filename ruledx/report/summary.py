@@ -103,6 +103,9 @@ def metrics_table(scores: Scorecard) -> Table:
         counts = [str(models[name].undecided) if name in models else "" for name in columns]
         rows.append(("Undecided", *counts))
         note += " An undecided patient counts as not right."
+        if scores.models["rules"].is_predictive:
+            note += " So the likelihood ratios, which are of verdicts given, do not follow from "
+            note += "sensitivity and specificity."
     title = f"On {counted(scores.patients, 'test patient')}, {scores.positives:,} positive"
     return Table(["", *columns], rows, title, note, name="performance")
 

@@ -1,6 +1,7 @@
 """Chromium from PATH with its own network use turned off, and fixtures that use it."""
 
 import shutil
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -25,6 +26,20 @@ def launch(playwright):
 
 def fits_the_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def visit(page, run, place=""):
+    page.goto(f"{(run.path / 'report.html').as_uri()}#{place}")
+
+
+def open_patient(page, run, patient):
+    visit(page, run, f"patients?{urlencode({'id': patient})}")
+    expect(page.locator("#patient h2")).to_have_text(f"Patient {patient}")
+
+
+def expect_listed(page, patients):
+    expect(page.locator("#list .patient > b")).to_have_text(list(map(str, patients[:50])))
+    expect(page.locator("#showing")).to_contain_text(f"of {len(patients)}")
 
 
 @pytest.fixture(scope="module")

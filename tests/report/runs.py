@@ -30,6 +30,13 @@ def misstated_run(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def worldwide_run(tmp_path_factory):
+    out, agent = tmp_path_factory.mktemp("worldwide"), Agent(clinic.careless, votes=3)
+    options = {"target": "ill", "id": "code", "subgroup": clinic.HEBREW}
+    return ruledx.run(clinic.worldwide(), **options, agent=agent, out=out)
+
+
+@pytest.fixture(scope="session")
 def paper_run(tmp_path_factory):
     table = clinic.table().drop(columns=["code", clinic.WARD]).dropna()
     table.columns = ["sugar", "age", "weight", "Outcome"]

@@ -1,30 +1,15 @@
 """report.html in a real browser."""
 
 import json
-from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from ruledx import explain
 from tests.report import clinic
-from tests.report.browser import PHONE, fits_the_width
+from tests.report.browser import PHONE, expect_listed, fits_the_width, open_patient, visit
 
 pytestmark = pytest.mark.browser
-
-
-def visit(page, run, place=""):
-    page.goto(f"{(run.path / 'report.html').as_uri()}#{place}")
-
-
-def open_patient(page, run, patient):
-    visit(page, run, f"patients?{urlencode({'id': patient})}")
-    expect(page.locator("#patient h2")).to_have_text(f"Patient {patient}")
-
-
-def expect_listed(page, patients):
-    expect(page.locator("#list .patient > b")).to_have_text(list(map(str, patients[:50])))
-    expect(page.locator("#showing")).to_contain_text(f"of {len(patients)}")
 
 
 def test_every_section_opens_and_fits_a_phone(page, any_run):

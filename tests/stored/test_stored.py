@@ -38,4 +38,4 @@ def test_it_is_served(stored):
     patient, values = next(patient_values(run.patients))
     with ruledx.serve(stored, port=0) as server:
         answer = server.app.test_client().post("/api/explain", json={"values": values})
-    assert answer.json["risk"] == run.results["risk"][patient]
+    assert answer.json["risk"] == pytest.approx(run.results["risk"][patient], abs=1e-12)

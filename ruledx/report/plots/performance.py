@@ -22,6 +22,7 @@ from ruledx.report.plots.picture import (
     SERIES,
     picture,
     shortened,
+    text_width,
 )
 from ruledx.report.summary import MODEL_NAMES
 
@@ -35,7 +36,7 @@ _COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
 _DASHES = ("-", "-.", (0, (4, 1.5)))
 # A contour line: its height, its dashes and its label in the legend.
 _Level = tuple[float, str, str]
-_LONGEST_LABEL = 11
+_WIDEST_LABEL = 0.8  # inches
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
 
 
@@ -166,7 +167,7 @@ def confusion_picture(
         [cells.false_positive, cells.true_negative, cells.undecided_negative],
     ]
     labels = [outcome.positive, outcome.negative]
-    if max(map(len, labels)) > _LONGEST_LABEL:
+    if max(map(text_width, labels)) > _WIDEST_LABEL:
         labels = ["positive", "negative"]
     verdicts = ["positive", "negative", "undecided"][: 3 if undecided else 2]
 
@@ -175,7 +176,7 @@ def confusion_picture(
         axes.set_axis_off()
         centred = partial(axes.text, ha="center", va="center")
         centred(len(verdicts) / 2, -0.5, f"Screening: {title}", weight="bold")
-        left = -(0.13 + 0.029 * max(map(len, labels))) * len(verdicts)
+        left = -(0.13 + 0.4 * max(map(text_width, labels))) * len(verdicts)
         centred(left, 1, "Truth", rotation=90, weight="bold")
         for x, verdict in enumerate(verdicts):
             centred(x + 0.5, -0.18, verdict, color=MUTED)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,9 +77,7 @@ def picture(
     (width, height), (left, bottom, right, top) = size, margins
     frame = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
     svg = io.StringIO()
-    with _shared_style(), warnings.catch_warnings():
-        # The viewer's fonts draw the text, so a glyph that matplotlib lacks does no harm.
-        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
+    with _shared_style():
         figure = Figure(figsize=size)
         draw(figure.add_axes(frame))
         for text in figure.findobj(Text):
@@ -97,6 +95,9 @@ def save_pictures(folder: Path, blocks: Iterable[Block], formats: Sequence[str] 
         for suffix in set(formats) - {"svg"}:
             with _shared_style(), replacing(folder / f"{each.name}.{suffix}") as draft:
                 each.figure.savefig(draft, format=suffix, bbox_inches="tight")
+            if any(_letter_width(x) is None for x in set(each.svg) if x.isprintable()):
+                note = f"{each.name}.{suffix} shows a box for each letter that its font lacks"
+                warnings.warn(f"{note}. Use {each.name}.svg.", stacklevel=2)
 
 
 def shortened(text: str, length: int) -> str:
@@ -107,8 +108,10 @@ def shortened(text: str, length: int) -> str:
 
 
 def text_width(text: str) -> float:
-    """In inches, for a label's longest line."""
-    return max(sum(map(_letter_width, line)) for line in text.split("\n"))
+    """In inches, for the longest line. A letter that the font lacks is square, as in Japanese."""
+    square = _STYLE["font.size"] / 72
+    lines = (map(_letter_width, line) for line in text.split("\n"))
+    return max(sum(square if width is None else width for width in line) for line in lines)
 
 
 def wrapped(text: str, width: float) -> str:
@@ -123,18 +126,21 @@ def wrapped(text: str, width: float) -> str:
 
 
 @cache
-def _letter_width(letter: str) -> float:
-    """A letter that the font lacks is taken to be square, as Chinese and Japanese ones are."""
+def _letter_width(letter: str) -> float | None:
     from matplotlib.font_manager import findfont, get_font
 
-    font, size = get_font(findfont("DejaVu Sans")), _STYLE["font.size"]
-    font.set_size(size, 72)
+    font = get_font(findfont("DejaVu Sans"))
+    font.set_size(_STYLE["font.size"], 72)
     known = font.get_char_index(ord(letter))
-    return (font.load_glyph(known).linearHoriAdvance / 65536 if known else size) / 72
+    return font.load_glyph(known).linearHoriAdvance / 65536 / 72 if known else None
 
 
-def _shared_style() -> AbstractContextManager[None]:
+@contextmanager
+def _shared_style() -> Iterator[None]:
     """The user's own matplotlib settings neither change a plot nor are changed by it."""
     from matplotlib import style
 
-    return style.context(["default", _STYLE])
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        # In an SVG the viewer's fonts draw the text. For other files, one warning is enough.
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently")
+        yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -145,8 +146,8 @@ def _rows_picture(
     above = np.array([0 if beside else _LINE * (x.count("\n") + 1) + 0.06 for x in labels])
     ends = np.cumsum(above + row)
     height = 0.08 + ends.max(initial=0)
-    in_a_row = sum(text_width(key) + 0.33 for key in keys) <= _TEXT_WIDTH
-    top = 0.1 + 0.2 * (bool(keys) if in_a_row else len(keys))
+    across = _legend_columns(keys)
+    top = 0.1 + 0.2 * math.ceil(len(keys) / across)
     axis = wrapped(axis, WIDTH - left)
     bottom = 0.5 + _LINE * axis.count("\n")
 
@@ -164,11 +165,15 @@ def _rows_picture(
                 write(-0.03, end - row, label, va="bottom", bbox=_CLEARED)
         if keys:
             style = {"handletextpad": 0, "columnspacing": 0.6, "borderaxespad": 0}
-            across = len(keys) if in_a_row else 1
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=across, **style)
 
     size = WIDTH, top + height + bottom
     return picture(name, caption, framed, size=size, margins=(left, bottom, 0.2, top))
+
+
+def _legend_columns(keys: Sequence[str]) -> int:
+    widths = [text_width(key) + 0.33 for key in keys] or [0]
+    return len(widths) if sum(widths) <= _TEXT_WIDTH else 2 if 2 * max(widths) <= _TEXT_WIDTH else 1
 
 
 def _swarm_offsets(x: np.ndarray, extent: float) -> np.ndarray:

@@ -40,15 +40,16 @@ def patient_groups(run: RunFolder, evidence: Evidence) -> Groups:
         "show": {each.name: each.marks for each in filters(run)},
         "flag": _flags(run.results["review"]),
         "rule": dict(zip(ids, _meeting(run, evidence.holds), strict=True)),
-        "reason": dict(zip(ids, evidence.reasons.T, strict=True)),
     }
+    reasons = dict(zip(ids, evidence.reasons.T, strict=True))
     if run.agent_identity is None:
-        return groups
+        return groups | {"reason": reasons}
     cited = [each.citations for each in run.diagnoses]
     classes = _marks(Grounding, size, ([x.status for x in each] for each in cited))
     others = [marks for name, marks in classes.items() if name != Grounding.VERIFIED]
     return groups | {
         "cited": _marks(ids, size, ([x.rule_id for x in each] for each in cited)),
+        "verified": reasons,
         "citation": classes | {NOT_VERIFIED: np.any(others, axis=0)},
         "words": _marks(Check, size, (each.checks for each in run.diagnoses)),
     }

@@ -24,7 +24,7 @@ function renderExplanation(it, { withValues = true } = {}) {
       folded(it[group].map((rule) => ruleRow(rule, it)), group === "unjudged" ? UNJUDGED_SHOWN : RULES_SHOWN));
   return el("div.explanation",
     verdictCard(it),
-    it.model?.words && reasonCard(it.model.words),
+    it.model?.words && reasonCard(it.model.words, it.values),
     card("Evidence for and against", evidenceBars(it), it.points ? pointsLine(it) : sumLine(it), el("p.change", it.change_text)),
     el("section.card",
       it.reasons.length ? rules("reasons") : [el("h3", it.titles.reasons), el("p.note", "None.")],

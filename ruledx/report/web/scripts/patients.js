@@ -11,6 +11,7 @@ const KINDS = {
   words: ["check of a reason", "with a winning reason that is"],
   rule: ["rule", "who meet"],
   cited: ["citation of a rule", "for whom a winning vote cited"],
+  verified: ["citation of a rule", "with a verified citation of"],
   reason: ["rule", "whose reasons include"],
 };
 

@@ -1,14 +1,16 @@
 // The language model's part of an explanation: its words and citations as checked, its votes and its prompt.
 
-function reasonCard({ text, statements, summary }) {
+function reasonCard({ text, statements, summary }, values) {
   return card("The model's reason",
-    el("p.words", direction(text), marked(text, statements)), faults(statements), el("p.note", summary));
+    el("p.words", direction(text, values), marked(text, statements)), faults(statements), el("p.note", summary));
 }
 
-/** A reason runs right to left if most of it does, whichever word comes first. */
-function direction(text) {
-  const others = text.replace(RIGHT_TO_LEFT, "").match(/\p{L}/gu)?.length ?? 0;
-  return { dir: (text.match(RIGHT_TO_LEFT) ?? []).join("").length > 2 * others ? "rtl" : "ltr" };
+/** A reason runs right to left if most of its own words do: the table's names do not count. */
+function direction(text, values) {
+  const names = values.flatMap(({ column, value }) => [column, value]).filter((name) => typeof name === "string" && name.search(RIGHT_TO_LEFT) >= 0);
+  const own = names.reduce((rest, name) => rest.replaceAll(name, ""), text);
+  const others = own.replace(RIGHT_TO_LEFT, "").match(/\p{L}/gu)?.length ?? 0;
+  return { dir: (own.match(RIGHT_TO_LEFT) ?? []).join("").length > others ? "rtl" : "ltr" };
 }
 
 /** The text, with each checked statement marked. `start` counts code points, as Python does. */
@@ -29,14 +31,15 @@ function faults(statements) {
     el("div.fault", el("span.tag.bad", "false"), " ", el("q", el("span", text)), ": ", el("span", note)));
 }
 
-function modelCards({ model, outcome }) {
+function modelCards(it) {
+  const { model } = it;
   const message = ({ role, content }) => [el("div.note", role), el("pre", content)];
   return [
     model.rejected.length > 0 && card("Citations that were not verified", folded(model.rejected.map(citationRow), RULES_SHOWN)),
     card("The model's votes",
       el("p.note", "The words are the model's own. Only those that are underlined were checked."),
-      model.votes.map((vote, place) => voteRow(vote, `Vote ${place + 1}`, outcome)),
-      model.follow_up && voteRow(model.follow_up, "Follow-up, not counted", outcome),
+      model.votes.map((vote, place) => voteRow(vote, `Vote ${place + 1}`, it)),
+      model.follow_up && voteRow(model.follow_up, "Follow-up, not counted", it),
       el("details.vote.prompt", el("summary", el("b", "The exact prompt")),
         model.prompt.length ? model.prompt.map(message) : el("p.note", "The transcript does not hold it."))),
   ];
@@ -59,7 +62,7 @@ function citationRow({ text, rule, rule_text, verified, status, note, similarity
 
 const citedBy = (votes) => `cited by ${votes} ${votes === 1 ? "vote" : "votes"}`;
 
-function voteRow(vote, name, outcome) {
+function voteRow(vote, name, { outcome, values }) {
   const reply = ({ text, problem }) => [
     el("div.note", problem ? `Raw reply, not used: ${problem}` : "Raw reply"), el("pre", text)];
   return el("details.vote",
@@ -67,7 +70,7 @@ function voteRow(vote, name, outcome) {
       el("b", name), " ",
       el(`span.tag.${side(vote.outcome, outcome)}`, vote.outcome === null ? "no vote" : screens(vote.outcome, outcome)), " ",
       vote.check === "false" && el("span.tag.bad", "false statement"),
-      el("span", direction(vote.reason), vote.reason ? marked(vote.reason, vote.statements) : vote.replies.at(-1)?.problem)),
+      el("span", direction(vote.reason, values), vote.reason ? marked(vote.reason, vote.statements) : vote.replies.at(-1)?.problem)),
     faults(vote.statements),
     vote.citations.map(citationRow),
     vote.replies.map(reply));
