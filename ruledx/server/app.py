@@ -1,9 +1,11 @@
 """The Flask application, which listens on loopback only. docs/serve.md documents its API."""
 
+import hashlib
 import json
+import selectors
 import socket
-import threading
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import partial
 
 from flask import Flask, Response, abort, make_response, request
 from werkzeug.exceptions import HTTPException
@@ -11,14 +13,14 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import Cohort
-from ruledx.data.load import parse_value
-from ruledx.data.schema import Column, Schema, Value, show_value
+from ruledx.data.schema import Schema, Value
+from ruledx.data.words import listing
 from ruledx.errors import RuledxError
-from ruledx.explanation.change import decimals
 from ruledx.explanation.explain import explain_values
-from ruledx.explanation.record import Explanation
 from ruledx.report.page import EXPLANATION_SCRIPTS, render
 from ruledx.rules.rule_set import RuleSet
+from ruledx.server.fields import describe, is_empty, read_fields, remark
+from ruledx.server.questions import Questions
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8765
@@ -29,45 +31,45 @@ _HEADERS = {
     # Another site could frame the page, and trick the user into sending paid requests.
     "X-Frame-Options": "DENY",
 }
-_LONGEST_VALUE = 1000
-# The page posts the whole form at each keystroke, and all but one value are as before.
-_parse = lru_cache(maxsize=10_000)(parse_value)
 
 
 def create_app(
     rules: RuleSet, source: str, agent: Agent | None = None, train: Cohort | None = None
 ) -> Flask:
     """`source` names the rules on the page. `train` is for a template that shows examples."""
-    neighbours = agent.template.neighbours(train) if agent else None
     app = Flask(__name__, static_folder=None)
     # Any other Host is a site that has pointed its own name at this machine.
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1_000_000)
     app.before_request(_refuse_other_sites)
     app.after_request(_add_headers)
-    app.register_error_handler(RuledxError, _model_error)
     app.register_error_handler(HTTPException, _http_error)
-    columns = [_describe(column) for column in rules.schema.columns]
+    columns = [describe(column) for column in rules.schema.columns]
     model, outcome = agent and agent.model, rules.schema.outcome
-    # One question is asked at a time, and values that have a verdict are not paid for again.
-    asking = threading.Lock()
-    answers: dict[tuple[Value, ...], Explanation] = {}
+    questions = Questions(rules, agent, train) if agent else None
+    # All that a page shows, or says that it will send.
+    served = rules, rules.schema, source, agent and agent.identity(), train and train.sha256
+    edition = hashlib.sha256(ascii(served).encode()).hexdigest()[:16]
+
+    def ask() -> Iterator[dict[str, object]]:
+        if questions is None:
+            abort(409, "No language model was named. Start `ruledx serve` with --model.")
+        is_wanted = partial(_is_open, request.environ.get("werkzeug.socket"))
+        return questions.ask(_posted_values(rules.schema), is_wanted)
 
     @app.get("/")
     def page() -> str:
         return render(
             "serve.html",
             styles=["explanation", "serve"],
-            scripts=[*EXPLANATION_SCRIPTS, "form"],
+            scripts=[*EXPLANATION_SCRIPTS, "connection", "form", "asking"],
             title=f"Try a patient: {outcome.condition or outcome.name}",
             caveat=rules.search.caveat,
             source=source,
+            edition=edition,
             rule_count=len(rules),
             columns=columns,
-            model=model,
-            votes=agent and agent.votes,
+            agent=agent and agent.identity(),
             examples=agent and agent.template.examples,
-            stop_early=agent and agent.identity().stop_early,
-            only_borderline=agent and agent.identity().only_borderline,
         )
 
     @app.get("/api/columns")
@@ -79,15 +81,27 @@ def create_app(
         return explain_values(rules, _posted_values(rules.schema)).as_json()
 
     @app.post("/api/ask")
-    def by_model() -> dict[str, object]:
-        if agent is None:
-            abort(409, "No language model was named. Start `ruledx serve` with --model.")
-        values = _posted_values(rules.schema)
-        key = tuple(values.get(name) for name in rules.schema.names)
-        with asking:
-            if key not in answers or answers[key].verdict is None:
-                answers[key] = explain_values(rules, values, agent, neighbours)
-            return answers[key].as_json()
+    def by_model() -> Response:
+        *_, last = ask()
+        return make_response(last, 502) if "error" in last else make_response(last["explanation"])
+
+    @app.before_request
+    def refuse_stale_pages() -> None:
+        if request.headers.get("Ruledx-Edition", edition) != edition:
+            abort(412, "The server now has other rules or settings. Reload the page.")
+
+    @app.get("/api/form/status")
+    def form_status() -> dict[str, object]:
+        return {"requests_left": agent and agent.budget.left}
+
+    @app.post("/api/form/explain")
+    def form_by_rules() -> dict[str, object]:
+        return _form_answer(rules, _posted())
+
+    @app.post("/api/form/ask")
+    def form_by_model() -> Response:
+        lines = (json.dumps(line) + "\n" for line in ask())
+        return Response(lines, mimetype="application/x-ndjson")
 
     return app
 
@@ -124,56 +138,54 @@ def _add_headers(response: Response) -> Response:
     return response
 
 
-def _describe(column: Column) -> dict[str, object]:
-    """A field of the form."""
-    field = {key: getattr(column, key) for key in ("name", "kind", "meaning", "unit", "categories")}
-    if not column.percentiles:
-        return {**field, "range": None, "step": None, "median": None}
-    places = decimals(column)
-    return {
-        **field,
-        "range": [column.low, column.high],
-        "step": show_value(round(10.0**-places, places)),
-        "median": show_value(round(column.percentiles[50], places)),
-    }
+def _is_open(connection: socket.socket | None) -> bool:
+    """Whether the client is still there. A page that cancels, reloads or closes hangs up."""
+    if connection is None:
+        return True
+    try:
+        with selectors.DefaultSelector() as selector:
+            selector.register(connection, selectors.EVENT_READ)
+            return not selector.select(0) or bool(connection.recv(1, socket.MSG_PEEK))
+    except (OSError, ValueError):
+        return False
 
 
-def _posted_values(schema: Schema) -> dict[str, Value]:
+def _posted() -> dict[str, object]:
     # A browser will not post JSON's content type from another site without our permission.
     try:
         body = request.get_json()
     except RecursionError:
         body = None
-    if not isinstance(body, dict) or not isinstance(body.get("values"), dict):
+    if not isinstance(body, dict) or not isinstance(values := body.get("values"), dict):
         abort(400, 'Send JSON of the form {"values": {"COLUMN": value}}.')
-    values, problems = {}, {}
-    for name, value in body["values"].items():
-        try:
-            values[name] = _read(schema, name, value)
-        except RuledxError as error:
-            problems[name] = str(error)
-    if problems:
-        message = f"Correct the value of {', '.join(problems)}, or leave it blank."
-        abort(make_response({"error": message, "fields": problems}, 400))
     return values
 
 
-def _read(schema: Schema, name: str, value: object) -> Value:
-    if name not in schema.names:
-        raise RuledxError("There is no such column. GET /api/columns lists them.")
-    if value is None:
-        return None
-    if isinstance(value, list | dict):
-        raise RuledxError("Give a number, text or null.")
-    text = value if isinstance(value, str) else json.dumps(value)
-    if len(text) > _LONGEST_VALUE:
-        raise RuledxError(f"Give at most {_LONGEST_VALUE:,} characters.")
-    return _parse(schema[name], text)
+def _posted_values(schema: Schema) -> dict[str, Value]:
+    values, problems = read_fields(schema, _posted())
+    if problems:
+        abort(make_response({"error": _correct(problems), "fields": problems}, 400))
+    return values
 
 
-def _model_error(error: RuledxError) -> tuple[dict[str, object], int]:
-    """Once the values are read, only the language model can fail."""
-    return {"error": str(error)}, 502
+def _form_answer(rules: RuleSet, posted: dict[str, object]) -> dict[str, object]:
+    """The `remarks` by field, and the `explanation`; or an `error`; or, with no value, neither."""
+    values, problems = read_fields(rules.schema, posted)
+    explanation = explain_values(rules, values)
+    remarks = {name: {"kind": "problem", "text": text} for name, text in problems.items()}
+    for each in (each for each in explanation.values if each.column in values):
+        name = each.column
+        if found := remark(rules.schema[name], str(posted[name] or ""), values[name], each.note):
+            remarks[name] = found
+    if problems:
+        return {"remarks": remarks, "error": _correct(problems)}
+    if explanation.verdict is None and is_empty(rules.schema, values):
+        return {"remarks": remarks}
+    return {"remarks": remarks, "explanation": explanation.as_json()}
+
+
+def _correct(problems: dict[str, str]) -> str:
+    return f"Correct the value of {listing(problems)}, or leave it blank."
 
 
 def _http_error(error: HTTPException) -> tuple[dict[str, object], int]:

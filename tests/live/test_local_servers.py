@@ -5,14 +5,19 @@ SmolLM2 is too small to diagnose well, so these test the protocol and never the 
 
 import json
 import os
+import re
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
+import ruledx
 from ruledx.agent.agent import Agent
 from ruledx.errors import RuledxError
 from ruledx.prompts.template import Template
+from ruledx.server.app import create_app
 from tests.agent.examples import CASE, PATIENT
+from tests.server.serving import serving
 
 pytestmark = pytest.mark.live
 SERVERS = ["OLLAMA_URL", "LLAMA_CPP_URL"]
@@ -90,3 +95,18 @@ def test_a_run_of_ten_patients_is_explained(ruledx_command, tmp_path):
     assert len(diagnoses) == 10 and justified
     patient, rule_id = justified[0]
     assert rule_id in ruledx_command("explain", tmp_path, patient)
+
+
+def test_the_ask_button_is_cancelled_and_then_answered(page):
+    agent = agent_on("OLLAMA_URL", votes=3, params={"max_tokens": 200})
+    with serving(create_app(ruledx.mine(), "demo", agent)) as address:
+        page.goto(address)
+        page.get_by_role("button", name="Use median values").click()
+        page.get_by_role("button", name="Ask the language model").click()
+        expect(page.locator("#progress")).to_contain_text(re.compile("in [1-9]"))
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.locator("#asked")).to_contain_text("cancelled")
+        page.get_by_role("button", name="Ask the language model").click()
+        expect(page.locator("#asked")).to_contain_text("has answered", timeout=600_000)
+        expect(page.locator(".verdict-card")).to_contain_text("By the votes of smollm2")
+        assert page.locator(".vote summary :is(.positive, .negative)").count()

@@ -1,60 +1,59 @@
-// The served page: sends the form's values to the API, and shows what comes back.
+// The served page's form: sends its values, and shows what the rules make of them.
 
+const STATUS_MS = 2000;
 const inputs = [...document.querySelectorAll("[data-column]")];
 const sliderOf = (input) => input.parentElement.querySelector("[type=range]");
-let edits = 0;
-let following = false;
-let asking = false;
-
-async function post(path) {
-  const values = Object.fromEntries(inputs.map((input) => [input.dataset.column, input.value]));
-  try {
-    const headers = { "Content-Type": "application/json" };
-    return await (await fetch(path, { method: "POST", headers, body: JSON.stringify({ values }) })).json();
-  } catch {
-    return { error: "The server does not answer. Start `ruledx serve` again." };
-  }
-}
-
-function showProblems({ error, fields = {} }) {
-  for (const input of inputs) {
-    const problem = Object.hasOwn(fields, input.dataset.column) ? fields[input.dataset.column] : "";
-    input.ariaInvalid = problem ? "true" : null;
-    byId(`${input.id}-problem`).textContent = problem;
-  }
-  byId("problem").textContent = error ?? "";
-}
+const formValues = () => Object.fromEntries(inputs.map((input) => [input.dataset.column, input.value]));
+let following = null;
+let shown = {}; // the rules' last answer
 
 /** One request at a time, however fast a slider moves, and the last is for the final values. */
-async function follow() {
-  edits++;
-  if (following) return;
-  following = true;
-  try {
-    while (!(await update("/api/explain")));
-  } finally {
-    following = false;
+function follow() {
+  byId("answer").classList.add("behind");
+  following ??= catchUp().finally(() => (following = null));
+}
+
+async function catchUp() {
+  let values, answer;
+  do answer = await answerTo("explain", (values = formValues()));
+  while (JSON.stringify(values) !== JSON.stringify(formValues()));
+  if (!answer) return;
+  shown = { remarks: {}, ...answer };
+  showRemarks();
+  showResult(shown.explanation);
+  byId("answer").classList.remove("behind");
+}
+
+function showRemarks() {
+  for (const input of inputs) {
+    const { kind = "", text = "" } = Object.hasOwn(shown.remarks, input.dataset.column) ? shown.remarks[input.dataset.column] : {};
+    const remark = byId(`${input.id}-remark`);
+    if (remark.textContent === text) continue;
+    [remark.textContent, input.parentElement.dataset.remark] = [text, kind];
+    input.ariaInvalid = kind === "problem" ? "true" : null;
+    if (input === document.activeElement) keepInSight(input);
   }
 }
 
-/** Shows the answer, unless the values changed while it was awaited. Returns whether it did. */
-async function update(path) {
-  const turn = edits;
-  const answer = await post(path);
-  if (turn === edits) showAnswer(answer, path);
-  return turn === edits;
+function showResult(it) {
+  const doubted = Object.keys(shown.remarks).filter((name) => shown.remarks[name].kind === "caution");
+  if (!it) {
+    fill(byId("status"), el("b", shown.error ? "No result: correct a value" : "Enter a value to begin"));
+    return fill(byId("result"), shown.error ? el("p.caution", { role: "alert" }, shown.error) :
+      el("p.card.invitation", "Enter the values that you have for this patient. The result appears here."));
+  }
+  fill(byId("status"),
+    el(`b.${side(it.verdict, it.outcome)}`, screens(it.verdict, it.outcome), it.model && " by the model"), " ",
+    doubted.length > 0 && el("span.tag.flag", `check ${doubted.length === 1 ? "1 value" : `${doubted.length} values`}`), " ",
+    el("span.note", `${it.model ? "rules' " : ""}${riskText(it)}`));
+  fill(byId("result"), renderExplanation(it, { withValues: false }));
+  if (doubted.length) {
+    byId("result").querySelector(".verdict-card").prepend(el("p.caution.doubt",
+      el("b", "Do not rely on this result yet."), " Check ", doubted.map((name, at) => [at > 0 && ", ", el("bdi", name)]), "."));
+  }
 }
 
-function showAnswer(answer, path) {
-  showProblems(answer);
-  // After an error the old verdict is removed, because it is for other values.
-  if (answer.error && path === "/api/explain") fill(byId("result"));
-  if (answer.error) return fill(byId("status"));
-  fill(byId("result"), renderExplanation(answer, { withValues: false }));
-  fill(byId("status"),
-    el(`b.${side(answer.verdict, answer.outcome)}`, screens(answer.verdict, answer.outcome)),
-    ` ${answer.model ? "rules' " : ""}${riskText(answer)}`);
-}
+const keepInSight = (input) => input.parentElement.scrollIntoView({ block: "nearest" });
 
 function setValue(input, value) {
   if (input.value !== value) input.value = value;
@@ -66,21 +65,27 @@ function setValue(input, value) {
 
 function setAll(valueOf) {
   for (const input of inputs) setValue(input, valueOf(input));
-  follow();
+  byId("form").dispatchEvent(new Event("input"));
 }
 
-byId("form").oninput = ({ target }) => {
-  setValue(target.parentElement.querySelector("[data-column]"), target.value);
+/** A server that stops or changes is noticed even while nothing is typed. */
+async function watch() {
+  const status = await answerTo("status");
+  if (status && silent.has("explain")) follow();
+  if (status?.requests_left != null) fill(byId("left"), `Requests left: ${count(status.requests_left)}.`);
+  setTimeout(watch, STATUS_MS);
+}
+
+byId("form").addEventListener("input", ({ target }) => {
+  if (target.matches(".field *")) setValue(target.parentElement.querySelector("[data-column]"), target.value);
   follow();
-};
+});
+// Only for the keyboard: scrolling under a pressed mouse button would move the click.
+byId("form").onkeyup = ({ key, target }) => key === "Tab" && target.matches("[data-column]") && keepInSight(target);
 byId("form").onsubmit = (event) => event.preventDefault();
 byId("median").onclick = () => setAll((input) => input.parentElement.dataset.median);
 byId("clear").onclick = () => setAll(() => "");
-byId("ask")?.addEventListener("click", async ({ target }) => {
-  if (asking) return;
-  const label = target.textContent;
-  [asking, target.ariaDisabled, target.textContent] = [true, "true", "Asking…"];
-  await update("/api/ask");
-  [asking, target.ariaDisabled, target.textContent] = [false, null, label];
-});
+new ResizeObserver(([{ target }]) => document.documentElement.style.setProperty("--bar", `${target.offsetHeight}px`))
+  .observe(byId("bar"));
 setAll((input) => input.value);
+watch();
