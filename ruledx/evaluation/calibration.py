@@ -40,15 +40,16 @@ def fit(truth: np.ndarray, risk: np.ndarray, groups: np.ndarray | None = None) -
     logits = logit(np.clip(risk, _NEARLY_CERTAIN, 1 - _NEARLY_CERTAIN))
     copies, ones = copies_of(truth, groups), np.ones((len(truth), 1))
     intercept = brentq(lambda shift: expit(shift + logits).mean() - truth.mean(), -60, 60)
-    around = _interval(intercept, ones, expit(intercept + logits), truth, copies)
+    # One patient who is wrong despite a certain risk would change both figures wholly.
+    certain = min(risk.min(), 1 - risk.max()) <= _NEARLY_CERTAIN
+    fitted = expit(intercept + logits)
+    around = None if certain else _interval(intercept, ones, fitted, truth, copies)
     found = found.adding(intercept=intercept, intercept_interval=around)
     if risk[truth].min() >= risk[~truth].max() or risk[truth].max() <= risk[~truth].min():
         return found
     line = LogisticRegression(C=1e9).fit(logits[:, None], truth)
     slope, fitted = float(line.coef_[0, 0]), expit(line.intercept_ + line.coef_[0, 0] * logits)
-    if min(risk.min(), 1 - risk.max()) <= _NEARLY_CERTAIN:
-        return found.adding(slope=slope)  # one such patient who is wrong would change it wholly
-    around = _interval(slope, np.column_stack([ones, logits]), fitted, truth, copies)
+    around = None if certain else _interval(slope, np.c_[ones, logits], fitted, truth, copies)
     return found.adding(slope=slope, slope_interval=around)
 
 

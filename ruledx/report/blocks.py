@@ -54,7 +54,7 @@ class Table:
     def shown(self) -> "Table":
         if self.most is None or len(self.rows) <= self.most:
             return self
-        cut = cut_note(self.most, len(self.rows), self.whole)
+        cut = f"The first {self.most} of {len(self.rows):,}; {self.whole} has all."
         return replace(self, rows=self.rows[: self.most], note=f"{self.note} {cut}".strip())
 
     @property
@@ -92,11 +92,6 @@ def facts(named: Mapping[str, object], title: str = "", note: str = "") -> Table
 def paragraphs(*texts: str) -> list[Paragraph]:
     """An empty text is left out."""
     return [Paragraph(text) for text in texts if text]
-
-
-def cut_note(shown: int, total: int, file: str) -> str:
-    """The note under a table that shows only its first rows."""
-    return f"The first {shown} of {total:,}; {file} has all." if total > shown else ""
 
 
 def _text(fact: object) -> str:

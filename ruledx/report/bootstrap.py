@@ -9,7 +9,7 @@ from ruledx.evaluation.instability import CALIBRATION
 from ruledx.evaluation.metrics import METRICS
 from ruledx.jobs.benchmark.bootstrap import TABLES, BootstrapResult
 from ruledx.jobs.options import MODELS, SELECTORS
-from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, cut_note, facts
+from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.instability import instability_pictures
 from ruledx.report.summary import finding_blocks
@@ -101,12 +101,14 @@ def _rules(rules: pd.DataFrame) -> Iterator[Table]:
     if len(rules):
         rows = [
             [name, text, *(f"{share:.0%}" for share in shares)]
-            for name, text, *shares in rules.head(_MOST_RULES).itertuples(index=False)
+            for name, text, *shares in rules.itertuples(index=False)
         ]
-        note = "The list is fitted to all patients, and saved as rules.json. "
+        note = "The list is fitted to all patients, and saved as rules.json."
         yield Table(
             ["", "Rule", "Its columns", "Its cut-offs"],
             rows,
             "Share of refits in which a rule returns",
-            note + cut_note(_MOST_RULES, len(rules), "rules.csv"),
+            note,
+            _MOST_RULES,
+            "rules.csv",
         )

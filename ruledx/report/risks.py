@@ -16,7 +16,7 @@ FIT_COLUMNS = ("Brier score", "Calibration intercept", "Calibration slope")
 FIT_NOTE = (
     "A lower Brier score is better. An intercept above 0 means that risks are too low, and a slope "
     f"below 1 that they are too extreme. Their 95% intervals need {FEWEST_FOR_INTERVALS} patients "
-    "of each outcome, and the slope's needs every risk to be above 0 and below 1."
+    "of each outcome, and no risk of exactly 0 or 1."
 )
 
 

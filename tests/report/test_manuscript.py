@@ -93,6 +93,29 @@ def test_an_older_folder_says_what_it_lacks(tmp_path):
     assert "without NPV, likelihood ratios" in page
 
 
+def test_the_same_command_adds_table_1(tmp_path):
+    options = {"target": "ill", "id": "code", "out": tmp_path}
+    before = table_1(ruledx.run(clinic.table(200), **options))
+    (tmp_path / "characteristics.json").unlink()
+    ruledx.write_report(tmp_path)
+    assert not (tmp_path / "tables/table-1.csv").exists()
+    assert table_1(ruledx.run(clinic.table(200), **options)).equals(before)
+
+
+@pytest.mark.parametrize("risk", [0, 0.3])
+def test_an_agents_own_risks_are_measured_too(tmp_path, risk):
+    reply = json.dumps({"outcome": "0", "risk": risk})
+    agent = ruledx.Agent(lambda request: reply, template="second-opinion", votes=1)
+    options = {"target": "ill", "id": "code", "subgroup": "site", "limit": 60}
+    table = kidneys(400, 0).assign(code=range(400))
+    run = ruledx.run(table, agent=agent, out=tmp_path, **options)
+    assert (tmp_path / "plots/risks-agent.svg").exists()
+    by_site = table_of(run, "calibration-by-site").query("Model == 'Agent'")
+    assert by_site["Predicted"].tolist() == [f"{risk:.0%}"] * 2
+    intercept = run.metrics["curves"]["agent"]["calibration"]["intercept"]
+    assert expit(intercept + logit(risk or 1e-9)) == pytest.approx(run.results["truth"].mean())
+
+
 def verdicts(text):
     marks = np.array([*text])
     return Predictions(np.zeros(len(marks)), marks == "+", marks != "?")
@@ -130,6 +153,7 @@ def test_an_interval_that_would_mislead_is_left_out():
     assert fit(truth[:30], risk[:30]).intercept_interval is None
     assert fit(truth, risk, np.arange(100) % 20).intercept_interval is None
     assert fit(truth, np.r_[0, risk[1:]]).slope_interval is None
+    assert fit(truth, truth * 1.0).intercept_interval is None
     assert fit(truth, np.full(100, 0.2)).intercept == pytest.approx(-logit(0.2))
 
 

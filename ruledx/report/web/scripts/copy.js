@@ -21,7 +21,7 @@ function manuscriptTable({ title, columns, rows, numeric, note }) {
 /** As in CSV files, for a place that cannot be marked as text. */
 const inertText = (text) => (/^\s*[=+\-@"]/.test(text) && !/^[+-]\d+(\.\d+)?$/.test(text) ? `'${text}` : text);
 
-function copyTable(table) {
+function copyTable(table, button) {
   const rows = table.columns.some(Boolean) ? [table.columns, ...table.rows] : table.rows;
   const plain = rows.map((row) => row.map((text) => inertText(text.replace(/\s+/g, " "))).join("\t"));
   const write = (event) => {
@@ -31,7 +31,9 @@ function copyTable(table) {
   };
   // Unlike navigator.clipboard, this works at any address, and leaves the HTML as it is.
   document.addEventListener("copy", write);
+  getSelection().selectAllChildren(button.parentNode); // some browsers copy only with a selection
   const copied = document.execCommand("copy");
+  getSelection().removeAllRanges();
   document.removeEventListener("copy", write);
   return copied;
 }
@@ -39,7 +41,7 @@ function copyTable(table) {
 for (const button of document.querySelectorAll("button[data-table]")) {
   const label = button.textContent;
   button.addEventListener("click", () => {
-    button.textContent = copyTable(JSON.parse(button.dataset.table)) ? "Copied" : "The browser refused; use CSV";
+    button.textContent = copyTable(JSON.parse(button.dataset.table), button) ? "Copied" : "The browser refused; use CSV";
     setTimeout(() => (button.textContent = label), 2500);
   });
 }
