@@ -3,7 +3,8 @@
 Patients are drawn with replacement from the demo cohort, and their measurements jittered. They
 are diagnosed with the demo's rules and LightGBM, as a separate test file. The language model is a
 script, which follows the rules and gives a reason of random words; these compress worse than
-prose does. Times are of one attempt. "Filter" is from a click until the next frame is drawn.
+prose does. "Write" and "Open" are of one attempt. Each view is timed from a change of the
+address until the next frame is drawn, and is the median of five visits.
 
     python benchmarks/report_size.py [--words 40] [--keep DIR]
 """
@@ -18,6 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from cohorts import resampled_demo
 from playwright.sync_api import sync_playwright
 
@@ -33,11 +35,22 @@ from tests.mock_server import follow_rules  # noqa: E402
 from tests.report.browser import launch  # noqa: E402
 
 SIZES = ((1_000, False), (14_000, False), (14_000, True), (140_000, False))
-CLICK = """() => new Promise((done) => {
-    const start = performance.now();
-    addEventListener("hashchange", () => requestAnimationFrame(() =>
-        setTimeout(() => done(performance.now() - start))));
-    document.querySelector("#filters [value=wrong]").click();
+VIEWS = {
+    "Filter": "#patients?show=wrong",
+    "Flag": "#patients?flag=missing+values+could+turn+the+verdict",
+    "Rule": "#patients?rule=R1",
+    "Citation": "#patients?citation=verified",
+    "Search": "#patients?q=ver",
+    "Page": "#patients?page=20",
+    "Sort": "#rules?sort=test-lift",
+}
+GO = """(address) => new Promise((done) => {
+    const start = performance.now(), patient = document.getElementById("patient");
+    const drawn = () => requestAnimationFrame(() =>
+        setTimeout(() => done(performance.now() - start)));
+    if (address.startsWith("#rules")) addEventListener("hashchange", drawn, { once: true });
+    else new MutationObserver(drawn).observe(patient, { childList: true });
+    location.hash = address;
 })"""
 
 
@@ -57,9 +70,10 @@ def browse(browser, report):
     start = time.perf_counter()
     page.goto(f"{report.as_uri()}#patients")
     page.wait_for_selector("#patient .verdict")
-    opened, filtered = time.perf_counter() - start, page.evaluate(CLICK)
+    opened = time.perf_counter() - start
+    visits = [[page.evaluate(GO, address) for address in VIEWS.values()] for _ in range(5)]
     page.close()
-    return f"{opened:.2f} s | {filtered:.0f} ms"
+    return " | ".join([f"{opened:.2f} s", *(f"{x:.0f} ms" for x in np.median(visits, axis=0))])
 
 
 def main():
@@ -69,9 +83,8 @@ def main():
     options = parser.parse_args()
     if not shutil.which("chromium"):
         sys.exit("Put chromium on PATH.")
-    print(
-        "| Test patients | Votes each | Size | Write | Open | Filter |\n|---|---|---|---|---|---|"
-    )
+    columns = ["Test patients", "Votes each", "Size", "Write", "Open", *VIEWS]
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     with tempfile.TemporaryDirectory() as scratch:
         for count, asked in SIZES:
             agent = Agent(scripted(options.words)) if asked else None

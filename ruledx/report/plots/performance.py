@@ -21,7 +21,6 @@ from ruledx.report.plots.picture import (
     POSITIVE,
     SERIES,
     picture,
-    shortened,
     text_width,
 )
 from ruledx.report.summary import MODEL_NAMES
@@ -36,7 +35,7 @@ _COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
 _DASHES = ("-", "-.", (0, (4, 1.5)))
 # A contour line: its height, its dashes and its label in the legend.
 _Level = tuple[float, str, str]
-_WIDEST_LABEL = 0.8  # inches
+_WIDEST_LABEL, _WIDEST_KEY = 0.8, 1.6  # inches
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
 
 
@@ -213,8 +212,11 @@ def plane_pictures(plane: Plane, outcome: Outcome) -> Iterator[Picture]:
 def _draw_plane(
     plane: Plane, outcome: Outcome, surface: np.ndarray, levels: Sequence[_Level], axes: Axes
 ) -> None:
+    labels = [f"{outcome.name} = {label}" for label in (outcome.negative, outcome.positive)]
+    if max(map(text_width, labels)) > _WIDEST_KEY:
+        labels = ["Negative", "Positive"]
     for positive, colour, marker in ((False, NEGATIVE, "o"), (True, POSITIVE, "^")):
-        label = f"{shortened(outcome.name, 14)} = {shortened(outcome.label(positive), 12)}"
+        label = labels[positive]
         x, y = plane.points[plane.truth == positive].T
         axes.plot(x, y, marker, color=colour, markersize=3.5, mew=0, alpha=0.65, label=" " + label)
     axes.plot(*plane.patient, "*", color="#f5c518", mec=INK, ms=15, zorder=5, label="New patient")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,7 @@ _CATEGORY, _UNMEASURED = "#7c6f9f", FAINT
 _MARKERS = "osD^"
 _KEYS = {_SHADES[0]: "low", _SHADES[-1]: "high", _CATEGORY: "category", _UNMEASURED: "not measured"}
 _CLEARED = {"facecolor": "white", "linewidth": 0, "pad": 0}  # no line runs through a label
+_DIVIDER: dict[str, Any] = {"color": FAINT, "linewidth": 0.4, "zorder": 0}
 # In inches.
 _LINE, _EDGE, _WIDEST_BESIDE, _SWARM_ROW = 0.15, 0.1, 1.6, 0.27
 _TEXT_WIDTH = WIDTH - 2 * _EDGE
@@ -143,7 +144,7 @@ def _rows_picture(
     widest = max(map(text_width, labels), default=0)
     beside = widest <= _WIDEST_BESIDE
     left = _EDGE + (widest + 0.1 if beside else 0.1)
-    above = np.array([0 if beside else _LINE * (x.count("\n") + 1) + 0.06 for x in labels])
+    above = np.array([0 if beside else _LINE * (x.count("\n") + 1) + 0.08 for x in labels])
     ends = np.cumsum(above + row)
     height = 0.08 + ends.max(initial=0)
     across = _legend_columns(keys)
@@ -156,6 +157,8 @@ def _rows_picture(
         axes.set(ylim=(height, 0), yticks=(), xlabel=axis)
         axes.locator_params(axis="x", nbins=4)
         axes.spines["left"].set_visible(False)
+        if not beside:  # or a mark far to the right could be of either label
+            axes.hlines(ends[:-1], 0, 1, transform=axes.get_yaxis_transform(), **_DIVIDER)
         # Text is drawn three times as fast as tick labels.
         write = partial(axes.text, transform=axes.get_yaxis_transform())
         for end, label in zip(ends, labels, strict=True):
