@@ -38,8 +38,8 @@ SIZES = ((1_000, False), (14_000, False), (14_000, True), (140_000, False))
 VIEWS = {
     "Filter": "#patients?show=wrong",
     "Flag": "#patients?flag=missing+values+could+turn+the+verdict",
-    "Rule": "#patients?rule=R1",
     "Citation": "#patients?citation=verified",
+    "Rule": "#patients?rule=R1",
     "Search": "#patients?q=ver",
     "Page": "#patients?page=20",
     "Sort": "#rules?sort=test-lift",
@@ -65,7 +65,7 @@ def scripted(words):
     return answer
 
 
-def browse(browser, report):
+def browse(browser, report, asked):
     page = browser.new_page()
     start = time.perf_counter()
     page.goto(f"{report.as_uri()}#patients")
@@ -73,7 +73,9 @@ def browse(browser, report):
     opened = time.perf_counter() - start
     visits = [[page.evaluate(GO, address) for address in VIEWS.values()] for _ in range(5)]
     page.close()
-    return " | ".join([f"{opened:.2f} s", *(f"{x:.0f} ms" for x in np.median(visits, axis=0))])
+    times = {name: f"{x:.0f} ms" for name, x in zip(VIEWS, np.median(visits, axis=0), strict=True)}
+    times |= {} if asked else {"Citation": ""}
+    return " | ".join([f"{opened:.2f} s", *times.values()])
 
 
 def main():
@@ -95,7 +97,7 @@ def main():
             report = write_report(out)
             written = f"{report.stat().st_size / 1e6:.1f} MB | {time.perf_counter() - start:.1f} s"
             with sync_playwright() as playwright:
-                used = browse(launch(playwright), report)
+                used = browse(launch(playwright), report, asked)
             print(f"| {count:,} | {5 * asked} | {written} | {used} |", flush=True)
 
 

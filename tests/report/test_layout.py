@@ -16,7 +16,7 @@ from ruledx.report.plots.rows import bars, estimates
 from ruledx.server.app import create_app
 from tests.report.browser import PHONE, fits_the_width, open_patient, visit
 from tests.report.clinic import ARABIC, HEBREW, JAPANESE, LONG
-from tests.server.test_form_in_chromium import serving
+from tests.server.serving import serving
 
 BAND = f"22 <= {ARABIC} <= 59"
 LABELS = [BAND, JAPANESE * 2, LONG, "W" * 60]
@@ -133,7 +133,7 @@ def test_a_plots_labels_are_whole_inside_it_and_in_order(page, tmp_path):
 def test_long_names_ids_and_citations_wrap(page, worldwide_run, blocks_page, media):
     page.emulate_media(media=media)
     page.set_viewport_size(PAPER if media == "print" else {"width": 1280, "height": 800})
-    for section in "summary", "rules", "citations", "baseline", "methods":
+    for section in "summary", "rules", "cohort", "citations", "baseline", "methods":
         visit(page, worldwide_run, section)
         expect(page.locator("body")).to_have_attribute("data-view", section)
         assert (page.evaluate(OVERFLOWING), fits_the_width(page)) == ([], True)

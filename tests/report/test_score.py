@@ -19,6 +19,7 @@ from ruledx.store.identity import rules_digest
 from tests import tables
 from tests.mock_server import follow_rules
 from tests.report import score
+from tests.report.browser import PHONE, visit
 
 
 def flat(text):
@@ -182,6 +183,16 @@ def test_the_report_shows_points(page, tmp_path):
     expect(page.locator(".verdict")).to_have_text("screens positive for diabetes")
     expect(page.locator(".evidence b")).to_have_text(["+7", "−3"])
     expect(page.locator(".sum b")).to_have_text(["4", "31.0%", "2 or more"])
+
+
+@pytest.mark.browser
+def test_a_total_stays_beside_its_own_risk_on_a_phone(page, tmp_path):
+    patient = pd.DataFrame(dict.fromkeys(score.longest_card().schema.names, (1,)))
+    page.set_viewport_size(PHONE)
+    visit(page, applied(score.longest_card(), tmp_path, patient), "card")
+    risks = page.locator(".scroll:visible").last
+    risks.evaluate("(box) => { box.scrollLeft = box.scrollWidth; }")
+    assert risks.locator("tbody th").first.bounding_box()["x"] < 0
 
 
 @pytest.mark.browser
