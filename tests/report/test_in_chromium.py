@@ -125,7 +125,7 @@ def test_printing_gives_all_sections_or_the_open_patient(page, plain_run):
     page.emulate_media(media="print")
     visit(page, plain_run)
     sections = page.locator(".view:visible h1").all_inner_texts()
-    assert sections[1:] == ["Rules", "Citations", "Baseline", "Methods"]
+    assert sections[1:] == ["Rules", "Cohort", "Citations", "Baseline", "Methods"]
     open_patient(page, plain_run, plain_run.patients.index[3])
     expect(page.locator(".view:visible")).to_have_count(1)
     expect(page.locator(".verdict")).to_be_visible()
