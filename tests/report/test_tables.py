@@ -73,7 +73,7 @@ def test_every_table_of_a_run_has_a_private_file(any_run):
 @pytest.mark.browser
 def test_the_buttons_give_the_whole_table(page, tmp_path):
     hostile = Table(["<b>", "x"], [["<img src=x onerror='ran=1'>", "a\tb"], ["العمر", "1"]])
-    write_page(tmp_path / "page.html", "Page", [LONG, hostile])
+    write_page(tmp_path / "page.html", "Page", [LONG, hostile, Table(["If"], [["1 < العمر < 5"]])])
     page.goto((tmp_path / "page.html").as_uri())
     page.evaluate(
         """() => document.addEventListener("paste", ({clipboardData: data}) => {
@@ -93,6 +93,7 @@ def test_the_buttons_give_the_whole_table(page, tmp_path):
     assert cells == [LONG.columns, *LONG.rows]
     assert text.splitlines()[-1] == "'=A29\t+29"
     assert pasted(1)[0] == [hostile.columns, *hostile.rows]
+    assert pasted(2) == [[["If"], ["1 < \u200eالعمر\u200e < 5"]], "If\n1 < العمر < 5"]
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").first.click()
     assert download.value.path().read_bytes() == (tmp_path / "tables/long-年.csv").read_bytes()

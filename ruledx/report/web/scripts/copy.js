@@ -8,7 +8,7 @@ function manuscriptTable({ title, columns, rows, numeric, note }) {
     valign: "top",
     sdnum: "1033;0;@",
     style: `mso-number-format:"\\@";padding:1pt 4pt;font-size:9pt;${borders}`,
-  }, text);
+  }, /[<>=]/.test(text) ? withMarks(text) : text); // a rule keeps its order; a lone name stays exact
   const header = columns.some(Boolean) && el("thead", el("tr", columns.map(cell("th", `border-top:${line};border-bottom:${line}`))));
   const body = rows.map((row, at) => el("tr", row.map(cell("td", at === rows.length - 1 ? `border-bottom:${line}` : ""))));
   const text = { style: 'mso-number-format:"\\@"' };

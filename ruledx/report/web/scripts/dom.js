@@ -25,7 +25,9 @@ function isolated(child) {
     (place % 2 ? Object.assign(document.createElement("bdi"), { textContent }) : textContent)).filter(Boolean);
 }
 
-const tooltip = (text) => ({ title: text.replace(RIGHT_TO_LEFT, "\u200e$1\u200e") });
+/** The same with marks, where there can be no `bdi` element. */
+const withMarks = (text) => text.replace(RIGHT_TO_LEFT, "\u200e$1\u200e");
+const tooltip = (text) => ({ title: withMarks(text) });
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
