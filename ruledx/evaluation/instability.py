@@ -13,7 +13,11 @@ from ruledx.evaluation.predictions import Predictions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 
-CALIBRATION = {"brier": "Brier score", "slope": "Calibration slope"}
+CALIBRATION = {
+    "brier": "Brier score",
+    "intercept": "Calibration intercept",
+    "slope": "Calibration slope",
+}
 _PATIENTS_AT_A_TIME = 20_000
 # By metric: on the rows that the model was fitted to, on all rows, and on the rows left over.
 Optimism = dict[str, tuple[float, ...]]
@@ -32,12 +36,10 @@ def optimism(truth: np.ndarray, predictions: Predictions, fitted: np.ndarray) ->
 def _figures(truth: np.ndarray, predictions: Predictions) -> dict[str, float]:
     if truth.all() or not truth.any():
         return {}
-    calibration = (
-        fit(truth, predictions.score).model_dump(include={"brier", "slope"})
-        if predictions.is_risk
-        else {}
-    )
-    return score(truth, predictions).values(METRICS) | calibration
+    figures = score(truth, predictions).values(METRICS)
+    if predictions.is_risk:
+        figures |= fit(truth, predictions.score).model_dump(include=set(CALIBRATION))
+    return figures
 
 
 def risk_instability(

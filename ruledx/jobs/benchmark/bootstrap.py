@@ -98,7 +98,7 @@ class Bootstrap(FolderJob[BenchmarkOptions, BootstrapResult]):
             for metric, figures in by_metric.items()
         )
         names = ["resample", "selector", "model", "metric", "own_rows", "all_rows", "other_rows"]
-        scores = pd.DataFrame(rows, columns=names)
+        scores = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names[-3:], float))
         summary = _summarise(scores)
         if final.rules is not None:
             final.rules.save(self.path / RULES)
