@@ -16,11 +16,13 @@ def code(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)[0]
 
 
-def test_the_readmes_justification_is_what_the_demo_prints(ruledx_command, tmp_path):
-    ruledx_command("run", "--out", tmp_path)
+def test_the_readmes_list_and_justification_are_what_the_demo_prints(ruledx_command, tmp_path):
     patient = re.search(r"explain \S+ (\d+)", code("README.md", "bash"))[1]
-    shown = code("README.md", "text").removesuffix("...\n").split()
-    assert ruledx_command("explain", tmp_path, patient).split()[: len(shown)] == shown
+    printed = ruledx_command("run", "--out", tmp_path) + ruledx_command(
+        "explain", tmp_path, patient
+    )
+    parts = (re.escape(" ".join(part.split())) for part in code("README.md", "text").split("...\n"))
+    assert re.search(".*".join(parts), " ".join(printed.split()))
 
 
 def test_the_python_example_of_a_run_works(capsys):

@@ -227,7 +227,7 @@ class FolderJob(Job[Chosen, Result]):
             names = self.shown_columns()
             whose = "borderline " * all(each.identity().only_borderline for each in self.agents)
             message = (
-                f"Each {whose}patient's values in {counted(len(names), 'column')} will be sent to "
+                f"Each {whose}patient's values in {counted(len(names), 'column')} are sent to "
                 f"{listing(models)}: {listing(names, len(names))}."
             )
             yield Finding("sent", message, tuple(names))
