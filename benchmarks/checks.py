@@ -1,12 +1,15 @@
 """What the data checks cost: each command's processor time, beside that of another checkout.
 
 The tables give the checks work to do: a label for each visit, a record number, a date, a code for
-missing values and a limit. The better of two fresh processes counts. Needs Linux or macOS.
+missing values and a limit. The better of two fresh processes counts. A whole command also holds
+every other change, so a last row gives the two stages of `run` that hold the checks, as a share of
+the earlier run. Needs Linux or macOS.
 
     git worktree add ../before COMMIT
     python benchmarks/checks.py ../before
 """
 
+import json
 import os
 import resource
 import subprocess
@@ -59,6 +62,15 @@ def seconds(checkout: Path, command: str, folder: str) -> float:
     return used() - start
 
 
+def checking(run: Path) -> float:
+    stages = json.loads((run / "run.json").read_text())["seconds"]
+    return stages["Reading and splitting"] + stages["Checking the data"]
+
+
+def show(title: str, what: str, before: float, now: float, whole: float) -> None:
+    print(f"| {title} | {what} | {before:.1f} s | {now:.1f} s | {(now - before) / whole:+.0%} |")
+
+
 if __name__ == "__main__":
     checkouts = {"before": Path(sys.argv[1]).resolve(), "now": Path(__file__).resolve().parents[1]}
     print("| Table | Command | Before | Now | Added |\n|---|---|---|---|---|")
@@ -74,5 +86,8 @@ if __name__ == "__main__":
                     for turn in range(2)
                 ]
                 before, now = np.min(times, axis=0)
-                added = f"{now / before - 1:+.0%}"
-                print(f"| {title} | `{name}` | {before:.1f} s | {now:.1f} s | {added} |")
+                show(title, f"`{name}`", before, now, before)
+                if name == "run":
+                    runs = ([Path(folder) / f"{side}{n}" for n in range(2)] for side in checkouts)
+                    stages = (min(map(checking, each)) for each in runs)
+                    show(title, "Its reading and checking", *stages, before)

@@ -342,7 +342,8 @@ def test_what_anthropic_ignores_is_not_reported_as_applied(diagnose, server, out
     assert "ignores it" not in report(out)
     record = out / "run.json"
     record.write_text(record.read_text().replace(server.url, hosted))
-    assert report(out).count("sent, but this server ignores it") == 3
+    report(out)
+    assert (out / "tables/language-model.csv").read_text().count("this server ignores it") == 3
 
 
 @pytest.mark.parametrize(
