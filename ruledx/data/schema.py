@@ -38,11 +38,18 @@ class Column:
     # Of the training rows: the share with no value, and of the rest, the share in each category.
     missing_share: float | None = field(default=None, compare=False)
     shares: tuple[float, ...] | None = field(default=None, compare=False)
+    # Training readings such as >60 at an end of `percentiles`, so that the range is open there.
+    limits: tuple[str, ...] | None = field(default=None, compare=False)
 
     @property
     def sign(self) -> int:
         """1 if the risk may only rise with the value, -1 if it may only fall, and otherwise 0."""
         return {"up": 1, "down": -1, None: 0}[self.direction]
+
+    def shown(self, number: float | None) -> str:
+        """A training percentile as text: `>60`, where that is all that is known of it."""
+        text = show_value(number)
+        return next((each for each in self.limits or () if each.lstrip("<>=") == text), text)
 
     @property
     def numeric_codes(self) -> list[float]:

@@ -23,7 +23,7 @@ from ruledx.data.columns.pressure import SPLIT
 from ruledx.data.columns.profile import profile
 from ruledx.data.features import read_features
 from ruledx.data.load import Source, open_table
-from ruledx.data.schema import Column, Finding, Schema, show_value
+from ruledx.data.schema import Column, Finding, Schema
 from ruledx.data.words import counted, label_key, listing
 from ruledx.errors import RuledxError
 from ruledx.files import write_csv
@@ -225,7 +225,7 @@ def _guess(column: Column) -> Row:
     codes = dict.fromkeys(["0"] * (column.zero != "real") + list(column.gap_codes))
     note = f"Categories: {listing(column.categories, _MOST_LABELS)}."
     if column.kind == "number":
-        note = f"From {show_value(column.low)} to {show_value(column.high)}."
+        note = f"From {column.shown(column.low)} to {column.shown(column.high)}."
     if column.zero == "suspect":
         note += " If 0 is a real reading, write none under `missing`."
     guess = {"type": column.kind, "unit": column.unit, "missing": "; ".join(codes)}

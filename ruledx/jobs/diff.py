@@ -65,7 +65,7 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
         rows = _same_patients(first, run)
         models[name] = _predictions(run).take(rows)
         table[f"{name} verdict"] = labels.take(models[name].calls)
-        risk = run.results.get("agent_risk", run.results["risk"])
+        risk = run.results.get("agent_risk", run.results["risk"]).fillna(run.results["risk"])
         table[f"{name} risk"] = risk.to_numpy()[rows].round(4)
     scores, paired = {}, {}
     if (truth := patients.truth) is not None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from operator import add
 from pathlib import Path
 from typing import ClassVar
@@ -137,17 +138,18 @@ class FolderJob(Job[Chosen, Result]):
 
     def ask(self, *batches: Batch, stage: str = "Asking the language model") -> list[Diagnoses]:
         with self.stage(stage, total=sum(each.size for each in batches)) as advance:
-            asked = [
-                each.agent.ask(
+            asked: list[Diagnoses] = []
+            for each in batches:
+                has_worked = any(x.verdict is not None and x.votes for x in chain(*asked))
+                diagnoses = each.agent.ask(
                     each.cases,
                     self.transcript,
                     repeat=each.repeat,
                     progress=advance,
-                    must_answer=self.must_answer,
+                    must_answer=self.must_answer and not has_worked,
                     follow_up=self.follow_up,
                 )
-                for each in batches
-            ]
+                asked.append(diagnoses)
         notes = usage_notes(sum((each.usage for each in asked), Usage()))
         self.caveats += [note for note in notes if note not in self.caveats]
         return asked

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort, is_measured
+from ruledx.data.columns.groups import LATER_VISIT, first_visits
 from ruledx.data.load import Source, load_patients
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Column, Schema, Value
@@ -23,7 +24,6 @@ from ruledx.errors import RuledxError
 _FARTHEST, _NO_VALUE = 100, 50
 _BANDS = 10
 _LEAST_WEIGHT = 1
-_LATER_VISIT = re.compile(r"#\d+$")
 
 
 class Example(NamedTuple):
@@ -51,7 +51,13 @@ class Neighbours:
         known = [x for x in self._scales if values.get(x.column.name) is not None]
         for scale in known if 2 * len(known) > len(self._scales) else self._scales:
             own = own[scale.equals(values.get(scale.column.name), own)]
-        own = np.append(own, self._rows_by_id.get(_LATER_VISIT.sub("", patient), own))
+        whole, first = self._rows_by_id
+        for rows_of, label in (
+            (whole, patient),
+            (first, patient),
+            (whole, re.sub(LATER_VISIT, "", patient)),
+        ):
+            own = np.append(own, rows_of.get(label, own[:0]))
         never, rows = np.iinfo(np.int32).max, list[int]()
         distance[np.isin(train.groups, train.groups[own])] = never
         while len(rows) < self.count and distance[row := int(distance.argmin())] < never:
@@ -71,13 +77,16 @@ class Neighbours:
         return [_Scale(c, train.features[c.name], train.outcomes) for c in train.schema.columns]
 
     @cached_property
-    def _rows_by_id(self) -> Mapping[str, np.ndarray]:
-        """Labels that come from no column are row numbers, which say nothing of who it is."""
+    def _rows_by_id(self) -> list[Mapping[str, np.ndarray]]:
+        """By whole label, and by first visit.
+
+        Labels that come from no column are row numbers, which say nothing of who it is.
+        """
         labels = self.train.features.index
         if labels.name is None and labels.inferred_type == "integer":
-            return {}
-        people = pd.Series(labels.astype(str)).str.replace(_LATER_VISIT, "", regex=True)
-        return people.groupby(people).indices
+            return [{}, {}]
+        texts = labels.astype(str)
+        return [texts.to_series().groupby(each).indices for each in (texts, first_visits(texts))]
 
 
 def load_examples(

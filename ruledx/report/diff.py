@@ -81,9 +81,7 @@ def _changes(result: RunDiff, letters: dict[str, str]) -> Iterator[Block]:
     rows = [
         [str(row["patient"]), *(row[name] for name in truth)]
         + [
-            f"{words.get(row[f'{n} verdict'], 'undecided')}, {row[f'{n} risk']:.1%}".removesuffix(
-                ", nan%"
-            )
+            f"{words.get(row[f'{n} verdict'], 'undecided')}, {row[f'{n} risk']:.1%}"
             for n in letters
         ]
         for row in changed.head(_PATIENTS_SHOWN).to_dict("records")

@@ -107,9 +107,14 @@ def _rule(rule: RuleEvidence, record: Explanation, remark: str) -> list[str]:
 def _points(points: Points, record: Explanation) -> Iterator[Block]:
     who = positive_totals(points.positive_from)
     yield Heading("How the points add up")
+    holding = (*record.reasons, *record.uncited, *record.against)
+    signed = (
+        -x.points if x.outcome == record.outcome.negative else x.points for x in holding if x.points
+    )
+    rest = f" Of that, {points.total - sum(signed):+} is for the rules that a limit leaves open."
     yield Paragraph(
-        f"The rules give a total of {points.total}, which is a risk of "
-        f"{record.risk:.1%}. {who} screens positive."
+        f"The rules give a total of {points.total}, which is a risk of {record.risk:.1%}."
+        f"{rest if record.sum.for_limits else ''} {who} screens positive."
     )
 
 

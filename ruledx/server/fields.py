@@ -26,7 +26,7 @@ def describe(column: Column) -> dict[str, object]:
     if not column.percentiles:
         return {**field, "range": None, "usual": None, "step": None, "median": None}
     places = decimals(column)
-    low, median, high = (show_value(round(column.percentiles[at], places)) for at in (5, 50, 95))
+    low, median, high = (column.shown(round(column.percentiles[at], places)) for at in (5, 50, 95))
     return {
         **field,
         "range": [column.low, column.high],

@@ -91,7 +91,7 @@ def rules_digest(rules: RuleSet) -> str:
 def _described(schema: Schema) -> object:
     """Defaults are left out, so that a field added in a later version changes no digest."""
     columns = tuple(
-        replace(column, percentiles=(), missing_share=None, shares=None)
+        replace(column, percentiles=(), missing_share=None, shares=None, limits=None)
         for column in schema.columns
     )
     return TypeAdapter(Schema).dump_python(replace(schema, columns=columns), exclude_defaults=True)

@@ -24,7 +24,7 @@ def test_each_site_is_tested_on_rules_from_the_others(ruledx_command, tmp_path):
     arguments = ["--target", "ill", "--models", "rules", "--select", "none", "--jobs", 1]
     data = save(table.to_csv(index=False))
     shown = ruledx_command("benchmark", data, *arguments, "--by", "Site", "--out", tmp_path / "a")
-    assert "furthest off at West" in shown
+    assert "most clearly off at West" in shown
     assert "site" not in pd.read_csv(tmp_path / "a/features.csv").feature.tolist()
     assert "Mean of the sites" in (tmp_path / "a/plots/sites.svg").read_text()
     west = pd.read_csv(tmp_path / "a/scores.csv").set_index("site").loc["West"]
@@ -51,6 +51,14 @@ def test_a_site_with_one_outcome_or_no_name_is_no_fault(tmp_path):
     result = ruledx.benchmark(table, by="site", models="rules", out=tmp_path, **QUICK)
     assert result.scores.auc.isna().tolist() == [False, False, True]
     assert "never tested: 9 rows" in " ".join(result.notes)
+    assert "one outcome: West" in " ".join(result.notes)
+    assert result.summary.sensitivity[0] == pytest.approx(result.scores.sensitivity[:2].mean())
+
+
+def test_a_model_that_never_answers_gets_no_score(tmp_path):
+    agent = ruledx.Agent(lambda request: "Hm.", only_borderline=True)
+    with pytest.raises(RuledxError, match="no usable reply"):
+        ruledx.benchmark(cohort(), agent=agent, models="rules", limit=12, out=tmp_path, **QUICK)
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,14 @@ def test_a_patient_given_again_is_shown_none_of_their_own_rows(visits, ran, know
         assert mrn not in [person(visits, values) for values, _ in examples]
 
 
+def test_an_id_that_ends_like_a_visit_is_still_one_person(tmp_path):
+    model, asking = agent()
+    cases = table(200).assign(mrn=[f"Case #{n}" for n in range(200)])
+    run = ruledx.run(cases[:150], test=cases[147:], agent=asking, out=tmp_path, **OPTIONS)
+    assert {len(examples) for _, examples in shown(model)} == {3}
+    assert "3 of the 53 test patients" in str(run.record["findings"])
+
+
 def test_the_columns_that_foretell_the_outcome_count_most():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.random((600, 8)).round(3), columns=list("abcdefgh"))

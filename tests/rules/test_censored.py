@@ -94,6 +94,23 @@ def test_new_patients_above_a_limit_are_not_taken_to_be_at_it(table, points, tmp
     assert (served.json["risk"], served.json["values"]) == (explained["risk"], explained["values"])
 
 
+def test_the_points_of_an_open_rule_are_shown(table, ruledx_command, tmp_path):
+    rules = ruledx.mine(table, target="ckd", points=True)
+    ruledx.diagnose(
+        rules, pd.DataFrame({"eGFR": [">20"], "age": [None]}), out=tmp_path, keep="eGFR"
+    )
+    total = ruledx.explain(tmp_path, 0)["points"]["total"]
+    assert f"Of that, {total:+} is for" in " ".join(ruledx_command("explain", tmp_path, 0).split())
+
+
+def test_a_range_that_ends_in_a_limit_is_open(table, tmp_path):
+    rules = ruledx.mine(reported(table), target="ckd")
+    assert ruledx.explain(rules, {"eGFR": 75, "age": 50})["review"] == []
+    rules.save(tmp_path / "rules.json")
+    served = create_app(ruledx.RuleSet.load(tmp_path / "rules.json"), "rules").test_client()
+    assert served.get("/api/columns").json["columns"][0]["usual"][1] == ">60"
+
+
 @pytest.mark.parametrize("miner", [{}, {"balance": "smote"}, {"miner": "paper", "restarts": 20}])
 def test_rules_from_limits_have_plain_bounds(table, miner):
     rules = ruledx.mine(reported(table), target="ckd", **miner)

@@ -9,13 +9,13 @@ from ruledx.data.censored import censored_rows
 from ruledx.data.checks.leaks import leak_findings
 from ruledx.data.checks.twins import twin_findings
 from ruledx.data.cohort import Cohort, is_measured
-from ruledx.data.columns.groups import repeats_are_chance, same_values
+from ruledx.data.columns.groups import first_visits, repeats_are_chance, same_values
 from ruledx.data.columns.profile import readings
 from ruledx.data.schema import Finding, Schema, show_value
 from ruledx.data.words import counted, listing, shell_word
 
 # With fewer, the 95% interval of a sensitivity near 0.8 is about 0.3 wide.
-_ENOUGH_PATIENTS = 30
+ENOUGH_PATIENTS = 30
 
 
 def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
@@ -32,7 +32,7 @@ def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
         *(_shared_patients(train, sides[-1], features) if not one_table else ()),
         *_suspect_zeros(features, train.schema),
         *_extremes(features, train.schema),
-        *_too_few(sides[-1], "table has" if test is None else "test rows have"),
+        *too_few(sides[-1], "table has" if test is None else "test rows have"),
         *(note for table in tables for note in table.notes if note.kind != "leak"),
         *_left_out(train),
         *(finding for table in tables for finding in _unlabelled(table)),
@@ -49,6 +49,8 @@ def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
             beyond = ~values.isin(column.categories).to_numpy()
         elif column.percentiles:
             numbers, low, high = values.to_numpy(), column.percentiles[0], column.percentiles[-1]
+            ways = {each[0] for each in column.limits or ()}
+            low, high = -np.inf if "<" in ways else low, np.inf if ">" in ways else high
             beyond = (numbers < low) | (numbers > high)
             for (sign, limit), rows in censored_rows(numbers):
                 beyond[rows] = limit > high if ">" in sign else limit < low
@@ -63,7 +65,9 @@ def _shared_patients(train: Cohort, test: Cohort, features: pd.DataFrame) -> Ite
     shared = np.zeros(len(test), dtype=bool)
     if labels.name is not None:  # ids, not row numbers
         labels = labels.astype(str)
-        shared = labels.str.replace(r"#\d+$", "", regex=True).isin(train.features.index.astype(str))
+        known = train.features.index.astype(str)
+        shared = labels.isin(known) | first_visits(labels).isin(known)
+        shared |= labels.isin(first_visits(known))
         shared &= ~labels.str.fullmatch(r"row \d+")
     patterns = same_values(features)
     twins = np.isin(patterns[len(train) :], patterns[: len(train)])
@@ -142,7 +146,7 @@ def _is_nines(number: float) -> bool:
     return number in (9, 99, 999, 9999, 99999, 99.9, 999.9)
 
 
-def _too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:
+def too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:
     outcome = cohort.schema.outcome
     for positive, kind, measure in (
         (True, "positive", "sensitivity"),
@@ -151,12 +155,14 @@ def _too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:
         rows = cohort.groups[cohort.outcomes == positive]
         patients = len(pd.unique(rows))
         kind = kind if patients == len(rows) else f"distinct {kind}"
-        if patients < _ENOUGH_PATIENTS:
+        if patients < ENOUGH_PATIENTS:
             yield Finding(
                 "few_patients",
                 f"The {subject} only {counted(patients, f'{kind} patient')} "
                 f"({outcome.label(positive)}), too few for the intervals of {measure} and AUC to "
-                "mean much. `ruledx benchmark` gives steadier figures from many splits.",
+                "mean much."
+                + " `ruledx benchmark` gives steadier figures from many splits."
+                * ("test" in subject),
             )
 
 

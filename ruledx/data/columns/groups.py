@@ -7,6 +7,8 @@ import pyarrow.compute as pc
 
 from ruledx.data.io.cells import Cells
 
+LATER_VISIT = r"#\d+$"
+
 
 def identify(cells: Cells, row_numbers: np.ndarray) -> tuple[pd.Index, np.ndarray]:
     """Each row's label and patient number. A patient's second row is labelled `ID#2`."""
@@ -24,6 +26,11 @@ def identify(cells: Cells, row_numbers: np.ndarray) -> tuple[pd.Index, np.ndarra
         ids = pc.if_else(pc.greater(visit, 1), numbered, ids)
         encoded = ids.dictionary_encode()
     return pd.Index(ids.to_numpy(zero_copy_only=False), name=cells.name), patients
+
+
+def first_visits(labels: pd.Index) -> pd.Index:
+    """`P1` for `P1#2`. An id may be `Case #7` itself, so match these only against whole labels."""
+    return labels.str.replace(LATER_VISIT, "", regex=True)
 
 
 def same_values(features: pd.DataFrame) -> np.ndarray:

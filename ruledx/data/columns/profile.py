@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ruledx.data.censored import at_limits
-from ruledx.data.schema import Column
+from ruledx.data.censored import at_limits, censored_rows
+from ruledx.data.schema import Column, show_value
 from ruledx.data.words import name_words
 
 # Amounts for which 0 is a common real value.
@@ -41,8 +41,14 @@ def profile(column: Column, values: pd.Series, *, zeros_expected: bool = False) 
         percentiles=tuple(numbers[ranks].tolist()) if len(numbers) else (),
         integer=bool((numbers == np.floor(numbers)).all()),
         zero=zero,
+        limits=_open_ends(values, numbers) or None,
         missing_share=_share(len(values) - len(numbers), len(values)),
     )
+
+
+def _open_ends(values: pd.Series, ordered: np.ndarray) -> tuple[str, ...]:
+    found = (each for each, _ in censored_rows(values.to_numpy()) if len(ordered))
+    return tuple(show_value(x.number) for x in found if x.limit == ordered[-(">" in x.sign)])
 
 
 def _share(rows: int, of: int) -> float:

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from ruledx.agent.diagnosis import Usage, grounding_shares
+from ruledx.data.checks.check import too_few
 from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_cohort
@@ -68,6 +69,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
     command = "benchmark"
     outputs = (REPORT, PLOTS, *(f"{name}.csv" for name in TABLES))
     free_options = ("jobs", "dask")
+    must_answer = True
 
     def read(self, stored: RuleSet | None) -> Inputs:
         self._models = self.options.models
@@ -97,7 +99,10 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                     f"{FEWEST_TO_FIT} are needed. {remedy}"
                 )
         settings = {"models": self._models}
+        # The test patients of one split are not all that the figures rest on.
         findings = check_split(train, test, self.options, many_splits=True)
+        findings = [each for each in findings if each.kind != "few_patients"]
+        findings += too_few(self._cohort, "table has")
         return Inputs(self._cohort.name, findings, train.schema, [self._cohort], settings)
 
     def batches(self) -> Iterable[Batch]:
@@ -115,7 +120,9 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         by_agent, spending = self._ask() if self.agent else ({}, None)
         trials = self._fit("Fitting models", self._models, self._rule_lists if self.agent else [])
         scores = self._scores(trials, by_agent)
-        summary = statistics.summarise(scores)
+        # Every mean is over the same splits: those that have both outcomes, if any do.
+        whole = scores.dropna(subset="auc") if scores["auc"].count() else scores
+        summary = statistics.summarise(whole)
         self.caveats += [*_caveats(trials), *self._doubts(trials, summary["auc"].max())]
         notes = [*self._notes(trials), *self.caveats]
         truth, groups = self._cohort.outcomes, self._cohort.groups
@@ -124,7 +131,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             self.path,
             summary,
             scores,
-            statistics.differences(scores, self._held_share, rarer),
+            statistics.differences(whole, self._held_share, rarer),
             feature_stability(trials, self._cohort.schema.names),
             rule_stability(trials),
             notes,
@@ -258,7 +265,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
             f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
             f"and {len(cohort.schema.names):,} features; {design}; seed {options.seed}."
         )
-        yield from self._sites.notes() if self._sites else ()
+        yield from self._sites.notes(cohort) if self._sites else ()
         if UNSTEERED in self._models:
             yield (
                 "The rules are also mined without the dictionary's order, direction, expect and "

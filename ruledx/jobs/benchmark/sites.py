@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ruledx.data.checks.check import ENOUGH_PATIENTS
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
 from ruledx.data.split import parts
-from ruledx.data.words import counted, quote
+from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
 
 _MOST_SITES = 100
@@ -40,6 +41,12 @@ class Sites:
         held_out = self.codes == site
         return parts(cohort, ~np.isin(cohort.groups, cohort.groups[held_out]), held_out)
 
-    def notes(self) -> Iterator[str]:
+    def notes(self, cohort: Cohort) -> Iterator[str]:
+        counts = pd.crosstab(self.codes, cohort.outcomes).drop(index=-1, errors="ignore")
+        rarer = dict(zip(self.names, counts.min(axis=1), strict=True))
+        if lone := [name for name in rarer if not rarer[name]]:
+            yield f"Left out of the means, since all patients have one outcome: {listing(lone)}."
+        if small := [f"{name} ({n})" for name, n in rarer.items() if 0 < n < ENOUGH_PATIENTS]:
+            yield f"Rough, with so few patients of the rarer outcome: {listing(small)}."
         if rows := int((self.codes < 0).sum()):
             yield f"Learned from, but never tested: {counted(rows, 'row')} with no {self.column}."

@@ -124,8 +124,8 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
             except NoUsableReply:  # a model may refuse to recite, and the other answers stand
                 usage = sum((each.usage for each in polls), Usage())
                 sent = usage.requests
-        hits = [hit for each in polls if (hit := each.answers[0]) is not None]
-        return Recall.of(self._withheld, hits), usage, sent
+        errors = np.array([each.answers[0] for each in polls], float)
+        return Recall.of(self._withheld, list(errors[~np.isnan(errors)] == 0)), usage, sent
 
     def _unaltered_batch(self, repeat: int) -> Batch:
         return Batch(self.agent, self._cases, len(self._cases), repeat)

@@ -1,5 +1,6 @@
 """The audit's test of memory: the model gets a row less one value, and is asked for that value."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from ruledx.agent.identity import AgentIdentity
@@ -25,8 +26,8 @@ _SCHEMA = {
 }
 
 
-class Completion(Poll[bool]):
-    """Its answer is whether the model gave the withheld value exactly."""
+class Completion(Poll[float]):
+    """Its answer is how far the model is from the withheld value: NaN if it declines to guess."""
 
     def __init__(
         self, patient: str, values: Mapping[str, Value], column: str, identity: AgentIdentity
@@ -39,7 +40,7 @@ class Completion(Poll[bool]):
         messages = Message("system", _TASK.format(column=quoted(column))), Message("user", row)
         super().__init__(patient, messages, _SCHEMA, identity)
 
-    def read(self, text: str) -> bool | str:
+    def read(self, text: str) -> float:
         answer = without_thinking(text)
         given = [
             value
@@ -48,9 +49,9 @@ class Completion(Poll[bool]):
             if name.casefold() == "value"
         ]
         try:
-            return float(str(given[-1]) if given else answer) == self._withheld
+            return float(str(given[-1]) if given else answer) - float(self._withheld or 0)
         except ValueError:
-            return "without a number"
+            return math.nan
 
 
 def completions(patients: Cohort, column: str, identity: AgentIdentity) -> Iterator[Completion]:

@@ -21,12 +21,14 @@ def ranking_blocks(record: ComparisonRecord) -> list[Block]:
     key, title = deciding_metric(record), METRICS[deciding_metric(record)]
     ranked = sorted(record.rows.items(), key=lambda x: (-(x[1].metrics[key] or 0), _tokens(x[1])))
     (best, top), findings = ranked[0], _findings(record, key)
-    against = {name: findings.get((name, best), "") for name, _ in ranked}
+    against = {name: findings.get((name, best), "not compared") for name, _ in ranked} | {best: ""}
     said = [f"Highest {title.lower()}: {best}, {top.metrics[key]:.3f}."]
     if worse := [name for name in against if against[name] == "worse"]:
         said.append(f"{listing(worse)} did worse than {best}.")
     if near := [name for name in against if against[name] == "within noise"]:
         said.append(f"Within noise of it, on {record.patients:,} patients: {listing(near)}.")
+    if others := [name for name in against if against[name] == "not compared"]:
+        said.append(f"Not compared with it, since they have other rules: {listing(others)}.")
     rows = [
         [
             name,

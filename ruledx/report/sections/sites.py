@@ -24,9 +24,11 @@ def site_conclusions(scores: pd.DataFrame, names: Mapping[str, str]) -> Iterator
                 f"{high['auc']:.3f} at {high['site']}."
             )
         if (off := abs(rows["mean_risk"] - rows["positives"] / rows["patients"])).count():
-            worst = rows.loc[off.idxmax()]
+            worst = rows.loc[
+                (off * rows["patients"] ** 0.5).idxmax()
+            ]  # a tiny site is off by chance
             yield (
-                f"The mean risk is furthest off at {worst['site']}: {worst['mean_risk']:.0%} "
+                f"The mean risk is most clearly off at {worst['site']}: {worst['mean_risk']:.0%} "
                 f"predicted, and {worst['positives'] / worst['patients']:.0%} observed."
             )
 

@@ -63,7 +63,9 @@ def test_the_commonest_value_is_no_sign_of_memory(patients, tmp_path):
 
 
 def test_a_refusal_leaves_the_other_answers(patients, tmp_path):
-    results, _, page = audited(patients, lambda request: "I cannot recite data.", tmp_path)
+    results, asked, page = audited(patients, lambda request: "I cannot recite data.", tmp_path)
+    assert len(asked) == 25
+    assert not audited(patients, lambda request: "I cannot recite data.", tmp_path)[1]
     assert results["answers"]["memorised"] == "not tested"
     assert results["answers"]["follows_rules"] == "no sign"
     assert "the model gave no number" in page

@@ -31,7 +31,8 @@ const tooltip = (text) => ({ title: withMarks(text) });
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+// An exact tie goes to the even digit, as in Python.
+const percent = (share) => `${(100 * share - 0.01 * ((100 * share) % 1 === 0.25)).toFixed(1)}%`;
 const signed = (number, digits = 2) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
 
 /** Inline style for an element that spans from one share of its parent's width to another. */

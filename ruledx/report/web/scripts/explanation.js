@@ -75,8 +75,10 @@ function sumLine({ sum, threshold }) {
     term(signed(sum.threshold), `threshold ${percent(threshold)}`));
 }
 
-function pointsLine({ points: { total, positive_from }, risk }) {
+function pointsLine({ points: { total, positive_from }, risk, sum, outcome, reasons, uncited, against }) {
+  const held = [...reasons, ...uncited, ...against].reduce((all, rule) => all + (rule.outcome === outcome.positive ? 1 : -1) * rule.points, 0);
   return el("div.sum",
+    sum.for_limits !== 0 && term(signed(total - held, 0), "left open by a limit"),
     term(total, "points in all"),
     term(percent(risk), "risk at that total"),
     term(positive_from === null ? "no total" : `${positive_from} or more`, "screens positive"));
