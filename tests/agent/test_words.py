@@ -224,7 +224,7 @@ SENTENCES = {
 - His HbA1c is 9.4%.
 + Cholesterol is 0.
 + Cholesterol is missing.
-? Low cholesterol.
+- Low cholesterol.
 + exang is true.
 - No exang.
 + oldpeak is -0.5.
@@ -255,6 +255,7 @@ SENTENCES = {
 - No polydipsia, visual blurring or polyuria.
 - The presence of polydipsia.
 - Polyuria is absent.
+? No itching or polydipsia is present.
 + Polydipsia = No
 + sudden weight loss is 0.
 - The patient reports weight loss.
@@ -277,6 +278,14 @@ SENTENCES = {
 ? Smoking lowers the risk.
 - High HbA1c.
 + R3 (BMI and age)
+? This is a female patient.
++ Diastolic blood pressure is 72.
+? Normal glucose is below 140.
+? Low glucose would argue against it.
+? Low glucose is typical of healthy people.
+? Glucose is 24 points above the cut-off.
+? Weight loss to a BMI of 22 is advised.
+- She is underweight.
 """,
 }
 CASES = dict(zip(SENTENCES, (DESCRIBED, SHORT_NAMES, SYMPTOMS, CASE), strict=True))

@@ -99,7 +99,8 @@ class WordChecker:
     def _of_no_column(self, claim: Claim, values: Values) -> bool | None:
         """A measurement that the table lacks, unless a column with a short name is that one."""
         opaque = self._lexicon.opaque
-        if claim.kind == "missing" or (claim.subjects[0] is self._lexicon.age):
+        # A table of women, or of children, needs no column to say so.
+        if claim.kind == "missing" or claim.subjects[0].key in ("age", "sex"):
             return None
         if claim.kind == "number" and not claim.negated:
             own = (values.get(column.name) for column in opaque)
@@ -110,7 +111,9 @@ class WordChecker:
     def _of_column(self, claim: Claim, column: Column, values: Values) -> bool | None:
         value, kind = values.get(column.name), claim.kind
         if value == 0 and column.zero != "real":
-            return True if kind == "missing" or [x.key for x in claim.said[:1]] == ["0"] else None
+            if [x.key for x in claim.said[:1]] == ["0"]:
+                return True
+            value = None
         if kind == "missing":
             return None if column.is_tick_box else value is None
         if kind == "named":
@@ -191,6 +194,8 @@ class WordChecker:
     def _fact(self, claim: Claim, column: Column, values: Values) -> str:
         value = values.get(column.name)
         fact = f"{column.name} is {show_value(value)} {column.unit * (value is not None)}".strip()
+        if value == 0 and column.zero != "real":
+            return f"{fact}, which may mean not measured"
         if claim.kind == "level" and claim.said[0].part != "O" and isinstance(value, float):
             place = min(99, max(1, round(_percentile(column, value))))
             side = f"higher than {place}%" if place >= 50 else f"lower than {100 - place}%"

@@ -30,8 +30,12 @@ _LISTS = re.compile(r"!P?C(?:,C){0,20},?\|C|(?<!!)PC(?:,C){0,20},?&C")
 _LISTED = re.compile(r"C[,&]{1,2}C")
 _AGE = re.compile(rf"I(?P<no>!)?=?(?:{_AMOUNT})(?=[,&;(P]|\Z)")
 _LONE_CATEGORY = re.compile(r"(?<!!)[PIB](?P<category>K)(?![-|CK])")
-# A condition, other people, a "not" that is about something else, or a rule that is written out.
-_NOT_ASSERTED = re.compile(r"\A[^A]*A.*|(?:Q|C\(\().*|(?:NU?C)?\?[^;I]*|![=P]?[wT][^;IP]*")
+# A condition, other people, a "not" that is about something else, a rule that is written out, or a
+# general truth such as "normal glucose is below 140".
+_NOT_ASSERTED = re.compile(
+    r"\A[^A]*A.*|(?:Q|C\(\().*|(?:NU?C)?\?[^;I]*|![=P]?[wT][^;IP]*"
+    r"|\AOC=(?:[<>B]N|N-)[^;,]*|[HLO]C=?X"
+)
 _RULES = r"R(?:[,&]{1,2}R){0,30}"
 _RULES_BY_COLUMNS = re.compile(
     rf"(?<=[CNUKHLT])(?:\(|\)\(|\)?=)(?P<after>{_RULES})(?!=?[HLK]?C)"
@@ -109,7 +113,7 @@ class _Sentence:
         lists = {at: x[0][0] == "!" for x in _LISTS.finditer(parts) for at in range(*x.span())}
         is_plain = not re.search(r"[!MD?QX]|=K", self._written)
         for place in (found.start() for found in re.finditer("C", parts)):
-            name, after = self._terms[place], list(self._after(place))
+            name, after = self._terms[place], [] if lists.get(place) else list(self._after(place))
             before = _BEFORE.search(parts, max(used, place - 12), place)
             used = after[-1].end() if after else place + 1
             is_described = bool(before and before.lastgroup != "present")

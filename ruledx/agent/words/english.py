@@ -36,7 +36,7 @@ PARTS = {
     "not provided, unjudged, unmeasured, unreported, incomplete",
     "D": "data, information, result, results, test, tests, testing, measurements",
     "U": "%, percent, year, years, cm, mm, m, inches, kg, lb, lbs, pounds, kg/m², kg/m2, mmHg, "
-    "bpm, beats/min, beats per minute, mg/dL, g/dL, mmol/L, mmol/mol",
+    "bpm, beats/min, beats per minute, mg/dL, g/dL, mmol/L, mmol/mol, points",
     "!": "no, not, n't, without, lack of, lacks, lacking, absence of, neither, denies, !=, ≠",
     "P": "has, have, having, with, reports, presence of, engages in, engage in, engaging in",
     "I": "patient is, he is, she is, they are",
@@ -46,14 +46,16 @@ PARTS = {
     "?": "could, patients, people, individuals, those, examples, cases, average, median, ideal, "
     "target, recommended, mother, father, risk of developing, than, instead of, unlike",
     # A bound in this sentence may be one that the patient does not reach.
-    "X": "would, not hold, not met, not meet, not apply, not satisfied, not satisfy, fails",
+    "X": "would, not hold, not met, not meet, not apply, not satisfied, not satisfy, fails, "
+    "typical of, common in",
     # A new clause, which an earlier "not" does not reach.
     ";": "because, due to, given, since, based on, while, whereas, although, though, despite, "
     "however, so, this patient's, suggesting, indicating, enough, outweigh, outweighs, outweighing",
     ";&": "but",
     ";P": "patient has",
     ".": "., ;, !, ?",
-    "A": "=>, ->, →, ⇒",
+    # Nor is any of the sentence.
+    "A": "=>, ->, →, ⇒, is advised, is recommended",
     "w": "such as, as well as, total, moderate, mean, general, self, risk, type, number, "
     "insulin resistance",
 }
@@ -95,6 +97,7 @@ IMPLIED = {
     "older, elderly, old age, older age": ("age", "high"),
     "obese, obesity": ("bmi", ">= 30"),
     "overweight": ("bmi", ">= 25"),
+    "underweight": ("bmi", "< 18.5"),
     "male, man": ("sex", "male"),
     "female, woman": ("sex", "female"),
     "sedentary, inactive, inactivity": ("activity", "no"),

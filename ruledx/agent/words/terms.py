@@ -139,7 +139,9 @@ def _names(schema: Schema, parts: dict[str, str]) -> dict[str, tuple[Column, ...
     for keys in common:
         if exact := [column for key in keys for column in whole.get(key, ())]:
             names |= {key: exact for key in keys if key not in whole}
-        names |= {key: [] for key in keys if key not in names}
+        # A column that is just "blood pressure" may be the diastolic one.
+        wider = [x for key in keys for x in whole.get(key.removeprefix(keys[0]) or key, ())]
+        names |= {key: wider for key in keys if key not in names}
     return {
         key: tuple(dict.fromkeys(columns))
         for key, columns in names.items()
