@@ -38,7 +38,7 @@ def share(name: str, marks: list[bool]) -> None:
 
 
 def measure(path: Path) -> None:
-    checker = WordChecker(RuleSet.load(path.with_suffix(".rules.json")))
+    checker = WordChecker(RuleSet.load(FOLDER / "rules.json"))
 
     def vote(said: dict, values: dict) -> Vote:
         statements = checker.check(said["reason"], values)
