@@ -35,7 +35,7 @@ def test_its_rules_give_the_same_risks(stored, ruledx_command, tmp_path):
 
 def test_it_is_served(stored):
     run = ruledx.RunFolder(stored)
-    patient, values = next(patient_values(run.patients))
+    _, values = next(patient_values(run.patients))
     with ruledx.serve(stored, port=0) as server:
         answer = server.app.test_client().post("/api/explain", json={"values": values})
-    assert answer.json["risk"] == pytest.approx(run.results["risk"][patient], abs=1e-12)
+    assert answer.json["risk"] == pytest.approx(run.results["risk"].iloc[0], abs=1e-12)
