@@ -170,7 +170,14 @@ SENTENCES = {
 - Her BMI is low.
 - Her BMI is normal.
 + Her blood pressure is normal.
-? She has normal total cholesterol.
++ She has normal total cholesterol.
+- Her BMI is within normal limits.
+- Her self-rated health indicates poor condition.
+? Her vigorous activity suggests yes.
+- Her vigorous activity history may not be in the rules.
+- Age typically matters, but her BMI is low.
++ Systolic pressure is 128, exceeding the threshold for R4 (120).
+? There is a lower likelihood of excellent health.
 + She is obese.
 - She is not obese.
 + She does not have high HDL.

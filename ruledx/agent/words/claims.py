@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ruledx.agent.words.english import ONLY_ENGLISH
 from ruledx.agent.words.terms import Lexicon, Term, key_of
+from ruledx.data.words import FLAGS
 
 _AMOUNT = (
     r"(?P<range>B=?NU?[-&]NU?|NU?-NU?)|(?P<bound>[<>]T?=?~?NU?+(?![-N])T?|NU?[+_]U?)"
@@ -17,9 +18,9 @@ _AMOUNT = (
 )
 # What may follow a measurement's name, and what may come before it.
 _AFTER = re.compile(
-    rf"(?P<link>(?:[=(),&]|;&){{0,4}}?)(?P<no>!=?)?(?:{_AMOUNT}"
+    rf"(?P<link>S(?=K)|(?:[=(),&]|;&){{0,4}}?)(?P<no>!=?)?(?:{_AMOUNT}"
     r"|(?P<threshold>[<>](?:T[=(]?R|T(?!=)|RT?))|(?P<level>[HLO](?![CwK]))|(?P<missing>D?=?M)"
-    r"|(?P<category>K(?:[-|,]K){0,9}(?![Cw])))"
+    r"|(?P<category>K(?:[-|,]K){0,9}+(?![Cw])))"
 )
 _BEFORE = re.compile(
     rf"(?P<no>![=P]?)?(?:{_AMOUNT}|(?P<mirrored>N[<>])|(?P<level>[HLO])|(?P<missing>M=?)"
@@ -28,6 +29,7 @@ _BEFORE = re.compile(
 # "No A, B or C", and "has A, B and C".
 _LISTS = re.compile(r"!P?C(?:,C){0,20},?\|C|(?<!!)PC(?:,C){0,20},?&C")
 _LISTED = re.compile(r"C[,&]{1,2}C")
+_QUALIFIED = re.compile(r"[,&|CKHL]*(?:[=(]*[!MD?QX]|[=(S]+K|w*D|[^;]*[MX])")
 _AGE = re.compile(rf"I(?P<no>!)?=?(?:{_AMOUNT})(?=[,&;(P]|\Z)")
 _LONE_CATEGORY = re.compile(r"(?<!!)[PIB](?P<category>K)(?![-|CK])")
 # A condition, other people, a "not" that is about something else, a rule that is written out, or a
@@ -75,7 +77,7 @@ def find_claims(text: str, lexicon: Lexicon) -> list[Claim]:
 
 def _is_neutral(claim: Claim, text: str) -> bool:
     is_category = any(column.categories for column in claim.subjects[0].columns)
-    return is_category and text.startswith((" status", " level", " habit", " history"), claim.end)
+    return is_category and text.startswith((" status", " level", " habit"), claim.end)
 
 
 class _Sentence:
@@ -111,7 +113,6 @@ class _Sentence:
     def _of_measurements(self) -> Iterator[Claim]:
         parts, used = self._parts, 0
         lists = {at: x[0][0] == "!" for x in _LISTS.finditer(parts) for at in range(*x.span())}
-        is_plain = not re.search(r"[!MD?QX]|=K", self._written)
         for place in (found.start() for found in re.finditer("C", parts)):
             name, after = self._terms[place], [] if lists.get(place) else list(self._after(place))
             before = _BEFORE.search(parts, max(used, place - 12), place)
@@ -128,8 +129,15 @@ class _Sentence:
                 yield self._claim(before, [name], before.start(), place + 1)
             elif place in lists and parts[used : used + 1] in ("", ",", "&", "|", ";"):
                 yield Claim("present", [name], (), lists[place], name.start, name.end)
-            elif is_plain and (name.columns or _LISTED.search(parts, place - 3, place + 4)):
+            elif self._is_plain(place) and (
+                name.columns or _LISTED.search(parts, place - 3, place + 4)
+            ):
                 yield Claim("named", [name], (), False, name.start, name.end)
+
+    def _is_plain(self, place: int) -> bool:
+        """Whether nothing before a name, or right after its list, denies it or gives its value."""
+        before, after = self._written[:place], self._written[place:]
+        return not (re.search(r"[!MD?QX][^;]*\Z", before) or _QUALIFIED.match(after))
 
     def _after(self, place: int) -> Iterator[re.Match[str]]:
         """All that is said after a name, as in "is 131 cm (below the threshold)"."""
@@ -137,7 +145,11 @@ class _Sentence:
         while parts[place - 1 : place] != "!" and (found := _AFTER.match(parts, end)):
             link, is_next = found["link"], parts[found.end() : found.end() + 1] == "C"
             # After "and" or a comma, a value is another measurement's. So is a second value.
-            is_loose, is_second = bool(link.strip("=(")), "N" in parts[place:end] and link != "("
+            is_loose, is_second = bool(link.strip("=(S")), "N" in parts[place:end] and link != "("
+            # A number after a rule is its bound, and what "suggests yes" names the outcome.
+            is_second |= "R" in parts[place:end] or (
+                link == "S" and self._terms[end + 1].key in FLAGS
+            )
             if found.lastgroup in _VALUES and (is_loose or is_second):
                 return
             if is_loose and (is_next or (end == place + 1 and "=" not in link)):

@@ -8,10 +8,13 @@ PARTS = {
     "": "the, a, an, their, his, her, its, patient's, 's, which, that, it, also, both, all, only, "
     "very, relatively, slightly, significantly, moderately, quite, well, just, still, considered, "
     "level, levels, value, values, status, reading, score, measurement, category, group, rule, "
-    "rules, rule's, range, reported, rated, rated as, any, regular, do, does, did, currently, "
-    "resting, serum, plasma, level of, levels of, self-reported, self-assessed, self-perceived",
+    "rules, rule's, range, ranges, condition, reported, rated, rated as, any, regular, "
+    "do, does, did, currently, resting, serum, plasma, level of, levels of, self-reported, "
+    "self-assessed, self-perceived",
     "=": "is, are, was, were, being, of, at, in, for, :, =, ==, as, falls, fall, within, equals, "
     "into, says, states, concerns, refers to",
+    # Only before a category, as in "health suggests poor condition".
+    "S": "suggests, indicates, shows",
     "(": "(, [, {",
     ")": "), ], }",
     "&": "and, &",
@@ -29,7 +32,7 @@ PARTS = {
     "_": "or less, or younger, or lower, or below, or under, or fewer, and under, and below",
     "H": "high, higher, elevated, raised, increased, large, larger, advanced",
     "L": "low, lower, reduced, decreased, small, smaller",
-    "O": "normal, healthy, optimal",
+    "O": "normal, healthy, optimal, normal limits",
     "K": "yes, true, false, present, absent, never",
     "T": "threshold, thresholds, cutoff, cut point, limit, bound",
     "M": "missing, unknown, unavailable, not available, not measured, not recorded, "
@@ -41,10 +44,11 @@ PARTS = {
     "P": "has, have, having, with, reports, presence of, engages in, engage in, engaging in",
     "I": "patient is, he is, she is, they are",
     # The rest of the sentence is not about this patient as they are.
-    "Q": "if, unless, whether, should, typically, usually, generally, often, requires, require",
+    "Q": "if, unless, whether, should, requires, require",
     # Nor is the rest of the clause.
     "?": "could, patients, people, individuals, those, examples, cases, average, median, ideal, "
-    "target, recommended, mother, father, risk of developing, than, instead of, unlike",
+    "target, recommended, mother, father, risk of developing, than, instead of, unlike, "
+    "typically, usually, generally, often, likelihood of",
     # A bound in this sentence may be one that the patient does not reach.
     "X": "would, not hold, not met, not meet, not apply, not satisfied, not satisfy, fails, "
     "typical of, common in",
@@ -103,8 +107,9 @@ IMPLIED = {
     "sedentary, inactive, inactivity": ("activity", "no"),
     "non-smoker, non-smoking": ("smoking", "no"),
 }
-# Adults' usual limits, where the unit is the same in every country.
+# Adults' usual limits. They are used only if the column's median shows that its unit is this one.
 NORMAL = {"bmi": (18.5, 25), "systolic": (90, 140), "diastolic": (50, 90), "pulse": (50, 101)}
+NORMAL["totalcholesterol"] = (100, 200)
 # Categories that say that something is there, or is not.
 PRESENT = {"present": True, "current": True} | dict.fromkeys(
     ("absent", "notpresent", "never", "none"), False

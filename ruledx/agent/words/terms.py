@@ -66,7 +66,7 @@ class Lexicon:
         self.normal = {
             column.name: (low, high)
             for name, (low, high) in NORMAL.items()
-            for column in names[name]
+            for column in names.get(name, ())
             if len(names[name]) == 1 and column.percentiles
             if low < column.percentiles[len(column.percentiles) // 2] < 2 * high
         }
