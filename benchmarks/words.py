@@ -13,6 +13,7 @@ A reason is false if it states, or plainly implies, any of these:
   patients in the prompt.
 An adjective before a list is taken to be about its first item only. Judgements of what raises the
 risk, or what outweighs what, are not labelled. `fault` says what is false, and is otherwise empty.
+The checker was fitted to the file named `development`, so its figures are too good.
 
     python benchmarks/words.py [--errors]
 """
