@@ -131,8 +131,9 @@ def test_back_and_a_link_give_the_same_order_and_place_among_the_rules(page, pap
     place = page.evaluate(SCROLL)
     rule.click()
     page.locator("#list .patient").last.click()
-    page.go_back()
-    page.go_back()
+    for _ in range(2):
+        page.wait_for_timeout(500)  # the page writes its place to the history after a pause
+        page.go_back()
     page.wait_for_function(f"() => {SCROLL} === {place}")
     assert place > 0
     link = page.url

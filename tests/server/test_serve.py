@@ -217,7 +217,11 @@ def test_a_client_that_hangs_up_cancels_its_question(plain_run):
 
 def test_ctrl_c_does_not_wait_for_a_question(plain_run):
     with hanging_model() as model:
-        main = "from ruledx.cli.main import main; main()"
+        # A test run in the background inherits a SIGINT that is ignored.
+        main = (
+            "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+            "from ruledx.cli.main import main; main()"
+        )
         command = [sys.executable, "-c", main, "serve", plain_run.path, "--port=0", *model.options]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:

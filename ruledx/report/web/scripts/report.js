@@ -43,6 +43,8 @@ addEventListener("hashchange", route);
 let scrolling;
 addEventListener("scroll", () => { clearTimeout(scrolling); scrolling = setTimeout(keepPlace, 200); }, true);
 addEventListener("click", keepPlace, true);
+// After Back, a waiting place would be written over that of the view which returns.
+addEventListener("popstate", () => clearTimeout(scrolling));
 
 // Collapsed parts are opened for printing.
 addEventListener("beforeprint", () => {
