@@ -29,8 +29,6 @@ from ruledx.store.identity import patients_digest, rules_digest
 from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTemplate
 from ruledx.store.run_folder import CHARACTERISTICS, METRICS, OUTPUTS, write_examples
 
-BY_FILE = "separate test file"
-
 
 class RunFolderJob(FolderJob[Chosen, Path]):
     """Writes a run folder, and gives its path."""
@@ -49,6 +47,11 @@ class RunFolderJob(FolderJob[Chosen, Path]):
     @abstractmethod
     def training(self) -> Cohort | None:
         """The patients from whom a template's examples come."""
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the patients are from another table, whose labels may differ."""
+        return True
 
     def baseline(self, patients: Cohort) -> tuple[Predictions, BaselineRecord] | tuple[None, None]:
         return None, None
@@ -92,9 +95,7 @@ class RunFolderJob(FolderJob[Chosen, Path]):
         if scores.baseline and aucs["lightgbm"] >= NEAR_PERFECT:
             weights.append({each.feature: each.auc_drop for each in scores.baseline.importance})
         said = doubts(self.findings, rules, patients, max(aucs.values()), *weights)
-        # The two sides of one table have the same labels.
-        split = self.describe()[1]
-        if split is None or split.method == BY_FILE:
+        if self.is_external:
             said += reversed_outcome(scores.models["rules"])
         return said
 

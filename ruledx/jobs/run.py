@@ -11,7 +11,7 @@ from ruledx.evaluation.attribution import permutation_importance, shap_values
 from ruledx.evaluation.baseline import fit_baseline
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord
-from ruledx.jobs.diagnose import BY_FILE, RunFolderJob, limit_in_effect
+from ruledx.jobs.diagnose import RunFolderJob, limit_in_effect
 from ruledx.jobs.folder_job import Inputs
 from ruledx.jobs.options import RunOptions
 from ruledx.jobs.split import check_split, load_split
@@ -46,6 +46,10 @@ class Run(RunFolderJob[RunOptions]):
     def training(self) -> Cohort:
         return self._train
 
+    @property
+    def is_external(self) -> bool:
+        return self.test is not None
+
     def cohorts(self, patients: Cohort) -> dict[str, Cohort]:
         return {"training": self._train, "test": patients}
 
@@ -66,10 +70,10 @@ class Run(RunFolderJob[RunOptions]):
         )
 
     def describe(self) -> tuple[DataRecord, SplitRecord]:
-        split, by_file = self._split, self.test is not None
+        split, by_file = self._split, self.is_external
         data = DataRecord.of(split.tables[0]).adding(features=self._train.schema.names)
         return data, SplitRecord(
-            method=BY_FILE if by_file else "stratified 80/20",
+            method="separate test file" if by_file else "stratified 80/20",
             seed=self.options.seed,
             train=DataRecord.counting(split.train),
             test=DataRecord.of(split.test) if by_file else DataRecord.counting(split.test),

@@ -73,13 +73,12 @@ def _conclusions(result: BenchmarkResult) -> Iterator[str]:
         yield "No AUC can be given, since the test patients of each split have one outcome."
         return
     best, first = summary.loc[summary["auc"].idxmax()], summary.iloc[0]
-    said = (
-        f"{'Highest mean' if len(summary) > 1 else 'Mean'} AUC: {_name(best)}, {best['auc']:.3f}."
-    )
-    yield said + f" {_name(first)}: {first['auc']:.3f}." * (best.name != first.name)
+    title = "Highest mean AUC" if len(summary) > 1 else "Mean AUC"
+    said = f"{title}: {pipeline_name(best)}, {best['auc']:.3f}."
+    yield said + f" {pipeline_name(first)}: {first['auc']:.3f}." * (best.name != first.name)
     judged = [(row, _finding(row, result)) for _, row in table[table["metric"] == "auc"].iterrows()]
     claims = [
-        f"{_name(row)} did {finding} than {_name(row, 'versus_')}"
+        f"{pipeline_name(row)} did {finding} than {pipeline_name(row, 'versus_')}"
         for row, finding in judged
         if finding in ("better", "worse")
     ]
@@ -90,7 +89,7 @@ def _conclusions(result: BenchmarkResult) -> Iterator[str]:
     yield from site_conclusions(result.scores, _MODELS)
 
 
-def _name(row: pd.Series, side: str = "") -> str:
+def pipeline_name(row: pd.Series, side: str = "") -> str:
     selector = row[f"{side}selector"]
     after = "" if selector == "none" else f" after {SELECTORS[selector]}"
     return _MODELS[row[f"{side}model"]] + after

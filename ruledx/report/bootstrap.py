@@ -1,6 +1,5 @@
 """A bootstrap's tables and plots, for the terminal and its page."""
 
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -8,11 +7,11 @@ import pandas as pd
 from ruledx.evaluation.instability import CALIBRATION
 from ruledx.evaluation.metrics import METRICS
 from ruledx.jobs.benchmark.bootstrap import TABLES, BootstrapResult
-from ruledx.jobs.options import MODELS, SELECTORS
+from ruledx.report.benchmark import pipeline_name
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.instability import instability_pictures
-from ruledx.report.summary import finding_blocks
+from ruledx.report.summary import finding_blocks, number_text
 from ruledx.store.folder import REPORT
 
 _FIGURES = ("apparent", "optimism", "corrected", "out_of_bag")
@@ -52,10 +51,8 @@ def write_bootstrap(result: BootstrapResult) -> None:
 
 
 def _conclusions(result: BootstrapResult) -> Iterator[str]:
-    for row in result.summary[result.summary["metric"] == "auc"].itertuples():
-        found = (
-            f"{_name(row.selector, row.model)}: AUC {row.apparent:.3f} on its own patients, and "
-        )
+    for _, row in result.summary[result.summary["metric"] == "auc"].iterrows():
+        found = f"{pipeline_name(row)}: AUC {row.apparent:.3f} on its own patients, and "
         if row.corrected - row.out_of_bag > _UNDER_CORRECTED:
             yield (
                 f"{found}{row.out_of_bag:.3f} out of bag. The corrected {row.corrected:.3f} is "
@@ -77,24 +74,16 @@ def _conclusions(result: BootstrapResult) -> Iterator[str]:
         )
 
 
-def _name(selector: str, model: str) -> str:
-    return MODELS[model] + ("" if selector == "none" else f" after {SELECTORS[selector]}")
-
-
 def _optimism(summary: pd.DataFrame) -> Iterator[Table]:
     titles, note = METRICS | CALIBRATION, _OPTIMISM_NOTE
-    for (selector, model), table in summary.groupby(["selector", "model"], sort=False):
+    for _, table in summary.groupby(["selector", "model"], sort=False):
         rows = [
-            [titles[row["metric"]], *(_number(row[name]) for name in _FIGURES)]
+            [titles[row["metric"]], *(number_text(row[name], "z.3f") for name in _FIGURES)]
             for row in table.to_dict("records")
         ]
         columns = ["", *(name.replace("_", " ").capitalize() for name in _FIGURES)]
-        yield Table(columns, rows, _name(selector, model), note)
+        yield Table(columns, rows, pipeline_name(table.iloc[0]), note)
         note = ""
-
-
-def _number(value: float) -> str:
-    return "n/a" if math.isnan(value) else f"{round(value, 3) + 0.0:.3f}"
 
 
 def _rules(rules: pd.DataFrame) -> Iterator[Table]:

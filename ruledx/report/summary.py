@@ -50,6 +50,10 @@ def with_interval(value: float | None, interval: Iterable[float] | None, sign: s
     return f"{value:{sign}.3f}" + ("" if interval is None else f" {bracketed(interval, sign)}")
 
 
+def number_text(value: float, form: str) -> str:
+    return "n/a" if math.isnan(value) else format(value, form)
+
+
 def bracketed(interval: Iterable[float], sign: str = "") -> str:
     low, high = (_signed(end) if sign else f"{end:.2f}" for end in interval)
     return f"({low},\u00a0{high})"

@@ -3,29 +3,26 @@
 Optimism follows Harrell, and the instability of risks Riley and Collins (2023).
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
-from ruledx.data.load import Source, load_cohort
-from ruledx.data.schema import Finding
+from ruledx.data.load import load_cohort
 from ruledx.data.split import parts, resample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.doubts import doubts
 from ruledx.evaluation.instability import Optimism, optimism, risk_instability, rule_returns
 from ruledx.evaluation.predictions import Predictions
-from ruledx.files import write_csv
+from ruledx.jobs.benchmark.base import BenchmarkJob, Tables
 from ruledx.jobs.benchmark.trial import fit_split
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.folder_job import Batch, Inputs
 from ruledx.jobs.options import BenchmarkOptions
 from ruledx.jobs.split import check_split, seeds_from
-from ruledx.jobs.workers import dask_cluster, in_parallel
+from ruledx.jobs.workers import in_parallel
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, REPORT, RULES
 from ruledx.store.records import BenchmarkFacts
@@ -34,17 +31,9 @@ TABLES = ("summary", "scores", "patients", "rules")
 _MOST_RISKS = 500_000_000
 
 
-@dataclass(frozen=True)
-class BootstrapResult:
-    """Each DataFrame is also in `path`, as a CSV file of its name."""
-
-    path: Path
-    summary: pd.DataFrame = field(repr=False)
-    scores: pd.DataFrame = field(repr=False)
+@dataclass(frozen=True, kw_only=True)
+class BootstrapResult(Tables):
     patients: pd.DataFrame = field(repr=False)
-    rules: pd.DataFrame = field(repr=False)
-    notes: Sequence[str] = field(repr=False)
-    findings: Sequence[Finding] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -56,13 +45,8 @@ class _Refit:
     predictions: Predictions
 
 
-@dataclass(eq=False)
-class Bootstrap(FolderJob[BenchmarkOptions, BootstrapResult]):
-    data: Source | None
-
-    command = "benchmark"
+class Bootstrap(BenchmarkJob[BootstrapResult]):
     outputs = (REPORT, PLOTS, *(f"{name}.csv" for name in TABLES))
-    free_options = ("jobs", "dask")
 
     def read(self, stored: RuleSet | None) -> Inputs:
         if self.agent is not None:
@@ -79,11 +63,6 @@ class Bootstrap(FolderJob[BenchmarkOptions, BootstrapResult]):
 
     def batches(self) -> Iterable[Batch]:
         return ()
-
-    @contextmanager
-    def claim(self) -> Iterator[None]:
-        with dask_cluster(self.options.dask), super().claim():
-            yield
 
     def work(self) -> BootstrapResult:
         cohort, options = self._cohort, self.options
@@ -105,22 +84,18 @@ class Bootstrap(FolderJob[BenchmarkOptions, BootstrapResult]):
             self.caveats.append(final.rules.search.caveat)
         best = summary.loc[summary["metric"] == "auc", "out_of_bag"].max()
         self.caveats += doubts(self.findings, final.rules, cohort, best)
-        design = (
-            f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
-            f"and {len(cohort.schema.names):,} features; {len(refits):,} resamples; "
-            f"seed {options.seed}. No language model was used."
-        )
+        setting = self.setting(cohort, f"{len(refits):,} resamples")
+        notes = [f"{setting} No language model was used.", *filter(None, self.caveats)]
         result = BootstrapResult(
-            self.path,
-            summary,
-            scores,
-            risk_instability(cohort, final.predictions, [each.predictions for each in refits]),
-            rule_returns(final.rules, [each.rules for each in refits]),
-            notes := [design, *filter(None, self.caveats)],
-            self.findings,
+            path=self.path,
+            summary=summary,
+            scores=scores,
+            patients=risk_instability(cohort, final.predictions, [x.predictions for x in refits]),
+            rules=rule_returns(final.rules, [each.rules for each in refits]),
+            notes=notes,
+            findings=self.findings,
         )
-        for name in TABLES:
-            write_csv(self.path / f"{name}.csv", getattr(result, name))
+        result.save(TABLES)
         self.facts = BenchmarkFacts(notes=notes)
         return result
 

@@ -1,12 +1,10 @@
 """`ruledx benchmark`: every model with every selector, on the same splits."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice, product
+from itertools import chain, product
 from math import inf
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,8 +12,7 @@ from ruledx.agent.diagnosis import Usage, grounding_shares
 from ruledx.data.checks.check import too_few
 from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
-from ruledx.data.load import Source, load_cohort
-from ruledx.data.schema import Finding
+from ruledx.data.load import load_cohort
 from ruledx.data.split import FEWEST_TO_FIT, sample
 from ruledx.data.words import quote
 from ruledx.errors import RuledxError
@@ -24,7 +21,7 @@ from ruledx.evaluation.doubts import NEAR_PERFECT, doubts
 from ruledx.evaluation.models import MOST_ROWS
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
-from ruledx.files import write_csv
+from ruledx.jobs.benchmark.base import BenchmarkJob, Tables
 from ruledx.jobs.benchmark.sites import Sites
 from ruledx.jobs.benchmark.trial import (
     Trials,
@@ -33,10 +30,10 @@ from ruledx.jobs.benchmark.trial import (
     rule_stability,
     run_split,
 )
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
-from ruledx.jobs.options import MODELS, SELECTORS, BenchmarkOptions
+from ruledx.jobs.folder_job import Batch, Inputs
+from ruledx.jobs.options import MODELS, SELECTORS
 from ruledx.jobs.split import check_split, repeated_splits
-from ruledx.jobs.workers import dask_cluster, in_parallel
+from ruledx.jobs.workers import in_parallel
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, REPORT, RULES
@@ -47,28 +44,15 @@ TABLES = ("summary", "scores", "differences", "features", "rules")
 AgentScores = dict[tuple[int, tuple[str, ...]], dict[str, float]]
 
 
-@dataclass(frozen=True)
-class BenchmarkResult:
-    """Each DataFrame is also in `path`, as a CSV file of its name."""
-
-    path: Path
-    summary: pd.DataFrame = field(repr=False)
-    scores: pd.DataFrame = field(repr=False)
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkResult(Tables):
     differences: pd.DataFrame = field(repr=False)
     features: pd.DataFrame = field(repr=False)
-    rules: pd.DataFrame = field(repr=False)
-    notes: Sequence[str] = field(repr=False)
-    findings: Sequence[Finding] = field(repr=False)
     spending: Spending | None = field(repr=False)
 
 
-@dataclass(eq=False)
-class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
-    data: Source | None
-
-    command = "benchmark"
+class Benchmark(BenchmarkJob[BenchmarkResult]):
     outputs = (REPORT, PLOTS, *(f"{name}.csv" for name in TABLES))
-    free_options = ("jobs", "dask")
     must_answer = True
 
     def read(self, stored: RuleSet | None) -> Inputs:
@@ -87,17 +71,11 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         train, test, _ = next(self._splits(None))
         train, test, self._cohort = without_leaks(train, test, self._cohort)
         self._training_rows = len(train)
-        for site, (rows, *_) in enumerate(
-            islice(self._splits(None), self._count if self._sites else 1)
-        ):
-            if (fewest := min(rows.outcomes.sum(), (~rows.outcomes).sum())) < FEWEST_TO_FIT:
-                cause, remedy = "A split", "Lower --test-share, or raise --folds."
-                if self._sites:
-                    cause, remedy = f"Holding out {quote(self._sites.names[site])}", "Use --folds."
-                raise RuledxError(
-                    f"{cause} leaves {fewest} training patients of one outcome, and "
-                    f"{FEWEST_TO_FIT} are needed. {remedy}"
-                )
+        if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < FEWEST_TO_FIT:
+            raise RuledxError(
+                f"A split leaves {fewest} training patients of one outcome, and "
+                f"{FEWEST_TO_FIT} are needed. Lower --test-share, or raise --folds."
+            )
         settings = {"models": self._models}
         # The test patients of one split are not all that the figures rest on.
         findings = check_split(train, test, self.options, many_splits=True)
@@ -109,11 +87,6 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         for agent in self.agents:
             for index, rules, train, test in self._questions():
                 yield Batch.of(agent, rules, test, index, train)
-
-    @contextmanager
-    def claim(self) -> Iterator[None]:
-        with dask_cluster(self.options.dask), super().claim():
-            yield
 
     def work(self) -> BenchmarkResult:
         # The agent goes first, so that a wrong key is found before the models are fitted.
@@ -128,18 +101,17 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         truth, groups = self._cohort.outcomes, self._cohort.groups
         rarer = min(len(pd.unique(groups[rows])) for rows in (truth, ~truth))
         result = BenchmarkResult(
-            self.path,
-            summary,
-            scores,
-            statistics.differences(whole, self._held_share, rarer),
-            feature_stability(trials, self._cohort.schema.names),
-            rule_stability(trials),
-            notes,
-            self.findings,
-            spending,
+            path=self.path,
+            summary=summary,
+            scores=scores,
+            differences=statistics.differences(whole, self._held_share, rarer),
+            features=feature_stability(trials, self._cohort.schema.names),
+            rules=rule_stability(trials),
+            notes=notes,
+            findings=self.findings,
+            spending=spending,
         )
-        for name in TABLES:
-            write_csv(self.path / f"{name}.csv", getattr(result, name))
+        result.save(TABLES)
         self.facts = BenchmarkFacts(notes=notes, **dict(spending or ()))
         return result
 
@@ -227,11 +199,6 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
 
     def _scores(self, trials: Trials, by_agent: AgentScores) -> pd.DataFrame:
         rows = []
-        tested = [
-            {"patients": len(test), "positives": test.outcomes.sum()}
-            | ({"site": self._sites.names[index]} if self._sites else {})
-            for index, (_, test, _) in enumerate(self._splits(self.options.limit))
-        ]
         for selector in self.options.select:
             for index, split in enumerate(trials):
                 trial = split[selector]
@@ -239,10 +206,10 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
                 if self.agent is not None:
                     # With no feature kept, the agent was not asked and makes the same guess.
                     scores["agent"] = by_agent.get((index, tuple(trial.features)), scores["rules"])
+                site = {"site": self._sites.names[index]} if self._sites else {}
                 facts = {"split": index + 1, "selector": selector}
                 rows += [
-                    {**facts, "model": model, "features": len(trial.features), **measured}
-                    | tested[index]
+                    {**facts, "model": model, "features": len(trial.features), **measured} | site
                     for model, measured in scores.items()
                 ]
         return pd.DataFrame(rows)
@@ -261,10 +228,7 @@ class Benchmark(FolderJob[BenchmarkOptions, BenchmarkResult]):
         if options.folds:
             again = f", repeated {options.repeats} times" * (options.repeats > 1)
             design = f"stratified {options.folds}-fold cross-validation{again}"
-        yield (
-            f"{cohort.name}: {len(cohort):,} patients, {cohort.outcomes.sum():,} of them positive, "
-            f"and {len(cohort.schema.names):,} features; {design}; seed {options.seed}."
-        )
+        yield self.setting(cohort, design)
         yield from self._sites.notes(cohort) if self._sites else ()
         if UNSTEERED in self._models:
             yield (

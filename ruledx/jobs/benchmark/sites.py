@@ -10,7 +10,7 @@ import pandas as pd
 from ruledx.data.checks.check import ENOUGH_PATIENTS
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
-from ruledx.data.split import parts
+from ruledx.data.split import FEWEST_TO_FIT, parts
 from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
 
@@ -34,12 +34,22 @@ class Sites:
                 f"{quote(column)} has {counted(len(found), 'value')}, and --by needs 2 to "
                 f"{_MOST_SITES}. Name a column of sites, years or the like."
             )
-        return cls(str(column), list(map(show_value, found)), codes)
+        sites = cls(str(column), list(map(show_value, found)), codes)
+        for site, name in enumerate(sites.names):
+            truth = cohort.outcomes[sites._learned(cohort, site)]
+            if (fewest := min(truth.sum(), (~truth).sum())) < FEWEST_TO_FIT:
+                raise RuledxError(
+                    f"Holding out {quote(name)} leaves {fewest} training patients of one outcome, "
+                    f"and {FEWEST_TO_FIT} are needed. Use --folds."
+                )
+        return sites
 
     def split(self, cohort: Cohort, site: int) -> tuple[Cohort, Cohort]:
+        return parts(cohort, self._learned(cohort, site), self.codes == site)
+
+    def _learned(self, cohort: Cohort, site: int) -> np.ndarray:
         """A person who was also seen at the held-out site is not learned from."""
-        held_out = self.codes == site
-        return parts(cohort, ~np.isin(cohort.groups, cohort.groups[held_out]), held_out)
+        return ~np.isin(cohort.groups, cohort.groups[self.codes == site])
 
     def notes(self, cohort: Cohort) -> Iterator[str]:
         counts = pd.crosstab(self.codes, cohort.outcomes).drop(index=-1, errors="ignore")

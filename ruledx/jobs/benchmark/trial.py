@@ -57,7 +57,8 @@ def run_split(
 def measure_on(test: Cohort, predictions: Predictions) -> dict[str, float]:
     """One model's figures in a row of scores.csv."""
     predicted = predictions.score.mean() if predictions.is_risk else math.nan
-    return measure(test.outcomes, predictions, test.groups) | {"mean_risk": predicted}
+    tested = {"mean_risk": predicted, "patients": len(test), "positives": test.outcomes.sum()}
+    return measure(test.outcomes, predictions, test.groups) | tested
 
 
 def fit_split(

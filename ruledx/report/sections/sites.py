@@ -9,7 +9,7 @@ from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.statistics import mean_auc
 from ruledx.report.blocks import Block, Heading, Table
 from ruledx.report.plots.rows import estimates
-from ruledx.report.summary import with_interval
+from ruledx.report.summary import number_text, with_interval
 
 _MOST_MODELS = 3
 _AUC = ["auc", "auc_low", "auc_high"]
@@ -24,9 +24,8 @@ def site_conclusions(scores: pd.DataFrame, names: Mapping[str, str]) -> Iterator
                 f"{high['auc']:.3f} at {high['site']}."
             )
         if (off := abs(rows["mean_risk"] - rows["positives"] / rows["patients"])).count():
-            worst = rows.loc[
-                (off * rows["patients"] ** 0.5).idxmax()
-            ]  # a tiny site is off by chance
+            # A tiny site is off by chance.
+            worst = rows.loc[(off * rows["patients"] ** 0.5).idxmax()]
             yield (
                 f"The mean risk is most clearly off at {worst['site']}: {worst['mean_risk']:.0%} "
                 f"predicted, and {worst['positives'] / worst['patients']:.0%} observed."
@@ -55,11 +54,11 @@ def site_tables(scores: pd.DataFrame, names: Mapping[str, str], most: int = 1) -
                 row.site,
                 f"{row.patients:,}",
                 f"{row.positives:,} ({row.positives / row.patients:.0%})",
-                _shown(row.mean_risk, ".0%"),
+                number_text(row.mean_risk, ".0%"),
                 with_interval(
                     None if math.isnan(row.auc) else row.auc, (row.auc_low, row.auc_high)
                 ),
-                *(_shown(each, ".3f") for each in (row.sensitivity, row.specificity)),
+                *(number_text(each, ".3f") for each in (row.sensitivity, row.specificity)),
             ]
             for row in table.itertuples()
         ]
@@ -75,7 +74,3 @@ def _by_model(scores: pd.DataFrame, names: Mapping[str, str]) -> dict[str, pd.Da
     ]
     models = list(rows.groupby("model", sort=False))[:_MOST_MODELS]
     return {names[str(model)]: table for model, table in models}
-
-
-def _shown(value: float, form: str) -> str:
-    return "n/a" if math.isnan(value) else format(value, form)
