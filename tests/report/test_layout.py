@@ -21,8 +21,10 @@ from tests.server.serving import serving
 BAND = f"22 <= {ARABIC} <= 59"
 LABELS = [BAND, JAPANESE * 2, LONG, "W" * 60]
 PAPER = {"width": 688, "height": 1000}  # A4 within its margins
-# Where each of some parts of an element's text is drawn, from the left.
+# Where each of some parts of an element's text is drawn, from the left. The text is kept on one
+# line, since the place where it would wrap depends on the machine's fonts.
 LEFTS = """(element, parts) => parts.map((part) => {
+    element.style.whiteSpace = "nowrap";
     const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), range = new Range();
     while (!walker.nextNode().data.includes(part));
     const node = walker.currentNode, start = node.data.indexOf(part);
