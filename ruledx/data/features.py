@@ -1,121 +1,126 @@
 """Which columns of a table are features, and why each other one is not."""
 
-import warnings
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from ruledx.data.cohort import Cohort
+from ruledx.data.columns import redcap
 from ruledx.data.columns.dictionary import Dictionary, read_dictionary
-from ruledx.data.columns.left_out import IDENTIFYING
-from ruledx.data.columns.likeness import Likeness
-from ruledx.data.columns.people import TRAIT, People, person_numbers
-from ruledx.data.columns.pressure import SPLIT, holds_pressures, side_names, with_pressures
-from ruledx.data.columns.profile import profile
-from ruledx.data.columns.reader import ColumnDraft, ColumnReader, ColumnValues
+from ruledx.data.columns.left_out import IDENTIFYING, is_prose
+from ruledx.data.columns.pressure import holds_pressures, side_names, with_pressures
+from ruledx.data.columns.reader import ColumnDraft, ColumnReader
 from ruledx.data.io.source import Source
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
 from ruledx.data.options import TableOptions
-from ruledx.data.schema import Column, Finding
+from ruledx.data.people.groups import group_rows
+from ruledx.data.people.identifiers import identifies_people
+from ruledx.data.people.similarity import Similarity
+from ruledx.data.schema import Finding, Outcome, Schema
+from ruledx.data.training import learn
 from ruledx.data.words import listing, quote
-from ruledx.errors import DataWarning, RuledxError
+from ruledx.errors import RuledxError
 
 # Reasons that do not apply to a DataFrame of features, whose columns the caller chose.
-_HARMLESS = ("empty", "constant", "serial number", TRAIT)
-
-
-@dataclass(frozen=True)
-class Features:
-    typed: dict[Column, ColumnValues]
-    left_out: dict[str, str]
-    # The features that the user insists on.
-    kept: frozenset[str]
-    people: People
-    notes: list[Finding]
+_HARMLESS = ("empty", "constant", "serial number")
 
 
 def read_features(
     table: RawTable,
-    target: str | None,
-    truth: np.ndarray | None,
+    outcome: Outcome,
+    truth: np.ndarray,
     options: TableOptions,
     entries: Dictionary,
-    harmless: Collection[str] = (),
-) -> Features:
-    """Options beat the dictionary, and the dictionary beats a guess."""
+    *,
+    is_frame: bool = False,
+) -> Cohort:
+    """The features as they were recorded. Options beat the dictionary, which beats a guess."""
+    target, harmless = outcome.name, _HARMLESS if is_frame else ()
     keep, excluded, zero_missing = _asked(table, target, options, entries)
-    reader, drafts = ColumnReader(table, options.decimal), {}
+    as_recorded = {table.column(name, "--keep").name for name in options.keep}
+    reader, forms, drafts = ColumnReader(table, options.decimal), redcap.forms_of_boxes(table), {}
     for name in (name for name in table.columns if name != target):
         column = entries[name].column
-        column = replace(column, gap_codes=(*column.gap_codes, *options.missing))
-        column = replace(column, zero="missing") if name in zero_missing else column
+        column = replace(
+            column,
+            gap_codes=(*column.gap_codes, *options.missing),
+            zero="missing" if name in zero_missing else column.zero,
+            real_zero=name in as_recorded or column.real_zero,
+            form=None if name in as_recorded else forms.get(name),
+        )
         drafts[name] = reader.draft(column, entries[name].kind)
     # A dropped column is guessed at too, so that dropping it leaves the people as they are.
     reasons = {n: reader.reason_to_leave_out(draft) for n, draft in drafts.items() if n not in keep}
+    reasons |= dict.fromkeys(redcap.own_columns(table) & reasons.keys(), "REDCap bookkeeping")
     guessed = {name: why for name, why in reasons.items() if why and why not in harmless}
-    likeness = Likeness(
-        {n: _floats(draft) for n, draft in drafts.items() if n not in guessed}, truth
-    )
-    others = {n for n, why in (guessed | excluded).items() if why in IDENTIFYING}
-    unmarked = (drafts[n] for n in reasons if n not in guessed and not drafts[n].declared)
-    guessed |= dict(
-        person_numbers(
-            unmarked, (table.columns[n] for n in others), likeness, traits=TRAIT not in harmless
-        )
-    )
+    similarity = Similarity({n: _floats(d) for n, d in drafts.items() if n not in guessed}, truth)
+    has_id = "identifier" in (*guessed.values(), *excluded.values())
+    for name in (n for n in reasons if n not in guessed and not drafts[n].declared):
+        if identifies_people(drafts[name], similarity, has_id=has_id):
+            guessed[name] = "free text" if is_prose(drafts[name].cells) else "identifier"
     for name in {*keep, *excluded}:  # a pressure that is kept whole, or dropped, has no halves
         if name in drafts and holds_pressures(drafts[name].cells):
             excluded |= {each: f"part of {name}" for each in side_names(name) if each not in keep}
 
-    reasons = {name: excluded.get(name) or guessed.get(name) for name in drafts}
-    left_out = {name: why for name, why in reasons.items() if why and why != TRAIT}
-    typed = {}
+    left_out = {name: why for name in drafts if (why := excluded.get(name) or guessed.get(name))}
+    columns, values = [], {}
     for name in (name for name in drafts if name not in left_out):
-        stated = entries[name].column
-        column, values = reader.finish(drafts[name], not (stated.gap_codes or stated.real_zero))
+        column, values[name] = reader.finish(drafts[name])
         if column.kind == "category" and name in zero_missing:
             raise RuledxError(f"{quote(name)} holds categories. Leave it out of --zero-missing.")
-        typed[entries[name].checked(column, values)] = values
-    if not typed:
+        columns.append(entries[name].checked(column, values[name]))
+    if not columns:
         why = listing(f"{quote(name)} ({reason})" for name, reason in left_out.items())
         raise RuledxError(
             f"{table.name} has no column to learn from. "
             + (f"Left out: {why}. Use one with --keep." if left_out else "Add some features.")
         )
     # A dropped column of subgroups, such as sites, marks no people.
-    ignored = {table.column(name, "--subgroup").name for name in options.subgroup} & excluded.keys()
-    ignored |= {name for name in guessed if entries[name].use == "ignore"}
-    marks = {name: why for name, why in guessed.items() if why != SPLIT and name not in ignored}
-    marks |= {name: "person" for name in drafts if entries[name].use == "person"}
-    people = People({table.columns[name]: why for name, why in marks.items()}, likeness)
-    return Features(typed, left_out, frozenset(keep), people, reader.notes)
+    sites = {table.column(name, "--subgroup").name for name in options.subgroup} & excluded.keys()
+    identifiers = {
+        table.columns[name]: why
+        for name, why in guessed.items()
+        if why in IDENTIFYING and name not in sites and entries[name].use != "ignore"
+    }
+    stated = [table.columns[n] for n, why in excluded.items() if why == "identifier"]
+    features = pd.DataFrame(values, copy=False)
+    # A frame is not split, so the slower search for twins is not needed.
+    groups, repeats = np.arange(len(table)), list[Finding]()
+    if stated or identifiers or not is_frame:
+        groups, repeats = group_rows(features, stated, identifiers, similarity)
+    return Cohort(
+        features,
+        truth,
+        Schema(tuple(columns), outcome),
+        groups,
+        left_out=left_out,
+        kept=frozenset(keep),
+        notes=(*entries.notes, *reader.notes, *([] if is_frame else repeats)),
+    )
 
 
-def infer_columns(
-    frame: pd.DataFrame, dictionary: Source | None = None, truth: np.ndarray | None = None
-) -> tuple[pd.DataFrame, tuple[Column, ...]]:
-    """A DataFrame as numbers and categories, without identifiers, names, dates and free text."""
+def frame_cohort(
+    frame: pd.DataFrame, outcome: Outcome, truth: np.ndarray, dictionary: Source | None = None
+) -> Cohort:
+    """A DataFrame of features as training rows, without identifiers, names, dates and free text."""
     table = with_pressures(read_frame(frame))
     entries = read_dictionary(dictionary, table)
-    keep = [n for n, cells in table.columns.items() if cells.categorical and not entries[n].use]
+    chosen = (n for n, cells in table.columns.items() if cells.categorical and not entries[n].use)
+    used = {name: replace(entries[name], use="yes") for name in chosen}
+    entries = replace(entries, entries={**entries.entries, **used})
     try:
-        found = read_features(
-            table, None, truth, TableOptions(keep=tuple(keep)), entries, _HARMLESS
-        )
+        found = read_features(table, outcome, truth, TableOptions(), entries, is_frame=True)
     except RuledxError as error:
         raise RuledxError(str(error).replace("--keep", "the category dtype")) from None
-    notes = [note.message for note in (*entries.notes, *found.notes)]
     if guessed := [f"{n} ({why})" for n, why in found.left_out.items() if not entries[n].use]:
-        notes.append(
+        message = (
             f"Left out: {listing(guessed, 100)}. To use one, give it the category dtype, or set "
             "its `use` to yes in a dictionary."
         )
-    for note in notes:
-        warnings.warn(note, DataWarning, stacklevel=3)
-    features = pd.DataFrame({c.name: each for c, each in found.typed.items()}, index=frame.index)
-    return features, tuple(profile(column, features[column.name]) for column in found.typed)
+        found = replace(found, notes=(*found.notes, Finding("left_out", message)))
+    return learn(found)[0]
 
 
 def _asked(

@@ -1,6 +1,5 @@
 """From a file or a DataFrame to a cohort."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import pyarrow as pa
 
 from ruledx.data.cohort import Cohort, patient_values
 from ruledx.data.columns.dictionary import read_dictionary
-from ruledx.data.columns.groups import copies, identify, joined
 from ruledx.data.columns.numbers import cell_text
 from ruledx.data.columns.outcome import (
     UNKNOWN,
@@ -20,16 +18,18 @@ from ruledx.data.columns.outcome import (
     read_outcomes,
 )
 from ruledx.data.columns.pressure import with_pressures
-from ruledx.data.columns.profile import profile
 from ruledx.data.columns.reader import ColumnReader
+from ruledx.data.columns.redcap import refuse_other_events
 from ruledx.data.features import read_features
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
 from ruledx.data.options import TableOptions
+from ruledx.data.people.rows import copies, identify
 from ruledx.data.schema import Column, Finding, Outcome, Schema, Value
-from ruledx.data.words import counted, listing, quote
+from ruledx.data.training import learn
+from ruledx.data.words import quote
 from ruledx.errors import RuledxError
 
 DEMO = Path(__file__).parent / "demo"
@@ -58,26 +58,22 @@ def load_cohort(source: Source | None, options: TableOptions) -> Cohort:
     outcomes = read_outcomes(target, outcome, options.missing)
 
     rows = np.flatnonzero(outcomes >= 0)
-    index, patients = _patients(table, options, rows, _own_index(source, unless_default=True))
+    dropped = [table.column(name, "--drop").name for name in options.drop]
+    unused = [name for name in table.columns if entries[name].use not in (None, "yes")]
+    refuse_other_events(table, outcomes >= 0, dropped + unused)
+    index, _ = _patients(table, options, rows, _own_index(source, unless_default=True))
     table, truth = table.take(rows), outcomes[rows] == 1
-    found = read_features(table, target.name, truth, options, entries)
-    typed = {column.name: values for column, values in found.typed.items()}
-    features = pd.DataFrame(typed, index=index, copy=False)
-    patients, marking = found.people.join(patients)
-    notes = [*table.notes, *entries.notes, *outcome_notes(target, outcome, outcomes), *found.notes]
-    return Cohort(
-        features=features,
-        truth=truth,
-        schema=Schema(tuple(profile(each, features[each.name]) for each in found.typed), outcome),
-        groups=joined(patients, copies(features)),
+    found = read_features(table, outcome, truth, options, entries)
+    cohort = replace(
+        found,
+        features=found.features.set_axis(index, copy=False),
         subgroups=_subgroups(table, options, index),
         name=table.name,
         sha256=table.sha256,
-        left_out=found.left_out,
-        kept=found.kept,
         unlabelled=len(outcomes) - len(rows),
-        notes=(*notes, *_same_people(patients, [each for each in marking if each != index.name])),
+        notes=(*table.notes, *outcome_notes(target, outcome, outcomes), *found.notes),
     )
+    return learn(cohort)[0]
 
 
 def load_patients(
@@ -95,8 +91,8 @@ def load_patients(
     table = table.take(rows)
     reader = ColumnReader(table, options.decimal)
     columns = [replace(c, gap_codes=(*c.gap_codes, *options.missing)) for c in schema.columns]
-    features = pd.DataFrame(reader.conform(columns, options.keep), index=index, copy=False)
-    notes = [*table.notes, *reader.notes, *_unseen_categories(table.name, features, schema)]
+    features = pd.DataFrame(reader.conform(columns), index=index, copy=False)
+    notes = [*table.notes, *reader.notes]
     known = outcomes[rows] >= 0
     if len(unknown := np.flatnonzero(outcomes[rows] == UNKNOWN)):
         message = _unknown_outcome(table, schema.outcome, unknown[0])
@@ -108,10 +104,11 @@ def load_patients(
         features=features,
         truth=outcomes[rows] == 1 if known.all() else None,
         schema=schema,
-        groups=joined(patients, copies(features)) if need_truth else patients,
+        groups=copies(features) if need_truth and patients.max() + 1 == len(rows) else patients,
         subgroups=_subgroups(table, options, index),
         name=table.name,
         sha256=table.sha256,
+        is_read_as_trained=True,
         unlabelled=len(outcomes) - len(rows),
         notes=tuple(notes),
     )
@@ -152,17 +149,6 @@ def _patients(
     return labels[rows], pd.factorize(patients[rows])[0]
 
 
-def _same_people(patients: np.ndarray, columns: list[str]) -> Iterator[Finding]:
-    if columns:
-        yield Finding(
-            "repeats",
-            f"By {listing(columns)}, the {len(patients):,} rows may be of {patients.max() + 1:,} "
-            "people. Each person's rows, and duplicates, stay on one side of every split. "
-            "If a column does not tell people apart, set its `use` to ignore in a dictionary.",
-            tuple(columns),
-        )
-
-
 def _unknown_outcome(table: RawTable, outcome: Outcome, row: int) -> str:
     return (
         f"{table.name} has an outcome that the training rows do not, "
@@ -194,18 +180,3 @@ def _subgroups(table: RawTable, options: TableOptions, index: pd.Index) -> pd.Da
         draft = reader.draft(Column(name, "number", gap_codes=tuple(options.missing)))
         _, values[name] = reader.finish(draft)
     return pd.DataFrame(values, index=index)
-
-
-def _unseen_categories(name: str, features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
-    """Categories that no rule knows, which often means that the file is coded another way."""
-    for column in (column for column in schema.columns if column.kind == "category"):
-        values = features[column.name].array
-        if len(unseen := values.categories[len(column.categories) :]):
-            rows = int((values.codes >= len(column.categories)).sum())
-            yield Finding(
-                "unseen_categories",
-                f"{column.name} in {name} has {listing(map(quote, unseen), 5)} in "
-                f"{counted(rows, 'row')}, but in training only "
-                f"{listing(map(quote, column.categories), 5)}. No rule on it can be judged there.",
-                (column.name,),
-            )

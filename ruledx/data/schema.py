@@ -1,14 +1,17 @@
 """What the columns of a table are: all that is needed to read another table the same way."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from ruledx.data.censored import censored
+from ruledx.data.words import listing
 
 Value = float | str | None
 """One patient's value in one column: a number, a category, or None if it is missing."""
+_FACTS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Column:
     name: str
     kind: Literal["number", "category"]
     categories: tuple[str, ...] = ()
-    # The 0th to 100th percentiles of the training rows' readings; suspect zeros are left out.
+    # The 0th to 100th percentiles of the training rows' readings; piles are left out.
     percentiles: tuple[float, ...] = ()
     integer: bool = False
     # A "suspect" zero may be a code for "not measured"; a "missing" one is a missing value.
@@ -27,8 +30,21 @@ class Column:
     unit: str = ""
     # Codes for a missing value, such as -999: the user's own, and those that were found.
     gap_codes: tuple[str, ...] = ()
-    # The rest is from the data dictionary; docs/dictionary.md describes it.
+    # Numbers that no training patient has and that cannot be a reading, so they are missing too.
+    impossible: tuple[float, ...] | None = field(default=None, compare=False)
+    # Values that stand apart from the readings, but for a suspect zero. They join no range.
+    piles: tuple[float, ...] | None = None
+    # The piles whose patients plainly differ in their outcomes. Each may get a rule of its own.
+    predictive: tuple[float, ...] | None = None
+    # The label for a category that few training patients have, or none.
+    other: str | None = field(default=None, compare=False)
+    # The order of the categories that their labels show, or that the file declares.
+    natural_order: tuple[str, ...] | None = None
+    # In REDCap, the column that says whether the form with this tick box was filled in.
+    form: str | None = None
+    # The next fields are from the data dictionary; docs/dictionary.md describes it.
     real_zero: bool | None = None
+    own_codes: bool | None = field(default=None, compare=False)
     order: tuple[str, ...] | None = None
     direction: Literal["up", "down"] | None = None
     expect: float | None = None
@@ -54,6 +70,16 @@ class Column:
     @property
     def numeric_codes(self) -> list[float]:
         return [float(code) for code in self.gap_codes if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+
+    @property
+    def set_apart(self) -> tuple[float, ...]:
+        """The piles and any suspect zero."""
+        return (0.0,) * (self.zero == "suspect") + (self.piles or ())
+
+    @property
+    def ranked(self) -> tuple[str, ...]:
+        """The categories from low to high, if they have an order."""
+        return self.order or self.natural_order or ()
 
     @property
     def is_tick_box(self) -> bool:
@@ -115,6 +141,23 @@ class Finding:
     kind: str
     message: str
     columns: tuple[str, ...] = ()
+
+
+def folded(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings about columns that end with the same sentence of advice become one."""
+    alike: dict[object, list[Finding]] = {}
+    for each in findings:
+        key = (each.kind, each.message.rpartition(". ")[2]) if each.columns else each
+        alike.setdefault(key, []).append(each)
+    return [_as_one(group) if len(group) > 1 else group[0] for group in alike.values()]
+
+
+def _as_one(group: list[Finding]) -> Finding:
+    facts = [each.message.rpartition(". ")[0] for each in group[:_FACTS_SHOWN]]
+    if rest := [name for each in group[_FACTS_SHOWN:] for name in each.columns]:
+        facts.append(f"The same holds for {listing(rest, 30)}")
+    message = ". ".join([*facts, group[0].message.rpartition(". ")[2]])
+    return Finding(group[0].kind, message, tuple(x for each in group for x in each.columns))
 
 
 def show_value(value: Value) -> str:

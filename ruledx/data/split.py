@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns.profile import profile
+from ruledx.data.training import learn
 from ruledx.errors import RuledxError
 
 # Of each class: one to test, and enough to cross-validate on the rest.
@@ -112,11 +111,5 @@ def _within(sizes: np.ndarray, room: np.ndarray) -> np.ndarray:
 
 def parts(cohort: Cohort, learned: np.ndarray, tested: np.ndarray) -> tuple[Cohort, Cohort]:
     """Two sets of rows, as masks or positions, both with a schema of the first alone."""
-    train, test = cohort.take(learned), cohort.take(tested)
-    columns = tuple(
-        # A few zeros that mean "not measured" may all be among the test rows.
-        profile(column, train.features[column.name], zeros_expected=column.zero == "suspect")
-        for column in cohort.schema.columns
-    )
-    schema = replace(cohort.schema, columns=columns)
-    return replace(train, schema=schema), replace(test, schema=schema)
+    train, test = learn(cohort.take(learned), cohort.take(tested))
+    return train, test

@@ -15,12 +15,17 @@ MISSING_TEXTS = frozenset(
 NO_READING = frozenset(
     {"-", "--", "---", "–", "—", "*", "missing", "unknown", "unk", "pending", "refused", "nd"}
     | {"n/d", "nk", "not done", "not measured", "not tested", "not recorded", "not available"}
-    | {"not applicable", "not known", "no data"}
+    | {"not applicable", "not known", "no data", "not collected", "not assessed", "not asked"}
+    | {"not performed", "not obtained", "not reported", "not documented", "not examined"}
 )
 _YES = ("1", "yes", "y", "true", "t", "positive", "pos", "checked")
 _NO = ("0", "no", "n", "false", "f", "negative", "neg", "unchecked")
 FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 
+# Some readers of SAS transport files give this number, 5.4e-79, for 0.
+SAS_ZERO = 16.0**-65
+
+_SAS_ZERO_TEXT = re.compile(r"5\.(4|39\d*)[eE]-0?79")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _EXPONENT_FORM = re.compile(r"-?\d(\.\d+)?[eE]\+0\d")
@@ -38,7 +43,7 @@ def tidy_label(text: str) -> str:
     if _EXPONENT_FORM.fullmatch(text := tidy(text)):
         text = str(float(text))
     whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else text
+    return whole[1] if whole else "0" if _SAS_ZERO_TEXT.fullmatch(text) else text
 
 
 def fold(text: str) -> str:

@@ -27,6 +27,7 @@ class Summary(Record):
     mean: float | None = None
     sd: float | None = None
     # Of a category: the patients at each of its commonest levels, and at all others.
+    # Of a number: those at each pile, which the figures above leave out.
     levels: dict[str, int] | None = None
     other: int = 0
 
@@ -74,7 +75,7 @@ def _levels(column: Column, parts: list[pd.Series]) -> list[str]:
     """The commonest levels over all cohorts, in the column's own order."""
     counts = pd.concat([part.value_counts().rename(str) for part in parts]).groupby(level=0).sum()
     common = counts[counts > 0].nlargest(_MOST_LEVELS).index
-    ordered = dict.fromkeys([*(column.order or ()), *column.categories, *common])
+    ordered = dict.fromkeys([*column.ranked, *column.categories, *common])
     return [level for level in ordered if level in common]
 
 
@@ -91,16 +92,19 @@ def _categories(values: pd.Series, column: Column, levels: list[str]) -> Summary
 
 def _numbers(values: pd.Series, column: Column) -> Summary:
     numbers = np.sort(values.to_numpy()[is_measured(values, column)])
+    missing, zeros = len(values) - len(numbers), values.count() - len(numbers)
+    piles = {show_value(pile): int((numbers == pile).sum()) for pile in column.piles or ()}
+    numbers = numbers[~np.isin(numbers, column.piles or ())]
     limits = sum(len(rows) for _, rows in censored_rows(numbers))
     exact = 0 if limits else len(numbers)
     return Summary(
-        missing=len(values) - len(numbers),
-        zeros=values.count() - len(numbers),
+        missing=missing,
+        zeros=zeros,
         quartiles=[_quantile(numbers, at) for at in (0.25, 0.5, 0.75)] if len(numbers) else None,
         limits=limits,
         mean=numbers.mean() if exact else None,
         sd=numbers.std(ddof=1) if exact > 1 else None,
-    )
+    ).adding(levels=piles or None)
 
 
 def _quantile(ordered: np.ndarray, share: float) -> float | str:

@@ -78,7 +78,7 @@ def _cutoffs_by_columns(rules: Iterable[Rule]) -> dict[frozenset[str], set[objec
     for rule in rules:
         cutoffs = found.setdefault(frozenset(rule.columns), set())
         for each in rule.conditions:
-            low = None if each.skips_zero and each.low == 0 else each.low
+            low = None if each.is_above_zero else each.low
             # To name some categories is to cut them from the others.
             between = frozenset(map(frozenset, (each.categories, each.others)))
             ends = (between,) if each.categories or each.missing else (low, each.high)

@@ -133,7 +133,11 @@ def _candidates(column: Column, rules: RuleSet) -> list[Value]:
     steps = {round(bound * 10**places) + k for bound in bounds for k in (-1, 0, 1)}
     near = {step / 10**places for step in steps}
     found = near | {low, high, round(middle, places)} | (set() if column.integer else bounds)
-    real = (value for value in found if value or column.zero == "real")
+    real = (
+        value
+        for value in found
+        if (value or column.zero == "real") and value not in column.set_apart
+    )
     return [value + 0.0 for value in sorted(real) if low <= value <= high]
 
 

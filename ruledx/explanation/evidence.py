@@ -172,8 +172,8 @@ def _training_text(rule: Rule, schema: Schema) -> str:
 
 
 def _condition(condition: Condition, column: Column, value: Shape) -> Shape:
-    is_zero_code = column.zero == "suspect" and condition.low == condition.high == 0
-    ranged = column.percentiles and not (condition.missing or is_zero_code)
+    is_pile = condition.low == condition.high and condition.low in column.set_apart
+    ranged = column.percentiles and not (condition.missing or is_pile)
     return {
         "text": str(condition),
         "low": condition.low,

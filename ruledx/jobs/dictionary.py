@@ -13,17 +13,17 @@ import pandas as pd
 from ruledx.agent.advice import Adviser, Question, expectation
 from ruledx.agent.agent import Agent, Plan
 from ruledx.agent.notes import usage_notes
-from ruledx.data.checks.leaks import GIVES_AWAY, certain_leaks, left_out_finding
-from ruledx.data.cohort import Cohort
+from ruledx.data.checks.leaks import GIVES_AWAY, Action, find_leaks, left_out_findings
 from ruledx.data.columns import dictionary
 from ruledx.data.columns.headings import names_a_patient
 from ruledx.data.columns.outcome import UNLABELLED, infer_outcome, read_outcomes
-from ruledx.data.columns.people import could_be_people
 from ruledx.data.columns.pressure import SPLIT
-from ruledx.data.columns.profile import profile
+from ruledx.data.columns.profile import FEWEST_SHARING
 from ruledx.data.features import read_features
 from ruledx.data.load import Source, open_table
-from ruledx.data.schema import Column, Finding, Schema
+from ruledx.data.people.identifiers import could_be_people
+from ruledx.data.schema import Column, Finding, Outcome, show_value
+from ruledx.data.training import learn
 from ruledx.data.words import counted, label_key, listing
 from ruledx.errors import RuledxError
 from ruledx.files import write_csv
@@ -64,25 +64,25 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
             if target:
                 self._outcome = infer_outcome(table, target, read)
                 outcomes = read_outcomes(target, self._outcome, read.missing)
-        found = read_features(table, target.name if target else None, outcomes == 1, read, entries)
-        features = pd.DataFrame({c.name: values for c, values in found.typed.items()}, copy=False)
-        self._columns = {c.name: profile(c, features[c.name]) for c in found.typed}
-        groups, people = found.people.join(np.arange(len(table)))
+        outcome = self._outcome or Outcome(target.name if target else "", "", "")
+        cohort = read_features(table, outcome, outcomes == 1, read, entries)
+        (cohort,) = learn(cohort.take(outcomes >= 0) if self._outcome else cohort)
+        people = [name for note in cohort.notes if note.kind == "repeats" for name in note.columns]
         people += [table.column(read.id, "--id").name] if read.id else []
-        leaks = []
-        if self._outcome:
-            schema = Schema(tuple(self._columns.values()), self._outcome)
-            leaks = certain_leaks(
-                Cohort(features, outcomes == 1, schema, groups, kept=found.kept).take(outcomes >= 0)
-            )
-        left_out = found.left_out | {each.column: GIVES_AWAY for each in leaks}
-        self._columns = {name: each for name, each in self._columns.items() if name not in left_out}
-        self._labels = {name: _common(features[name].array) for name in self._columns}
+        leaks = find_leaks(cohort)
+        left_out = cohort.left_out | {
+            x.column: GIVES_AWAY for x in leaks if x.action == Action.LEAVE_OUT
+        }
+        self._columns = {c.name: c for c in cohort.schema.columns if c.name not in left_out}
+        self._labels = {name: _common(cohort.features[name].array) for name in self._columns}
 
         self._guesses = {name: {"note": "The outcome."} for name in table.columns}
         # A yes would keep a column that gives the outcome away, so it needs a known outcome.
         use = {"use": "yes" if self._outcome else ""}
         self._guesses |= {name: _guess(column) | use for name, column in self._columns.items()}
+        for leak in (each for each in leaks if each.action == Action.ASK):
+            note = f"It separates the classes: {leak.evidence}. Write yes or no under `use`."
+            self._guesses[leak.column] |= {"use": "", "note": note}
         for name, reason in left_out.items():
             person = name in people or (
                 names_a_patient(name) and could_be_people(table.columns[name])
@@ -96,7 +96,7 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
             self._written = dictionary.dictionary_rows(written)
             # Its numbers may have decimal commas, which only semicolons allow.
             self._separator = ";" if written.separator == ";" else ","
-        notes = [*map(left_out_finding, leaks), *table.notes, *entries.notes, *found.notes]
+        notes = [*left_out_findings(leaks), *table.notes, *cohort.notes]
         if self.agent:
             notes += [Finding("sent", text) for text in self.agent.identity().cautions]
         if self.agent and not target:
@@ -228,6 +228,9 @@ def _guess(column: Column) -> Row:
         note = f"From {column.shown(column.low)} to {column.shown(column.high)}."
     if column.zero == "suspect":
         note += " If 0 is a real reading, write none under `missing`."
+    if column.piles:
+        piles = listing(map(show_value, column.piles))
+        note += f" Apart from those: {piles}. Write a code for no value under `missing`."
     guess = {"type": column.kind, "unit": column.unit, "missing": "; ".join(codes)}
     return guess | {"note": note}
 
@@ -237,7 +240,7 @@ def _common(values: np.ndarray | pd.Categorical) -> list[str]:
     if not isinstance(values, pd.Categorical):
         return []
     rows = values.value_counts()
-    common = rows[rows >= max(dictionary.COMMON_ROWS, rows.sum() / 100)]
+    common = rows[rows >= max(FEWEST_SHARING, rows.sum() / 100)]
     few = len(common) <= _MOST_LABELS and common.sum() >= _COVERED * rows.sum()
     return list(common.index) if few and ";" not in "".join(common.index) else []
 

@@ -1,5 +1,6 @@
 """`ruledx diff`: finished runs on the same patients, side by side."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,6 +55,10 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
         raise RuledxError("Give two or more different run folders.")
     if out and (out.is_dir() or (out.parent / RECORD).exists()):
         raise RuledxError(f"{out} is a folder, or in a run's. Give --out a CSV file elsewhere.")
+    if out and out.exists() and not _is_an_earlier_diff(out):
+        raise RuledxError(
+            f"{out} exists, and `ruledx diff` did not write it. Choose another --out."
+        )
     first = runs[0]
     outcome, patients = first.rules.schema.outcome, first.cohort
     labels = np.array([outcome.negative, outcome.positive, "undecided"], object)
@@ -77,6 +82,16 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
     if out:
         write_csv(out, result.changed)
     return result
+
+
+def _is_an_earlier_diff(path: Path) -> bool:
+    """By its header. With a column that the user has added, it is the user's file."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        header = next(csv.reader([file.readline(100_000)]), [])
+    of_runs = header[2:] if header[:2] == ["patient", "truth"] else header[1:]
+    runs = [name.removesuffix(" verdict") for name in of_runs[::2]]
+    expected = [f"{run} {what}" for run in runs for what in ("verdict", "risk")]
+    return header[:1] == ["patient"] and len(runs) > 1 and of_runs == expected
 
 
 def _predictions(run: RunFolder) -> Predictions:
@@ -116,6 +131,8 @@ def _same_patients(first: RunFolder, other: RunFolder) -> np.ndarray:
     ]
     for name in alike:
         both = pd.concat([one.features[name], two.features[name]], ignore_index=True)
+        # A category may be rare in the training rows of just one run.
+        both = both.mask(both.isin([one.schema[name].other, two.schema[name].other]))
         mine, theirs = pd.factorize(both)[0].reshape(2, -1)  # a missing value is -1
         if (differ := (mine != theirs) & (mine >= 0) & (theirs >= 0)).any():
             raise refuse(f"patient {one.features.index[differ.argmax()]} has another {quote(name)}")

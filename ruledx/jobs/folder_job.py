@@ -218,7 +218,7 @@ class FolderJob(Job[Chosen, Result]):
             kept = {name: earlier[name] for name in ("votes", "json_schema") if name in earlier}
             template = by_digest.get(str(earlier.get("template")), self.agent.template)
             self.agent = self.agent.replace(template=template, **kept)
-        inputs = self.read(self.stored_rules() if "patients" in earlier else None)
+        inputs = self.read(self.stored_rules() if earlier.keys() & _WORDING.keys() else None)
         self._schema = inputs.schema
         names = [_WORDING.get(name, name) for name in earlier]
         note = f"{self.path} was begun with other defaults, and keeps them: {', '.join(names)}."

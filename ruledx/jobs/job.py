@@ -60,9 +60,11 @@ class Job(ABC, Generic[Chosen, Result]):
     out: Path | str | None
 
     def __post_init__(self) -> None:
+        from ruledx.data.schema import folded  # it loads numpy, which --help does not need
+
         self.seconds: dict[str, float] = {}
         self.caveats: list[str] = []
-        self.findings = list(self.check())
+        self.findings = folded(self.check())
 
     @abstractmethod
     def check(self) -> Iterable[Finding]:

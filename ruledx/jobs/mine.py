@@ -23,7 +23,8 @@ class Mine(Job[MineOptions, RuleSet]):
         if self.out is not None:
             check_rules_file(Path(self.out))
         (self._cohort,) = without_leaks(load_cohort(self.data, self.options))
-        return check(self._cohort)
+        unused = self.options.rules.unused(self._cohort) if self.options.rules else ()
+        return [*unused, *check(self._cohort)]
 
     def work(self) -> RuleSet:
         with self.stage(self.options.stage):

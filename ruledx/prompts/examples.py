@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort, is_measured
-from ruledx.data.columns.groups import LATER_VISIT, first_visits
 from ruledx.data.load import Source, load_patients
 from ruledx.data.options import TableOptions
+from ruledx.data.people.rows import LATER_VISIT, first_visits
 from ruledx.data.schema import Column, Schema, Value
 from ruledx.data.words import counted
 from ruledx.errors import RuledxError

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 from ruledx.files import inert
@@ -18,10 +19,11 @@ _LONGEST_NAME = 50
 def save_tables(folder: Path, sections: Mapping[str, Iterable[Block]]) -> None:
     """`sections` are by title. CONTENTS lists the files, with each one's title and note."""
     listed, earlier = {CONTENTS: ("", "")}, _listed(folder / CONTENTS)
+    users_own = {file.name for file in folder.glob("*.csv")} - earlier
     for title, table in _titled(sections):
         stem = file_stem(table.name or title)
-        names = (f"{stem}{f'-{n}' * (n > 1)}.csv" for n in range(1, len(listed) + 2))
-        name = next(name for name in names if name not in listed)
+        names = (f"{stem}{f'-{n}' * (n > 1)}.csv" for n in count(1))
+        name = next(name for name in names if name not in listed and name not in users_own)
         listed[name] = title, table.note
         _write(folder / name, table)
     # Only files that ruledx listed are removed, so the user's own stay.

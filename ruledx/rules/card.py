@@ -191,7 +191,8 @@ def _by_total(rules: RuleSet) -> Iterator[tuple[int, float, bool]]:
 
 def telling_values(column: Column, group: Sequence[Rule]) -> list[Value]:
     """A value from each stretch of the column in which the same rules hold."""
-    ends = {end or 0.0 for rule in group for c in rule.conditions for end in (c.low, c.high)}
+    conditions = (condition for rule in group for condition in rule.conditions)
+    ends = {end or 0.0 for c in conditions for end in (c.low, c.high, *c.excludes)}
     near = (math.nextafter(end, way) for end in {0.0, *ends} for way in (-math.inf, end, math.inf))
     return [None, *column.categories, *near]
 

@@ -14,12 +14,12 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ruledx.data.checks.check import pile_findings
 from ruledx.data.checks.leaks import leak_findings
 from ruledx.data.checks.shift import warn_of_another_coding
-from ruledx.data.cohort import Cohort
 from ruledx.data.columns.reader import conform
-from ruledx.data.features import infer_columns
-from ruledx.data.schema import Outcome, Schema, show_value
+from ruledx.data.features import frame_cohort
+from ruledx.data.schema import Outcome, folded, show_value
 from ruledx.data.words import FLAGS, label_key
 from ruledx.errors import DataWarning, RuledxError
 from ruledx.options import documents
@@ -112,9 +112,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         name = _outcome_name(y, table)
         outcome = Outcome(name, texts[self._positive], texts[1 - self._positive])
         truth = labels == self.classes_[self._positive]
-        features, columns = infer_columns(table, self.dictionary, truth)
-        cohort = Cohort(features, truth, Schema(columns, outcome), np.arange(len(truth)))
-        for finding in leak_findings(cohort):
+        cohort = frame_cohort(table, outcome, truth, self.dictionary)
+        unused = options.rules.unused(cohort) if options.rules else ()
+        findings = [*cohort.notes, *leak_findings(cohort), *pile_findings(cohort), *unused]
+        for finding in folded(findings):
             warnings.warn(finding.message, DataWarning, stacklevel=2)
         self.rules_ = mine(cohort, options, self._seed())
         return self

@@ -48,7 +48,9 @@ class Coverage:
         within = condition.spans(numbers)
         for reading, rows in self._limits(condition):
             within[rows] = condition.settles(reading) is True
-        return within & (numbers != 0) if condition.skips_zero else within
+        for number in condition.omits:
+            within &= numbers != number
+        return within
 
     def unjudged(self, condition: Condition) -> np.ndarray:
         if condition.missing:

@@ -26,7 +26,7 @@ from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet, expit
 from ruledx.rules.search import LIKE_CHANCE, Search
 from ruledx.rules.weights import keep_weights
-from ruledx.rules.written import Unreadable, read_line
+from ruledx.rules.written import Line, Unreadable, read_line
 
 _MOST_RULES, _MOST_POINTS = 1000, 100
 _ONE_SIDED_Z = 1.645
@@ -59,8 +59,17 @@ class GivenRules:
         """A digest, by which a job knows the list."""
         return hashlib.sha256(ascii([text for _, text in self.lines]).encode()).hexdigest()
 
+    def unused(self, train: Cohort) -> Iterator[Finding]:
+        if unused := [place for place, line in self._lines(train).items() if line == Line()]:
+            yield Finding(
+                "given_rules",
+                f"In {self.name}, {listing(unused)} will not be used: fewer than five training "
+                "patients have the category. Join it to another one in the table.",
+            )
+
     def findings(self, train: Cohort, *, many_splits: bool = False) -> Iterator[Finding]:
         rules, _ = self._read(train, refit=True)
+        yield from self.unused(train)
         counted = keep_weights(rules, train)
         pairs = zip(rules, counted, strict=True)
         same = [old.counts.held == new.counts.held for old, new in pairs if old.counts.held]
@@ -98,7 +107,7 @@ class GivenRules:
         rounds = options.points and not rules.point_weight
         return (as_points if rounds else keep_weights)(rules, train, options)
 
-    def _read(self, train: Cohort, *, refit: bool) -> tuple[list[Rule], float | None]:
+    def _lines(self, train: Cohort) -> dict[str, Line]:
         if len(self.lines) > _MOST_RULES:
             raise RuledxError(f"{self.name} has over {_MOST_RULES:,} rules. Give a shorter list.")
         lines = {}
@@ -107,6 +116,10 @@ class GivenRules:
                 lines[place] = read_line(text, train)
             except Unreadable as error:
                 raise RuledxError(f"{self.name}, {place}: {error}.") from None
+        return lines
+
+    def _read(self, train: Cohort, *, refit: bool) -> tuple[list[Rule], float | None]:
+        lines = self._lines(train)
         rules = [line.rule for line in lines.values() if line.rule]
         bare = [place for place, line in lines.items() if line.rule and not line.weighted]
         cuts = [line.cut for line in lines.values() if line.cut is not None]

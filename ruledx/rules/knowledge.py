@@ -26,6 +26,8 @@ def runs_against(rules: RuleSet, signs: Mapping[str, float]) -> list[Rule]:
         slopes.setdefault((rule.columns[0], rule.outcome), set()).add(slope)
 
     def against(rule: Rule, condition: Condition) -> bool:
+        if _is_pile(condition, rules.schema):
+            return False
         # An inner band points the way that the outer band on its side does.
         outer = sum(slopes.get((condition.column, rule.outcome), ()))
         return (_slope(rule, condition, rules.schema) or outer) * signs.get(condition.column, 0) < 0
@@ -50,7 +52,12 @@ def _place(rule: Rule, schema: Schema) -> tuple[tuple[str, bool | None], float] 
     """A band's column and side, and how far out on that side it lies."""
     condition = rule.conditions[0]
     column = schema[condition.column]
-    if len(rule.conditions) > 1 or not column.sign or condition.missing:
+    if (
+        len(rule.conditions) > 1
+        or not column.sign
+        or condition.missing
+        or _is_pile(condition, schema)
+    ):
         return None
     start = -np.inf if condition.low is None else condition.low
     if condition.categories:
@@ -61,12 +68,17 @@ def _place(rule: Rule, schema: Schema) -> tuple[tuple[str, bool | None], float] 
 def _slope(rule: Rule, condition: Condition, schema: Schema) -> int:
     """1 if by this condition higher values raise the risk, -1 if they lower it, and else 0."""
     column = schema[condition.column]
-    lowest = condition.low is None or (condition.skips_zero and condition.low == 0)
+    lowest = condition.low is None or condition.is_above_zero
     highest = condition.high is None
     if condition.categories:
         ranks, size = _ranks(condition, column), len(column.order or ())
         lowest, highest = ranks == [*range(len(ranks))], ranks == [*range(size - len(ranks), size)]
     return (highest - lowest) * (1 if rule.outcome else -1)
+
+
+def _is_pile(condition: Condition, schema: Schema) -> bool:
+    """A pile is neither a low nor a high reading."""
+    return condition.low == condition.high and condition.low in schema[condition.column].set_apart
 
 
 def _ranks(condition: Condition, column: Column) -> list[int]:

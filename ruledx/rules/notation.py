@@ -34,7 +34,7 @@ def _closed_bounds(condition: Condition, schema: Schema) -> tuple[float, float]:
     if condition.excludes_high:
         whole = schema[condition.column].integer
         high = math.ceil(high) - 1 if whole else float(f"{high - (abs(high) or 1) / 1e6:.7g}")
-    if condition.skips_zero and low == 0:
+    if condition.is_above_zero:
         low = min(schema[condition.column].low or 0.0, high)
     return low, high
 

@@ -13,7 +13,7 @@ PAPER_CONSTRAINTS = ("restarts", "min_outcome_share", "min_class_share", "min_me
 _TARGETED_ONLY = ("max_conditions", "points", "missing_rules")
 _WITH_GIVEN = ("rules", "refit", "points", "threshold", "min_sensitivity", "balance")
 # Raised when the same settings give other rules, so that an earlier list is not taken for today's.
-_MINER_VERSION = 2
+_MINER_VERSION = 3
 # Each miner's own defaults.
 _TARGETED = {"max_rules": 20, "population": 10, "generations": 6}
 _PAPER = {"max_rules": 400, "population": 10, "generations": 50}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ruledx.data.cohort import Cohort
+from ruledx.data.schema import Schema
 from ruledx.rules.logistic import intercept_for
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
@@ -32,7 +33,7 @@ def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions) -> R
         for rule, each in zip(exact, abs(points).tolist(), strict=True)
         if each
     ]
-    scored = replace(exact, rules=_joined(rounded), intercept=intercept)
+    scored = replace(exact, rules=_joined(rounded, train.schema), intercept=intercept)
     return keep_weights(scored, train, options)
 
 
@@ -46,14 +47,18 @@ def _point_weight(weights: np.ndarray, holds: np.ndarray) -> float:
     return float(units[lost.clip(_LOST_SHARE * weights @ covariance @ weights).argmin()])
 
 
-def _joined(rules: list[Rule]) -> tuple[Rule, ...]:
+def _joined(rules: list[Rule], schema: Schema) -> tuple[Rule, ...]:
     """Bands that meet and now have the same points become one."""
     joined = rules[:1]
     for rule in rules[1:]:
         last = joined[-1]
         lower, upper = last.conditions[0], rule.conditions[0]
         alike = (last.columns, last.signed_points) == ((upper.column,), rule.signed_points)
-        if alike and len(rule.conditions) == 1 and (both := lower.joined(upper)):
+        if (
+            alike
+            and len(rule.conditions) == 1
+            and (both := lower.joined(upper, schema[upper.column]))
+        ):
             joined[-1] = replace(last, conditions=(both,))
         else:
             joined.append(rule)

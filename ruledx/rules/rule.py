@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 from ruledx.data.censored import Censored, censored
@@ -33,7 +34,7 @@ class Condition:
 
     None is no bound. Both bounds belong to the range, unless it `excludes_high`: then it ends
     exactly where the next band starts. With `skips_zero`, a 0 is taken for "not measured": like a
-    missing value, it cannot be judged.
+    missing value, it cannot be judged. The numbers that it `excludes` fail it.
     """
 
     column: str
@@ -45,12 +46,32 @@ class Condition:
     # The column's other known categories. Any further one is unseen, and can't be judged.
     others: tuple[str, ...] = field(default=(), compare=False, repr=False)
     excludes_high: bool = False
+    excludes: tuple[float, ...] = ()
+
+    @classmethod
+    def within(
+        cls, column: Column, low: float | None, high: float | None, *, excludes_high: bool
+    ) -> Condition:
+        """A range of the column's readings, which none of its piles joins."""
+        skips_zero = column.zero == "suspect"
+        plain = cls(column.name, low, high, skips_zero=skips_zero, excludes_high=excludes_high)
+        return replace(plain, excludes=tuple(filter(plain.spans, column.piles or ())))
 
     @classmethod
     def among(cls, column: Column, categories: Iterable[str]) -> Condition:
         chosen = dict.fromkeys(categories)
         others = tuple(category for category in column.categories if category not in chosen)
         return cls(column.name, categories=tuple(chosen), others=others)
+
+    @property
+    def omits(self) -> tuple[float, ...]:
+        """The numbers for which it does not hold, even if they lie within its bounds."""
+        return (0.0,) * self.skips_zero + self.excludes
+
+    @property
+    def is_above_zero(self) -> bool:
+        """Whether it starts just above 0, and so is open below for the column's readings."""
+        return self.low == 0 and 0 in self.omits
 
     def judge(self, value: Value) -> bool | None:
         """Whether the value meets the condition; None if that can't be judged."""
@@ -63,13 +84,14 @@ class Condition:
         if absent or isinstance(value, str) or (self.skips_zero and value == 0):
             return None
         assert value is not None
-        return self.settles(limit) if (limit := censored(value)) else bool(self.spans(value))
+        if limit := censored(value):
+            return self.settles(limit)
+        return bool(self.spans(value)) and value not in self.excludes
 
     def settles(self, reading: Censored) -> bool | None:
         """Whether every number that a reading such as >60 allows is in range, or none is."""
         least, most = reading.span
-        # A range from 0 that skips it is open below, since no reading is under 0.
-        least = max(least, 0) if self.skips_zero and self.low == 0 and most >= 0 else least
+        least = max(least, 0) if self.is_above_zero and most >= 0 else least
         if self.spans(least) and self.spans(most):
             return True
         nearest = least if self.low is None else min(max(self.low, least), most)
@@ -82,12 +104,16 @@ class Condition:
         below = numbers < self.high if self.excludes_high else numbers <= self.high
         return below if self.low is None else below & (numbers >= self.low)
 
-    def joined(self, upper: Condition) -> Condition | None:
+    def joined(self, upper: Condition, column: Column) -> Condition | None:
         """One condition for this band and the next of its column, if they meet."""
         if self.categories and upper.categories:
-            return replace(self, categories=tuple(sorted(self.categories + upper.categories)))
-        if self.excludes_high and self.high == upper.low:
-            return replace(upper, low=self.low)
+            both = self.categories + upper.categories
+            if not column.ranked:
+                return replace(self, categories=tuple(sorted(both)))
+            are_neighbours = (self.categories[-1], upper.categories[0]) in pairwise(column.ranked)
+            return replace(self, categories=both) if are_neighbours else None
+        if self.excludes_high and self.high == upper.low != upper.high:
+            return replace(upper, low=self.low, excludes=self.excludes + upper.excludes)
         return None
 
     def __str__(self) -> str:
@@ -107,9 +133,9 @@ class Condition:
         if len(before) + 4 < len(low) and self.low != self.high:
             low, since = before, ""
         up_to = f"{name} {'<' if self.excludes_high else '<='} {high}"
-        if self.skips_zero and self.low == 0:
-            return f"{name} > 0" if self.high is None else f"0 < {up_to}"
-        if self.low == self.high:
+        if self.is_above_zero:
+            text = f"{name} > 0" if self.high is None else f"0 < {up_to}"
+        elif self.low == self.high:
             text = f"{name} = {low}"
         elif self.low is None:
             text = up_to
@@ -117,7 +143,8 @@ class Condition:
             text = f"{name} >{since} {low}"
         else:
             text = f"{low} <{since} {up_to}"
-        return f"{text} and {name} != 0" if self.skips_zero and self.spans(0) else text
+        omitted = (x for x in self.omits if self.spans(x) and (x or not self.is_above_zero))
+        return " and ".join([text, *(f"{name} != {show_value(x)}" for x in omitted)])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.schema import Column, Schema
-from ruledx.data.words import counted
+from ruledx.data.words import SAS_ZERO, counted
 from ruledx.rules import storage
 from ruledx.rules.card import card_text
 from ruledx.rules.counts import Counts
@@ -307,6 +307,9 @@ def _is_typed(features: pd.DataFrame, column: Column, dtypes: dict[str, str]) ->
         return False
     values = features[column.name].array
     if column.kind == "category":
-        return set(values.categories) <= set(column.categories)
-    codes = [0.0] * (column.zero == "missing") + column.numeric_codes
-    return not codes or not np.isin(values.to_numpy(), codes).any()
+        return set(values.categories) <= {*column.categories, column.other}
+    numbers, codes = values.to_numpy(), [*column.numeric_codes, *[0] * (column.zero == "missing")]
+    # Only a few readings lie outside the training range, so this test is quick.
+    outside = numbers[(numbers < (column.low or 0)) | (numbers > (column.high or 0))]
+    is_impossible = np.isin(outside, [*(column.impossible or ()), SAS_ZERO])
+    return not (is_impossible.any() or (codes and np.isin(numbers, codes).any()))

@@ -13,6 +13,7 @@ from ruledx.data.schema import Column, Outcome, Schema
 from ruledx.errors import RuledxError
 from ruledx.files import read_json, write_json
 from ruledx.rules.counts import UNCOUNTED, Count, Counts
+from ruledx.rules.migration import with_impossible_codes
 from ruledx.rules.notation import outcome_condition
 from ruledx.rules.paper.rule import AssociationRule, PaperSearch
 from ruledx.rules.rule import Condition, Rule
@@ -39,6 +40,7 @@ class _Condition(_Strict):
     categories: tuple[str, ...] = ()
     missing: bool = False
     skips_zero: bool = False
+    excludes: tuple[float, ...] = ()
 
 
 class _Rule(_Strict):
@@ -143,7 +145,7 @@ def _parts(file: _File) -> Parts:
         _check(not foreign, f"the column {column.name!r} mixes numbers and categories")
         in_order = list(column.percentiles) == sorted(column.percentiles)
         _check(in_order, f"the percentiles of {column.name!r} are out of order")
-    schema = Schema(file.columns, file.outcome)
+    schema = Schema(tuple(map(with_impossible_codes, file.columns)), file.outcome)
     rules = tuple(_rule(entry, schema) for entry in file.rules)
     _check_points(file.rules)
     stored = file.search
@@ -205,6 +207,7 @@ def checked(condition: Condition, schema: Schema, rule_id: str) -> Condition:
     ends = condition.high not in (None, condition.low)
     _check(ends or not condition.excludes_high, f'{subject} has "excludes_high" but no range below')
     _check(bounds or not condition.skips_zero, f'{subject} has "skips_zero" without bounds')
+    _check(bounds or not condition.excludes, f'{subject} has "excludes" without bounds')
     for category in set(condition.categories).difference(column.categories):
         _check(False, f"{subject} has the unknown category {category!r}")
     return Condition.among(column, condition.categories) if condition.categories else condition

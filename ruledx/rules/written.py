@@ -4,10 +4,10 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.schema import Column
+from ruledx.data.schema import Column, show_value
 from ruledx.data.words import FLAGS, closest, label_key, listing, name_key, quote, tidy
 from ruledx.rules.counts import Counts
 from ruledx.rules.rule import Condition, Rule
@@ -48,7 +48,7 @@ class Line:
 
 
 def read_line(text: str, train: Cohort) -> Line:
-    """A rule on a category that only the test rows have gives a Line with nothing in it."""
+    """A rule on a category that too few training patients have gives a Line with nothing in it."""
     if len(text := tidy(text.translate(_SIGNS))) > _MOST_CHARACTERS:
         raise Unreadable(f"it is longer than {_MOST_CHARACTERS:,} characters. Shorten it")
     if cut := _CUT.fullmatch(text):
@@ -60,23 +60,33 @@ def read_line(text: str, train: Cohort) -> Line:
             f"{outcome.positive} (weight 3)`, or begin a comment with #"
         )
     written = _split(parts["when"], " and ")
-    conditions = [
-        _condition(each, train) for each in written if not _skips_zero(each, written, train)
-    ]
+    omitted = {each: found for each in written if (found := _omitted(each, written, train))}
+    conditions = [_condition(each, train) for each in written if each not in omitted]
     given = parts["weight"] or parts["points"]
     weight = _number(given) if given else 1.0
     positive = _is_positive(parts["name"], parts["label"], train) == (weight >= 0)
     counts = Counts(int((parts["held"] or "0").replace(",", "")), 0, 0, 0)
-    known = tuple(filter(None, conditions))
+    known = tuple(_without(each, omitted.values()) for each in conditions if each)
     rule = Rule((parts["id"] or "").upper(), known, positive, abs(weight), counts)
     return Line(rule, bool(given)) if len(known) == len(conditions) else Line()
 
 
-def _skips_zero(text: str, others: list[str], train: Cohort) -> bool:
-    """`x != 0` beside a range adds nothing where 0 means "not measured"."""
-    name = text.removesuffix(" != 0")
+def _omitted(text: str, others: list[str], train: Cohort) -> tuple[str, float] | None:
+    """The column and the number of `x != 99`, if it stands beside a range of that column."""
+    name, _, number = text.partition(" != ")
     beside_range = any(parts["name"] == name for parts in map(_RANGE.fullmatch, others) if parts)
-    return beside_range and _column(_unquoted(name), train).zero != "real"
+    if not beside_range or not re.fullmatch(_NUMBER, number):
+        return None
+    return _column(_unquoted(name), train).name, _number(number)
+
+
+def _without(condition: Condition, omitted: Iterable[tuple[str, float]]) -> Condition:
+    numbers = {number for name, number in omitted if name == condition.column}
+    if condition.categories:
+        kept = [x for x in condition.categories if x not in map(show_value, numbers)]
+        return replace(condition, categories=tuple(kept or condition.categories))
+    more = sorted(numbers.difference(condition.omits))
+    return replace(condition, excludes=(*condition.excludes, *more))
 
 
 def _condition(text: str, train: Cohort) -> Condition | None:
@@ -91,16 +101,20 @@ def _condition(text: str, train: Cohort) -> Condition | None:
         return Condition(column.name, missing=True)
     if column.kind == "number":
         return _range(column, parts)
+    known = [*train.features[column.name].cat.categories, *sorted(train.rare.get(column.name, ()))]
     if parts.re is _RANGE:
-        raise Unreadable(
-            f"{quote(column.name)} holds categories, so it has no range. Name one of "
-            f"{listing(map(quote, column.categories))}"
-        )
-    labels = _split(parts["values"], ",") if parts.re is _AMONG else [parts["value"]]
-    known = train.features[column.name].cat.categories
-    chosen = [_label(_unquoted(label), known, column.name) for label in labels]
+        numbers = {label: float(label) for label in known if re.fullmatch(_NUMBER, label)}
+        if len(numbers) < len(set(known) - {column.other}):
+            raise Unreadable(
+                f"{quote(column.name)} holds categories, so it has no range. Name one of "
+                f"{listing(map(quote, column.categories))}"
+            )
+        chosen = [label for label, x in numbers.items() if _range(column, parts).spans(x)]
+    else:
+        labels = _split(parts["values"], ",") if parts.re is _AMONG else [parts["value"]]
+        chosen = [_label(_unquoted(label), known, column.name) for label in labels]
     if parts.re is _EQUAL and parts["sign"] == "!=":
-        chosen = [label for label in known if label not in chosen]
+        chosen = [label for label in dict.fromkeys(known) if label not in chosen]
     seen = [label for label in chosen if label in column.categories]
     return Condition.among(column, seen) if seen else None
 
@@ -117,10 +131,9 @@ def _range(column: Column, parts: re.Match[str]) -> Condition:
         low, high, above = bound, None, sign == ">"
     if low is not None and high is not None and (low, above or sign == "<") > (high, False):
         raise Unreadable(f"no {quote(column.name)} lies in that range. Put the lower bound first")
-    skips_zero = column.zero == "suspect"
-    if low is not None and above and not (skips_zero and low == 0):
+    if low is not None and above and not (low == 0 and 0 in column.set_apart):
         low = math.nextafter(low, math.inf)
-    return Condition(column.name, low, high, skips_zero=skips_zero, excludes_high=sign == "<")
+    return Condition.within(column, low, high, excludes_high=sign == "<")
 
 
 def _column(name: str, train: Cohort) -> Column:
@@ -152,13 +165,14 @@ def _is_positive(name: str, label: str, train: Cohort) -> bool:
 
 def _label(written: str, known: Iterable[str], column: str) -> str:
     """The table's own spelling. A flag's yes also matches 1 and true."""
-    keys = {label_key(label): label for label in known}
+    labels = dict.fromkeys(known)
+    keys = {label_key(label): label for label in labels}
     answers = {FLAGS.get(key): label for key, label in keys.items()}
     key = label_key(written)
     if key in keys or (None not in answers and FLAGS.get(key) in answers):
         return keys.get(key) or answers[FLAGS[key]]
     raise Unreadable(
-        f"{quote(column)} has no {quote(written)}. Name one of {listing(map(quote, known), 20)}"
+        f"{quote(column)} has no {quote(written)}. Name one of {listing(map(quote, labels), 20)}"
     )
 
 

@@ -16,14 +16,15 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import JsonValue, TypeAdapter
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.schema import Schema
+from ruledx.data.schema import Column, Schema
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.records import JobSettings
 
@@ -90,10 +91,8 @@ def rules_digest(rules: RuleSet) -> str:
 
 def _described(schema: Schema) -> object:
     """Defaults are left out, so that a field added in a later version changes no digest."""
-    columns = tuple(
-        replace(column, percentiles=(), missing_share=None, shares=None, limits=None)
-        for column in schema.columns
-    )
+    derived: dict[str, Any] = {each.name: None for each in fields(Column) if not each.compare}
+    columns = tuple(replace(column, percentiles=(), **derived) for column in schema.columns)
     return TypeAdapter(Schema).dump_python(replace(schema, columns=columns), exclude_defaults=True)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from io import TextIOWrapper
 from itertools import islice
@@ -138,7 +139,13 @@ class RunFolder:
 
     @cached_property
     def rules(self) -> RuleSet:
-        return RuleSet.load(self.path / RULES)
+        """An earlier release may have read a number as a reading that its rules now refuse."""
+        rules, columns = RuleSet.load(self.path / RULES), []
+        for column in rules.schema.columns:
+            codes = np.array(column.impossible or ())
+            unread = codes[~np.isin(codes, self.patients[column.name])] if len(codes) else codes
+            columns.append(replace(column, impossible=column.impossible and tuple(unread.tolist())))
+        return replace(rules, schema=replace(rules.schema, columns=tuple(columns)))
 
     @cached_property
     def scorecard(self) -> Scorecard | None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.checks.check import check
+from ruledx.data.io.source import read_table
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.split import split
@@ -34,6 +35,12 @@ def load(source, target="ill", **options):
 def save(content, name="table.csv"):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     return name
+
+
+def last_pain(content):
+    """The last cell of that column as the file has it, since a cohort hides a rare one."""
+    cells = read_table(save(content), TableOptions(), ["ill"]).columns["pain"]
+    return cells.raw[-1].as_py()
 
 
 def assert_same(cohort, expected=None):

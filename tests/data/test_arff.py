@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from ruledx.errors import RuledxError
-from tests.data.tables import assert_same, load, patients, save
+from tests.data.tables import assert_same, last_pain, load, patients, save
 
 HEADER = """% A made-up ward
 @relation ward
@@ -48,7 +48,7 @@ def test_missing_values_sparse_rows_and_quotes():
     text += "?,?,2000,?,'Bad, \\'very\\'',0\n{0 54, 1 22.5, 5 1}\n"
     features = load(save(text, "ward.arff")).features
     assert features.iloc[-2].isna().tolist() == [True, True, False, True, False]
-    assert features.pain.iloc[-2] == "Bad, 'very'"
+    assert last_pain(text[: text.index("{0 54")]) == "Bad, 'very'"
     assert features.iloc[-1].to_dict() == {
         "age (y)": 54,
         "bmi": 22.5,
@@ -56,6 +56,11 @@ def test_missing_values_sparse_rows_and_quotes():
         "smoker": "yes",
         "pain": "None",
     }
+
+
+def test_commas_inside_quotes_stay():
+    text = CLEAN.replace("Mild,", "Mild,'a,,b',", 1) + "54,22,2000,No,'a,,b',0,\n"
+    assert last_pain(text) == "a,,b"
 
 
 def test_listed_numbers_are_categories():

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import ruledx
 from ruledx.data.checks.check import check
 from ruledx.data.load import load_patients
 from ruledx.data.options import TableOptions
@@ -67,6 +68,14 @@ def test_a_suspect_zero_is_no_reading_and_can_be_made_a_missing_value():
 )
 def test_extremes(cells, extreme):
     assert is_flagged("extreme_values", cells) == extreme
+
+
+def test_findings_of_one_kind_are_one_line(recwarn):
+    textures = {f"texture{n}": np.append(normal(125, 15)[1:], 1200) for n in range(33)}
+    ruledx.mine(patients(ROWS, **textures), target="ill")
+    (said,) = (str(each.message) for each in recwarn if "extreme" in str(each.message))
+    assert said.count("such as 1200") == 4
+    assert "The same holds for texture4, " in said
 
 
 def test_too_few_positives():

@@ -79,8 +79,8 @@ def test_ids_label_the_patients():
 
 
 def test_one_new_patient_is_read_by_the_training_types():
-    cohort = further(save("PAIN;Smoker;extra;platelets;bmi;age\nmild;1;x;;22,5;0\n"))
-    values = {"age": 0, "bmi": 22.5, "platelets": None, "smoker": "yes", "pain": "Mild"}
+    cohort = further(save("PAIN;Smoker;extra;platelets;bmi;age\nmild;1;x;;22,5;7\n"))
+    values = {"age": 7, "bmi": 22.5, "platelets": None, "smoker": "yes", "pain": "Mild"}
     assert list(patient_values(cohort.features)) == [("1", values)]
     assert cohort.truth is None
 
@@ -116,7 +116,8 @@ def test_values_unlike_the_training_rows_are_pointed_out():
     new = further(patients(3).assign(age=[50, 19, None], pain=["Mild", "Awful", None]))
     outside = outside_range(new.features, new.schema)
     assert outside.age.tolist() == outside.pain.tolist() == [False, True, False]
-    assert "'Awful' in 1 row" in new.notes[0].message
+    assert "pain has other values in 1 row, first at row 2" in new.notes[0].message
+    assert "'Awful' in 5 rows" in further(patients(5).assign(pain="Awful")).notes[0].message
 
 
 def test_a_patient_without_an_outcome_is_diagnosed_but_not_tested():

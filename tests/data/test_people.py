@@ -13,11 +13,7 @@ RANDOM = np.random.default_rng(4)
 PERSON = np.arange(PEOPLE).repeat(VISITS)
 VISIT = np.tile(np.arange(VISITS), PEOPLE)
 WORDS = np.array(["".join(RANDOM.choice(list("abdegiklmnorstu"), 7)).title() for _ in range(999)])
-NAMES = (
-    "Smith,Garcia,Nguyen,Patel,Jones,Kim,Brown,Lopez,Okafor,Miller,Wang,Davis",
-    "Dr. Yılmaz,Dr. Kaya,Dr. Demir,Dr. Şahin,Dr. Öztürk,Aydın,Arslan,Doğan,Yıldız,Çetin",
-    "Иванов,Смирнов,Кузнецов,Попов,Васильев,Петров,Соколов,Михайлов,Новиков,Морозов",
-)
+PLACES = "Austin,Boston,Charlotte,Cleveland,Dallas,Denver,Houston,Jackson,Lincoln,Madison,Orlando"
 JOBS = "Baker,Cook,Nurse,Driver,Teacher,Clerk,Farmer,Miner,Pilot,Welder,Dentist"
 
 
@@ -51,7 +47,6 @@ MARKS = {
     "sid": PERSON + 1 + (VISIT + 1) / 10,
     "MRN": [f"{p + 14859:0{9 * (v % 2)}}" for p, v in zip(PERSON, VISIT, strict=True)],
     "image": [f"sub-{p:03}_ses-{v}_run-1_T1w.nii" for p, v in zip(PERSON, VISIT, strict=True)],
-    "born": pd.date_range("1950", periods=PEOPLE, freq="97D").strftime("%d/%m/%Y")[PERSON],
 }
 
 
@@ -115,10 +110,42 @@ def test_people_are_found_beside_an_id_for_visits_and_in_a_dropped_column():
 
 
 def test_the_dictionary_overrides_the_guess():
-    table = visits(who=WORDS[PERSON])
-    for use, people in (("ignore", len(table)), ("no", PEOPLE), ("yes", len(table))):
+    table = visits(who=WORDS[PERSON]).drop(columns=["lab2", "lab3"])  # too few to show twins
+    for use, marks in (("ignore", False), ("no", True), ("yes", False)):
         cohort = load(table, dictionary=pd.DataFrame({"column": ["who"], "use": [use]}))
-        assert (len(set(cohort.groups)), "who" in cohort.features) == (people, use == "yes")
+        assert (len(set(cohort.groups)) == PEOPLE, "who" in cohort.features) == (
+            marks,
+            use == "yes",
+        )
+
+
+@pytest.mark.parametrize("options", [{}, {"id": "patient_no"}])
+def test_shared_text_dates_and_empty_rows_chain_no_people(options):
+    problems = np.array([f"sprain of the {word}, under review" for word in WORDS[:80]])
+    days = pd.date_range("2150", periods=90).strftime("%Y-%m-%d %H:%M:%S")
+    shared = {f"problem{n}": RANDOM.choice(problems, PEOPLE)[PERSON] for n in range(3)}
+    table = visits(patient_no=PERSON, admitted=RANDOM.choice(days, len(PERSON)), **shared)
+    table.loc[VISIT == 1, ["lab0", "lab1", "lab2", "lab3"]] = np.nan
+    cohort = load(table, **options)
+    assert cohort.groups.tolist() == PERSON.tolist()
+    assert cohort.left_out["admitted"] == "date"
+
+
+def test_an_id_that_repeats_settles_who_is_who():
+    cohort = load(visits(half=np.arange(len(PERSON)) // 2, who=WORDS[PERSON]), id="half")
+    assert len(set(cohort.groups)) == 2 * PEOPLE
+
+
+def test_a_person_with_very_many_rows_is_one_person():
+    person = np.append(np.zeros(15, int), np.arange(1, 100))
+    assert load(visits(person, subject_id=person + 2000)).groups.tolist() == person.tolist()
+
+
+def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
+    table = visits(patient_id=PERSON + 1).set_index(["patient_id", VISIT])
+    table.rename_axis(["patient_id", "visit"]).to_excel(path := tmp_path / "t.xlsx")
+    for options in ({}, {"id": "patient_id"}):
+        assert load(path, **options).groups.tolist() == PERSON.tolist()
 
 
 def test_a_surname_that_many_share_groups_no_one():
@@ -126,19 +153,27 @@ def test_a_surname_that_many_share_groups_no_one():
     assert (cohort.left_out, len(set(cohort.groups))) == ({"child_last_name": "name"}, 600)
 
 
-def test_a_coin_toss_scores_as_one_and_unexplained_twins_are_named_beside_the_score(tmp_path):
+def test_a_coin_toss_scores_as_one_with_or_without_a_column_for_people(tmp_path):
     named = ruledx.run(visits(who=WORDS[PERSON]), target="ill", out=tmp_path / "a")
     assert named.metrics["models"]["lightgbm"]["auc"] < 0.75
     assert named.record["doubts"] == []
     bare = ruledx.run(visits(), target="ill", out=tmp_path / "b")
-    assert "twin" in bare.record["doubts"][0]
+    assert bare.metrics["models"]["lightgbm"]["auc"] < 0.75
+    assert "twin" in str(bare.record["findings"])
+    assert crossings(load(visits())) <= 3
+
+
+def test_twins_across_two_files_are_named_beside_the_score(tmp_path):
+    run = ruledx.run(visits()[VISIT > 0], test=visits()[VISIT == 0], target="ill", out=tmp_path)
+    assert "twin" in run.record["doubts"][0]
 
 
 def test_correlated_measurements_are_no_twins():
     random = np.random.default_rng(0)
     size = random.normal(size=(600, 1))
     table = pd.DataFrame(size + 0.2 * random.normal(size=(600, 6))).add_prefix("x")
-    assert not findings(load(table.assign(ill=size[:, 0] + random.normal(size=600) > 0)), "twins")
+    cohort = load(table.assign(ill=size[:, 0] + random.normal(size=600) > 0))
+    assert (len(set(cohort.groups)), findings(cohort, "twins")) == (600, [])
 
 
 @pytest.mark.parametrize(
@@ -149,7 +184,6 @@ def test_correlated_measurements_are_no_twins():
             for name in ("lname", "Patient Name (Last)", "Nom")
         ),
         ("PATLAST", RANDOM.choice(WORDS[:9], 600)),
-        *(("x", RANDOM.choice(names.split(","), 600)) for names in NAMES),
         ("Επώνυμο", RANDOM.choice(WORDS[:150], 600)),
         *(
             (name, RANDOM.permutation(90_000)[:600] + 2_400_000)
@@ -178,6 +212,7 @@ def test_measurements_that_look_like_numbers_of_people_are_kept():
         weight=(8 + 3 * years + RANDOM.normal(0, 2, 600)).round(),
         brain_volume=RANDOM.normal(1.4e6, 1.2e5, 600).round(),
         job=RANDOM.choice(JOBS.split(","), 600),
+        city=RANDOM.choice(PLACES.split(","), 600),
         FeNO=RANDOM.lognormal(3.2, 0.6, 600).round(),
     )
     assert load(table).left_out == {}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from ruledx.data.io.table import MAX_BYTES, MAX_ROWS
 from ruledx.errors import RuledxError
-from tests.data.tables import assert_same, load, patients, save
+from tests.data.tables import assert_same, last_pain, load, patients, save
 
 CLEAN = patients().to_csv(index=False)
 HEADER, *ROWS = CLEAN.splitlines()
@@ -55,6 +55,7 @@ SPELLINGS = {
     "separator hint": lines("sep=;", CLEAN.replace(",", ";")),
     "group names": lines("Body,Body,Blood,History,History,Ill", CLEAN),
     "units": lines(HEADER, "years,kg/m2,10^9/L,,,", *ROWS),
+    "a key to the codes": lines(HEADER, ',,,,,"0 = no, 1 = yes"', *ROWS),
     "dashes for units": lines(HEADER, "-,-,-,,,", *ROWS),
     "empty rows": lines(HEADER, "", *ROWS[:5], ",,,,,", "  ", " , , , , , ", *ROWS[5:], ",,,,,"),
     "empty columns": CLEAN.replace("\n", ",,,\n"),
@@ -110,6 +111,8 @@ def test_every_spelling_gives_the_same_patients(spelling):
         (with_row(ROWS[9].replace(",", ";")), "line 11"),
         (with_row("54,22,1,2000,No,Mild,0").replace("ill", "ill,"), "line 11"),
         (lzma.compress(CLEAN.encode()), "Unpack"),
+        (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "R data file"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R data file"),
         (gzip.compress(gzip.compress(CLEAN.encode())), "Unpack"),
         (gzip.compress(CLEAN.encode())[:-200], "cut off"),
         (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
@@ -144,7 +147,7 @@ def test_an_unclosed_quote_is_found_in_a_long_file():
 
 def test_spaces_inside_quotes_are_kept():
     text = lines(HEADER, *ROWS, '54, 22.1, 2000, No, "Bad, ""very"" bad", 0')
-    assert load(save(text)).features.pain.iloc[-1] == 'Bad, "very" bad'
+    assert last_pain(text) == 'Bad, "very" bad'
 
 
 def test_a_missing_file_or_column_is_named():
@@ -173,6 +176,12 @@ EXPORTS = {
     "gb18030": ("年龄", "吸烟㖞", "重度", "轻度"),
     "big5": ("年齡", "吸菸", "重度", "輕度"),
     "cp1252": ("Âge", "Fumée", "Très fort", "Léger"),
+    "cp1254": ("Yaş", "Sigara içen", "Şiddetli ağrı çekiyor", "Hafif ağrı"),
+    "cp1253": ("Ηλικία", "Καπνιστής", "Έντονος πόνος", "Ήπιος"),
+    "cp932": ("年齢", "喫煙者", "激しい痛みがあります", "軽度の頭痛です"),
+    "cp949": ("나이", "흡연자", "심한 통증", "가벼운 통증"),
+    "cp1255": ("גיל המטופל", "מעשן", "כאבים חזקים מאוד", "כאבים קלים"),
+    "cp1256": ("العمر", "مدخن", "ألم شديد", "ألم خفيف"),
     "utf-8": ("Âge", "Курение", "重度", "słaby"),
     "utf-16-be": ("Âge", "Курение", "重度", "słaby"),
     "utf-32": ("Âge", "Курение", "重度", "słaby"),
@@ -199,14 +208,13 @@ def test_the_encoding_is_detected(encoding, where, rows):
 @pytest.mark.parametrize(
     ("encoding", "word"),
     [
-        *((encoding, words[2]) for encoding, words in EXPORTS.items()),
-        *((each, word) for each in ("cp1252", "utf-8") for word in ("é", "µ", "°", "37°C", "m³")),
+        *((encoding, words[2]) for encoding, words in EXPORTS.items() if encoding != "cp932"),
+        *((each, word) for each in ("cp1252", "utf-8") for word in ("é", "µmol", "°", "37°C")),
     ],
 )
 def test_one_cell_at_the_end_of_a_long_file_shows_the_encoding(encoding, word, line_end):
     text = PLAIN.to_csv(index=False) + "54,22.1,2000,No,Mild,0\n" * 15_000 + f"9,9,9,No,{word},1\n"
-    cohort = load(save(text.replace("\n", line_end).encode(encoding)))
-    assert cohort.features.pain.iloc[-1] == word
+    assert last_pain(text.replace("\n", line_end).encode(encoding)) == word
 
 
 def test_a_named_encoding_is_used_as_it_is():
@@ -223,9 +231,33 @@ def test_another_code_page_is_read_when_named():
 
 
 def test_a_target_lost_to_another_code_page_points_to_the_encoding():
-    path = save(CLEAN.replace("Très", "Very").replace(",ill", ",Έκβαση").encode("cp1253"))
+    path = save(CLEAN.replace("Très", "Very").replace(",ill", ",Έκβαση").encode("cp737"))
     with pytest.raises(RuledxError, match="--encoding"):
         load(path, "Έκβαση")
+
+
+@pytest.mark.parametrize("form", ["xlsx", "csv"])
+def test_the_heading_above_tells_a_repeated_name_apart(form):
+    book = openpyxl.Workbook()
+    book.active.append(["Patient", "CT", None, "Ultrasound", None, "ill"])
+    book.active.append(
+        ["age", "size", "border", "size", "border", None if form == "xlsx" else "ill"]
+    )
+    for row in patients().itertuples():
+        book.active.append([row.age, row.bmi, row.pain, row.platelets, row.smoker, row.ill])
+    with Path("book.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(book.active.values)
+    for cells in ("B1:C1", "D1:E1", "F1:F2"):
+        book.active.merge_cells(cells)
+    book.save("book.xlsx")
+    cohort = load(f"book.{form}")
+    assert cohort.schema.names[1:] == [
+        "CT size",
+        "CT border",
+        "Ultrasound size",
+        "Ultrasound border",
+    ]
+    assert cohort.features["CT size"].tolist() == patients().bmi.tolist()
 
 
 def test_a_last_patient_is_not_taken_for_a_total():

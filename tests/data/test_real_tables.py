@@ -13,7 +13,7 @@ TABLES = {
     "pima_kaggle_imputed.csv": ("Outcome", (), 768, 268, 8, []),
     "sylhet.csv": ("class", (), 520, 320, 16, []),
     "sylhet_semicolon.csv": ("class", (), 520, 320, 16, []),
-    "heart_uci_4sites.csv": ("num", (1, 2, 3, 4), 920, 509, 14, ["trestbps", "chol"]),
+    "heart_uci_4sites.csv": ("num", (1, 2, 3, 4), 920, 509, 14, ["trestbps"]),
     "breast_cancer_wisconsin.csv": ("diagnosis", "M", 569, 212, 30, []),
     "indian_liver.csv": ("Label", 1, 583, 416, 10, []),
     "kidney_disease.csv": ("classification", "ckd", 400, 250, 24, []),

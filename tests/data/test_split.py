@@ -46,11 +46,12 @@ def test_a_patients_visits_stay_on_one_side(options):
     assert cohort.groups.tolist() == (np.arange(120) // 4).tolist()
 
 
-def test_copies_join_the_patients_that_share_them():
+def test_copies_join_no_people_whom_an_id_tells_apart():
     table = patients()
     table.iloc[2] = table.iloc[1]
     cohort = load(table.assign(who=np.arange(120) // 2), id="who")
-    assert cohort.groups[:6].tolist() == [0, 0, 0, 0, 1, 1]
+    assert cohort.groups[:6].tolist() == [0, 0, 1, 1, 2, 2]
+    assert load(table.assign(who=np.arange(120)), id="who").groups[:4].tolist() == [0, 1, 1, 2]
 
 
 @pytest.mark.parametrize(("rows", "flags"), [(200, 3), (5000, 6), (5000, 12)])

@@ -162,17 +162,39 @@ def test_dates_are_left_out(name, shown, number):
     assert read_table(name, TableOptions(), []).columns["X"].raw[0].as_py() == "2020-01-01"
 
 
+@pytest.mark.parametrize("shown", ["MTIME8", "DTIME11", "TIME8"])
+def test_an_spss_duration_is_a_number_of_seconds(shown):
+    seconds = np.random.default_rng(0).integers(100_000, 999_999, 120)
+    cohort = load(write("plain.sav", TABLE.assign(X=seconds), variable_format={"X": shown}))
+    assert (cohort.features.X.tolist(), cohort.schema["X"].unit) == (seconds.tolist(), "seconds")
+
+
+def test_the_declared_level_of_measurement_is_used():
+    table = TABLE.assign(X=[1, 2, 3, 4] * 30, Y=[1, 2, 3] * 40, Z=[1, 2, 3, 4] * 30)
+    measures = {"X": "nominal", "Y": "ordinal", "Z": "scale", "AGE": "nominal"}
+    labels = {"Y": {1: "walks", 2: "sits", 3: "lies"}}
+    path = write("plain.sav", table, variable_measure=measures, variable_value_labels=labels)
+    schema = load(path).schema
+    assert (schema["X"].categories, schema["X"].ranked) == (("1", "2", "3", "4"), ())
+    assert schema["Y"].ranked == ("walks", "sits", "lies")
+    assert schema["Z"].kind == schema["AGE"].kind == "number"
+
+
 def test_a_sas_catalog_beside_the_table_gives_the_labels(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    path = write("table.sas7bdat", TABLE.assign(X=[1, 2] * 60), variable_format={"X": "SEX"})
+    table = TABLE.assign(X=[1, 2] * 60, Y=["M", "F"] * 60)
+    path = write("table.sas7bdat", table, variable_format={"X": "SEX8.", "Y": "$SEX"})
     alone = load(path)
     save(b"damaged", "table.sas7bcat")
     with pytest.raises(RuledxError, match=r"The catalog of table\.sas7bdat cannot be read"):
         load(path)
-    # Only SAS itself writes a catalog.
-    catalog = SimpleNamespace(value_labels={"SEX": {1.0: "Male", 2.0: "Female"}})
+    # Only SAS itself writes a catalog. pyreadstat ends the name of each format with a point.
+    catalog = SimpleNamespace(
+        value_labels={"SEX.": {1.0: "Male", 2.0: "Female"}, "$SEX.": {"M": "Man", "F": "Woman"}}
+    )
     monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda _: (None, catalog))
     assert load(path).schema["X"].categories == ("Female", "Male")
+    assert load(path).schema["Y"].categories == ("Man", "Woman")
     assert load(path).sha256 != alone.sha256
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ruledx import RuleClassifier
 from ruledx.data.columns.reader import conform
-from ruledx.data.features import infer_columns
 from ruledx.data.load import parse_value
 from ruledx.data.schema import Column, show_value
 from ruledx.errors import RuledxError
@@ -46,6 +46,9 @@ def test_missing_values(text):
         (["Yes", "yes", "y", "1", "No", "no", "0"], ("no", "yes")),
         ([True, False, None], ("false", "true")),
         ([1.0, 0.0, None], ("0", "1")),
+        ([1, 2], ("1", "2")),
+        (["2,5", "10"], ("10", "2.5")),
+        ([1.0, 16.0**-65], ("0", "1")),
         (["1", "1.0", "0,0"], ("0", "1")),
         (["1.000000e+00", "0.000"], ("0", "1")),
         (["20s", "30s"], ("20s", "30s")),
@@ -67,7 +70,7 @@ def test_categories(cells, categories):
         (["1,5", "2,25", "1,234"], [1.5, 2.25, 1.234]),
         (["1.5", "1,234", "1,234,567.5"], [1.5, 1234, 1234567.5]),
         (["1.234,5", "1.234", "12"], [1234.5, 1234, 12]),
-        (["1 234", "1'234", "12\xa0345,5"], [1234, 1234, 12345.5]),
+        (["1 234", "1'235", "12\xa0345,5"], [1234, 1235, 12345.5]),
         (["1e3", "−2", "+3", ".5", "１２"], [1000, -2, 3, 0.5, 12]),
         (["45%", "12.5 %", "7%"], [45, 12.5, 7]),
         ([f"{age:03}" for age in range(20, 80, 2)], list(range(20, 80, 2))),
@@ -82,7 +85,7 @@ def test_a_unit_on_every_cell_is_the_columns_unit():
 
 
 def test_a_grade_with_one_word_is_categories_but_not_quietly():
-    cohort = load(patients(x=["anaplastic", *cycled("1", "2", "3")[1:]]))
+    cohort = load(patients(x=["anaplastic"] * 5 + [*cycled("1", "2", "3")[5:]]))
     assert cohort.schema["x"].categories == ("1", "2", "3", "anaplastic")
     assert flagged(cohort, "text_in_numbers") == ["x"]
 
@@ -105,12 +108,18 @@ def test_other_text_among_numbers_is_refused_until_named(cell):
     assert "x" not in with_cells("7", cell, drop="x").features
 
 
+def test_not_collected_is_missing_and_the_zero_of_sas_is_zero():
+    cohort = with_cells("Not Collected", "5.397605346934028e-79", "5.4e-79")
+    assert np.array_equal(cohort.features.x[:3], [np.nan, 0, 0], equal_nan=True)
+    assert flagged(cohort, "text_in_numbers") == ["x"]
+
+
 def test_a_numeric_code_for_a_missing_value():
     assert with_cells("-999", "-999.0", missing=-999).features.x.isna().sum() == 2
 
 
 def test_a_number_that_nothing_settles_needs_the_decimal_option():
-    table = patients(x=cycled("1.025", "1.010")).drop(columns="bmi")
+    table = patients(x=cycled("1.025", "1.010", "1.015")).drop(columns="bmi")
     assert load(save(table.to_csv(index=False))).features.x[1] == 1.025
     path = save(table.to_csv(index=False, sep=";"))
     with pytest.raises(RuledxError, match=r"line 2: '1.025' in 'x'.*--decimal"):
@@ -215,8 +224,9 @@ def test_options_that_clash_or_leave_nothing_are_refused():
 def test_a_bare_frame_is_typed_without_its_identifiers():
     frame = patients(name=cycled("Ann", "Bo"), one=1).set_axis(range(500, 620))
     with pytest.warns(UserWarning, match=r"Left out: name \(name\)"):
-        features, columns = infer_columns(frame)
+        columns = RuleClassifier().fit(frame, frame.age > 50).rules_.schema.columns
     assert [column.name for column in columns] == list(frame.columns.drop("name"))
+    features = conform(frame, columns)
     assert features.index.equals(frame.index)
     pd.testing.assert_frame_equal(conform(frame.iloc[:, ::-1], columns), features)
 

@@ -69,6 +69,18 @@ def test_other_patients_are_refused_even_under_the_same_row_numbers(runs):
         ruledx.diff(*(ruledx.diagnose(runs["long"].rules, each) for each in tables_))
 
 
+def test_out_replaces_an_earlier_diff_and_no_other_file(runs, tmp_path):
+    pair, out = (runs["long"], runs["short"]), tmp_path / "changed.csv"
+    for _ in range(2):
+        ruledx.diff(*pair, out=out)
+    for own in (tables.clinic(40, seed=1), pd.read_csv(out).assign(comment="checked")):
+        own.to_csv(out, index=False)
+        content = out.read_bytes()
+        with pytest.raises(RuledxError, match="did not write it"):
+            ruledx.diff(*pair, out=out)
+        assert out.read_bytes() == content
+
+
 def test_one_run_is_refused_and_no_runs_file_is_overwritten(runs):
     long = runs["long"]
     for given in ([long], [long, long]):

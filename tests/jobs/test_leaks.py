@@ -26,12 +26,16 @@ CERTAIN = {
     "the outcome with blanks": np.where(np.arange(ROWS) % 5 < 2, np.nan, ILL),
     "the diagnosis": [f"{'KE'[n % 3 == 0]}{10 + n % 7}.{n if n < 99 else 1}" for n in range(ROWS)],
     "its stages": ILL * RANDOM.integers(1, 5, ROWS),
-    "what defines the outcome": np.where(ILL, 6.5, 4.5) + RANDOM.random(ROWS) * 2,
     "filled in only for the ill": np.where(ILL & sometimes(0.5), normal(50, 9), np.nan),
-    "zero but for the ill": np.where(ILL & sometimes(0.8), normal(50, 9), 0),
+    "skipped by known cases": np.where(sometimes(0.05 + 0.87 * ILL), np.nan, normal(9, 2)),
     "blank only for the ill": np.where(ILL & sometimes(0.95), None, RANDOM.choice([*"abc"], ROWS)),
     "filled in by class": np.where(sometimes(0.3), np.where(ILL, 130.5, 110.5), normal(120, 25)),
     "filled in among readings": np.where(sometimes(0.45), np.where(ILL, 32, 27), normal(29, 6)),
+}
+SEPARATING = {
+    "a test, or what defines the outcome": np.where(ILL, 6.5, 4.5) + RANDOM.random(ROWS) * 2,
+    "a short score": RANDOM.integers(0, 5, ROWS) + 5 * ILL,
+    "zero but for the ill": np.where(ILL & sometimes(0.8), normal(50, 9), 0),
 }
 DOUBTFUL = {
     "a drug": ILL & sometimes(0.6),
@@ -54,6 +58,17 @@ def test_leaks(case, recwarn):
     table = patients(ROWS, x=(CERTAIN | DOUBTFUL | HONEST)[case])
     assert ("x" in ruledx.mine(table, target="ill").schema.names) == (case not in CERTAIN)
     assert ("outcome away" in str([each.message for each in recwarn])) == (case not in HONEST)
+
+
+@pytest.mark.parametrize("case", SEPARATING)
+def test_a_measurement_that_separates_the_classes_needs_the_users_word(case):
+    table = patients(ROWS, x=SEPARATING[case])
+    with pytest.raises(ruledx.RuledxError, match=r"add --drop x\..*add --keep x\."):
+        ruledx.mine(table, target="ill")
+    assert "x" not in ruledx.mine(table, target="ill", drop="x").schema.names
+    assert ruledx.mine(table, target="ill", keep="x")[0].columns == ("x",)
+    drafted = ruledx.dictionary(table, target="ill").set_index("column").loc["x"]
+    assert (drafted.use, "separates the classes" in drafted.note) == ("", True)
 
 
 def test_a_rare_outcome_makes_no_leak_of_rare_values():

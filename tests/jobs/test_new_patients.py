@@ -49,7 +49,6 @@ def messages(run, kind):
         ("weight", NEW.weight * 2.2),
         ("age", NEW.age * 365),
         ("thirst", NEW.thirst + 1),
-        ("stage", NEW.stage - 1),
         ("sex", NEW.sex.str[0]),
     ],
 )
@@ -64,11 +63,32 @@ def test_another_unit_or_coding_stops_the_run_before_any_verdict(rules, name, va
     assert name in messages(ruledx.diagnose(rules, new, keep=name, out=out), "shift")
 
 
-def test_two_codes_that_changed_places_stop_the_run(tmp_path):
+def marker(median, spread, rows, seed):
+    values = np.random.default_rng(seed).lognormal(np.log(median), spread, rows).round(2)
+    return cohort(rows, seed).assign(glucose=values)
+
+
+@pytest.mark.parametrize(
+    ("usual", "sicker"),
+    [
+        ((0.9, 0.22), (2.5, 0.35)),
+        ((4, 1), (110, 0.8)),
+        ((50, 0.9), (800, 0.9)),
+        ((1.2, 0.4), (5, 0.5)),
+    ],
+    ids=["creatinine", "CRP", "BNP", "lactate"],
+)
+def test_a_much_sicker_cohort_is_not_taken_for_another_unit(usual, sicker, tmp_path):
+    train, new = marker(*usual, 600, 0), marker(*sicker, 100, 1)
+    run = ruledx.run(train, test=new, target="ill", out=tmp_path)
+    assert " glucose has " in messages(run, "shift")
+
+
+def test_a_flag_that_most_new_patients_have_is_shown_and_not_refused(tmp_path):
     rare = TRAIN.assign(thirst=(TRAIN.ill & (TRAIN.index % 3 == 0)) | (TRAIN.index % 20 == 0))
     rules = ruledx.mine(rare.astype({"thirst": int}), target="ill")
-    with pytest.raises(RuledxError, match="'thirst' has '1'"):
-        ruledx.diagnose(rules, rare.assign(thirst=1 - rare.thirst)[:200], out=tmp_path)
+    run = ruledx.diagnose(rules, rare.assign(thirst=1 - rare.thirst)[:200], out=tmp_path)
+    assert "thirst has '1'" in messages(run, "shift")
 
 
 def test_the_classifier_and_the_agent_warn_of_another_unit(rules):
@@ -93,6 +113,7 @@ def test_one_patient_stops_for_a_unit_and_not_for_illness(rules, tmp_path):
         ("glucose", NEW.assign(glucose=NEW.glucose * 1.5)),
         ("weight", NEW.assign(weight=NEW.weight + 30)),
         ("stage", NEW[NEW.stage > 2]),
+        ("stage", NEW.assign(stage=NEW.stage + 1)),
         ("sex", NEW[NEW.sex == "male"]),
     ],
 )

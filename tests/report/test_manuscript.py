@@ -65,7 +65,7 @@ def test_table_1_agrees_with_pandas_and_counts_what_is_treated_as_missing(extern
     assert cells["glucose", "of these, recorded as 0"] == "20"
     assert cells["site", "missing"] == "20 (20.0%)"
     assert cells["weight", "missing"] == "10 (10.0%)"
-    assert cells["site", "east"] == "10 (12.5%)"
+    assert cells["site", "other"] == "10 (12.5%)"
     assert cells["smoker", "x"] == "25 (25.0%)"
     assert cells["egfr", "median (IQR)"].startswith(">60 (")
     assert {("egfr", "mean (SD)"), ("smoker", "missing")}.isdisjoint(cells.index)

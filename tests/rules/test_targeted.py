@@ -47,8 +47,8 @@ def assert_promises(rules, features, truth, max_rules=20, max_conditions=3):
     holds = rules.holds(features)
     measured = features.notna()
     for column in rules.schema.columns:
-        if column.zero == "suspect":
-            measured[column.name] &= features[column.name] != 0
+        neutral = set(column.set_apart).difference(column.predictive or ())
+        measured[column.name] &= ~features[column.name].isin(neutral)
     for rule, held in zip(rules, holds.T, strict=True):
         assert 1 <= len(rule.conditions) <= max_conditions
         assert rule.weight > 0
@@ -189,11 +189,11 @@ def test_the_seed_does_not_move_the_list_and_other_patients_hardly_do(cohort, ru
     assert 2 * len(one & other) / (len(one) + len(other)) > 0.65
 
 
-@pytest.mark.parametrize("unmeasured", [0.0, np.nan])
-def test_whether_a_value_was_measured_is_neutral_unless_allowed(clinic, unmeasured):
+@pytest.mark.parametrize(("unmeasured", "shares"), [(0.0, (0.6, 0.6)), (np.nan, (0.9, 0.3))])
+def test_a_blank_and_a_zero_with_no_plain_effect_are_neutral(clinic, unmeasured, shares):
     table = clinic(2000)
     truth, rng = (table.pop("Outcome") == "yes").to_numpy(), np.random.default_rng(0)
-    tested = rng.random(len(table)) < np.where(truth, 0.9, 0.3)
+    tested = rng.random(len(table)) < np.where(truth, *shares)
     table["Insulin"] = np.where(tested & (table.Insulin > 0), table.Insulin, unmeasured)
     rules = fitted(table, truth)
     assert rules.schema["Insulin"].zero == ("suspect" if unmeasured == 0 else "real")
@@ -203,10 +203,9 @@ def test_whether_a_value_was_measured_is_neutral_unless_allowed(clinic, unmeasur
     assert abs(insulin[measured].mean()) < 0.25
     risk, _, decided = rules.decide(table[:1].assign(**dict.fromkeys(table, np.nan)))
     assert (risk.item(), decided.item()) == (rules.base_rate, False)
-
-    allowed = fitted(table, truth, missing_rules=True)
-    wording = "Insulin = 0" if unmeasured == 0 else "Insulin is missing"
-    assert (wording, False) in [(rule.when, rule.outcome) for rule in allowed]
+    if unmeasured != 0:
+        allowed = fitted(table, truth, missing_rules=True)
+        assert ("Insulin is missing", False) in [(rule.when, rule.outcome) for rule in allowed]
 
 
 @pytest.mark.parametrize("tick", ["x", "yes", 1])

@@ -109,7 +109,8 @@ def test_an_empty_patient_gets_no_verdict_and_costs_nothing(asking, model, value
 
 def typed(value, low, high):
     """What the form answers, for a column whose training values run evenly from low to high."""
-    column = Column("x", "number", percentiles=tuple(np.linspace(low, high, 101).tolist()))
+    percentiles = tuple(np.linspace(low, high, 101).tolist())
+    column = Column("x", "number", percentiles=percentiles, impossible=(999.0,) * (high < 500))
     rules = RuleSet((), Schema((column,), Outcome("ill", "yes", "no")), 0.5, 0.5)
     client = create_app(rules, "run").test_client()
     return client.post("/api/form/explain", json={"values": {"x": value}}).json

@@ -41,7 +41,7 @@ def rounds_to(cited: CitedCondition, real: Condition) -> bool:
     return all(
         abs(bound.value - value) <= bound.step * (0.5 + 1e-9)
         for bound, value in ((cited.low, real.low), (cited.high, real.high))
-        if value is not None and bound.step and not (real.skips_zero and value == 0)
+        if value is not None and bound.step and not (value == 0 and 0 in real.omits)
     )
 
 
@@ -51,13 +51,13 @@ def says_exactly(cited: CitedCondition, real: Condition) -> bool:
     if real.categories or cited.categories is not None:
         return cited.categories == set(real.categories)
     low, high = _bounds(real)
-    zero_left_out = real.skips_zero and cited.low.value == 0
+    zero_left_out = 0 in real.omits and cited.low.value == 0
     same_low = cited.low.value == low if zero_left_out else cited.closed[0] == low
     return same_low and cited.closed[1] == high and not _leaves_out_more(cited, real)
 
 
 def _leaves_out_more(cited: CitedCondition, real: Condition) -> bool:
-    return bool(cited.without - ({0.0} if real.skips_zero else set()))
+    return bool(cited.without.difference(real.omits))
 
 
 def _bounds(condition: Condition) -> tuple[float, float]:
@@ -86,9 +86,8 @@ def _in_common(cited: CitedCondition, real: Condition, column: Column, *, unseen
     """`unseen` is the answer when neither range holds a training patient."""
     if _leaves_out_more(cited, real):
         return 0.0
-    # The percentiles leave suspect zeros out, and there may be many.
-    zeros_count = column.zero == "suspect" and not real.skips_zero
-    if zeros_count and cited.admits(0.0) != real.spans(0.0):
+    # The percentiles leave piles out, and those may hold many patients.
+    if any(cited.admits(x) != real.spans(x) for x in column.set_apart if x not in real.omits):
         return 0.0
     (low, high), (real_low, real_high) = cited.closed, _bounds(real)
     both = _share(column, max(low, real_low), min(high, real_high))

@@ -1,16 +1,16 @@
 """Checking a cohort: shared patients, suspect zeros, extreme values and too few patients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.censored import censored_rows
 from ruledx.data.checks.leaks import leak_findings
-from ruledx.data.checks.twins import twin_findings
 from ruledx.data.cohort import Cohort, is_measured
-from ruledx.data.columns.groups import first_visits, repeats_are_chance, same_values
 from ruledx.data.columns.profile import readings
+from ruledx.data.people.rows import first_visits, repeats_are_chance, same_values
+from ruledx.data.people.twins import twin_findings
 from ruledx.data.schema import Finding, Schema, show_value
 from ruledx.data.words import counted, listing, shell_word
 
@@ -30,13 +30,13 @@ def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
         *leak_findings(train),
         *(() if test is None else twin_findings(train, test)),
         *(_shared_patients(train, sides[-1], features) if not one_table else ()),
+        *pile_findings(train),
         *_suspect_zeros(features, train.schema),
         *_extremes(features, train.schema),
         *too_few(sides[-1], "table has" if test is None else "test rows have"),
         *(note for table in tables for note in table.notes if note.kind != "leak"),
         *_left_out(train),
         *(finding for table in tables for finding in _unlabelled(table)),
-        *_repeats(sides if one_table else [train]),
     ]
 
 
@@ -52,6 +52,7 @@ def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
             ways = {each[0] for each in column.limits or ()}
             low, high = -np.inf if "<" in ways else low, np.inf if ">" in ways else high
             beyond = (numbers < low) | (numbers > high)
+            beyond &= ~np.isin(numbers, column.piles or ())
             for (sign, limit), rows in censored_rows(numbers):
                 beyond[rows] = limit > high if ">" in sign else limit < low
         else:
@@ -97,53 +98,57 @@ def _suspect_zeros(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
         )
 
 
+def pile_findings(train: Cohort) -> Iterator[Finding]:
+    for column in train.schema.columns:
+        for pile in column.piles or ():
+            values, shown = train.features[column.name].to_numpy(), show_value(pile)
+            own = train.outcomes[values == pile]
+            others = train.outcomes[~np.isin(values, column.set_apart) & ~np.isnan(values)]
+            effect = "It shows no plain effect, so it gets no rule"
+            if pile in (column.predictive or ()):
+                shares = f"{own.mean():.0%} of those are positive, against {others.mean():.0%}"
+                effect = f"{shares} of the rest, so it may get its own rule"
+            yield Finding(
+                "piles",
+                f"{column.name} = {shown} stands apart from the readings in "
+                f"{counted(len(own), 'training row')}, and joins no range. {effect}; to make it "
+                f"missing, write {shown} under `missing` for {column.name}. "
+                "`ruledx dictionary` drafts a file for such entries.",
+                (column.name,),
+            )
+
+
 def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
-    for column in schema.columns:
-        if column.kind == "number" and len(odd := _implausible(readings(features[column.name]))):
-            ends = listing(dict.fromkeys(show_value(value) for value in (odd[0], odd[-1])))
-            low, high = (show_value(value) for value in column.percentiles[5::90] or (None, None))
+    for column in (column for column in schema.columns if column.percentiles):
+        if len(odd := _implausible(readings(features[column.name], column))):
+            ends = listing(dict.fromkeys(f"{value:.6g}" for value in (odd[0], odd[-1])))
+            low, high = column.percentiles[5::90]
             yield Finding(
                 "extreme_values",
-                f"{column.name} has {counted(len(odd), 'implausibly extreme value')}, such as "
-                f"{ends}; most lie between {low} and {high}. Nothing was changed. "
-                "Correct any mistake, or name a code for a missing value with --missing.",
+                f"{column.name} has {counted(len(odd), 'extreme value')}, such as {ends}, where "
+                f"most lie between {low:.6g} and {high:.6g}. Implausibly extreme values are used "
+                "as they are, so correct any mistake, or name a code with --missing.",
                 (column.name,),
             )
 
 
 def _implausible(numbers: np.ndarray) -> np.ndarray:
-    """Those of these sorted readings that look like typing errors or codes.
+    """Those of these sorted readings that look like typing errors.
 
     Laboratory values have long tails, so distance is measured in ratios, not in differences.
     """
-    negative, positive = numbers[numbers < 0], numbers[numbers > 0]
+    positive = numbers[numbers > 0]
     if len(positive) < 20 or len(np.unique(positive[:: len(positive) // 1000 + 1])) < 5:
         return numbers[:0]
-    low, high = positive[len(positive) // 20], positive[-1 - len(positive) // 20]
+    top = positive[-1 - len(positive) // 20 :]
+    low, high = positive[len(positive) // 20], top[0]
     margin = max((high / low) ** 2, 3)
-    above = positive > min(high * margin, _before_a_jump(positive))
+    before_jump = top[:-1][top[1:] > 5 * top[:-1]].min(initial=np.inf)
+    odd = numbers > min(high * margin, before_jump)
     # In a quantity that can be negative, small and negative values are plausible.
-    one_sided = high < 10 * low and len(negative) < len(positive) / 20
-    below = positive < low / margin if one_sided else np.zeros(len(positive), dtype=bool)
-    is_code = (
-        len(negative) > 0 and negative[0] == negative[-1] and (one_sided or _is_nines(-negative[0]))
-    )
-    odd_sign = negative if is_code or (one_sided and high < 4 * low) else negative[:0]
-    return np.concatenate([odd_sign, positive[below | above]])
-
-
-def _before_a_jump(positive: np.ndarray) -> float:
-    """The last reading before a jump to a code such as 999, or to five times as much."""
-    upper = positive[len(positive) // 2 :]
-    jumps = upper[1:] > 5 * upper[:-1]
-    jumps[: -max(len(positive) // 20, 1)] = False  # only the highest 5% can be errors
-    if _is_nines(upper[-1]):
-        jumps |= (upper[1:] == upper[-1]) & (upper[1:] > 2 * upper[:-1])
-    return float(upper[jumps.argmax()]) if jumps.any() else np.inf
-
-
-def _is_nines(number: float) -> bool:
-    return number in (9, 99, 999, 9999, 99999, 99.9, 999.9)
+    if high < 10 * low and (numbers < 0).sum() < len(positive) / 20:
+        odd |= (numbers != 0) & (numbers < low / margin) & ((numbers > 0) | (high < 4 * low))
+    return numbers[odd]
 
 
 def too_few(cohort: Cohort, subject: str) -> Iterator[Finding]:
@@ -177,15 +182,3 @@ def _unlabelled(cohort: Cohort) -> Iterator[Finding]:
     if cohort.unlabelled:
         rows = counted(cohort.unlabelled, "row")
         yield Finding("unlabelled", f"Left out {rows} of {cohort.name} with no outcome.")
-
-
-def _repeats(sides: Sequence[Cohort]) -> Iterator[Finding]:
-    if any(note.kind == "repeats" for note in sides[0].notes):
-        return
-    groups = np.concatenate([side.groups for side in sides])
-    if repeats := len(groups) - len(pd.unique(groups)):
-        yield Finding(
-            "repeats",
-            f"Found {counted(repeats, 'row')} with the same values or id as an earlier one. "
-            "Such duplicates stay on one side of every split.",
-        )

@@ -5,19 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import Cohort
+from ruledx.data.columns.headings import names_an_amount
 from ruledx.data.columns.left_out import is_tick_box
+from ruledx.data.columns.profile import ColumnValues
 from ruledx.data.schema import Column, Finding, Outcome, show_value
-from ruledx.data.words import listing
+from ruledx.data.words import listing, shell_word
 from ruledx.errors import RuledxError
 
 GIVES_AWAY = "gives the outcome away"
 # Balanced accuracies of one column. The best real ones, such as a tumour's size, reach 0.93.
 _DOUBTFUL, _COPY, _DEFINITION = 0.965, 0.98, 0.995
+# The balanced accuracy of being blank. A test that is only ordered more for the ill stays below it.
+_FORETELLS = 0.85
 # Of each class, and four times as many in all, for a column to be called the outcome's definition.
 _ENOUGH_PATIENTS = 25
 _UNLIKELY, _TOO_UNLIKELY = math.log(1e-5), math.log(1e-8)
@@ -26,17 +31,25 @@ _MEASUREMENT_LEVELS = 20
 _ROWS_SCREENED = 20_000
 
 
+class Action(IntEnum):
+    """What is done about a column. Of several signs, the one with the last action counts."""
+
+    NAME = 0  # it is used, and named beside the score
+    ASK = 1  # only the user can tell a very good test from the outcome's definition
+    LEAVE_OUT = 2
+
+
 @dataclass(frozen=True)
 class Leak:
     column: str
+    action: Action
     evidence: str
-    certain: bool
 
 
 def find_leaks(train: Cohort) -> list[Leak]:
     truth = train.outcomes
     rows = np.arange(len(truth))
-    if train.groups.max() + 1 != len(truth) or (np.diff(train.groups) <= 0).any():
+    if (np.diff(train.groups) <= 0).any():
         # Count copies once, since they are not independent evidence.
         rows = rows[~pd.Series(2 * train.groups + truth).duplicated().to_numpy()]
     sides = rows[truth[rows]], rows[~truth[rows]]
@@ -45,57 +58,62 @@ def find_leaks(train: Cohort) -> list[Leak]:
     some = np.concatenate([side[:: len(side) * 2 // _ROWS_SCREENED + 1] for side in sides])
     leaks = []
     for column in train.schema.columns:
-        values = train.features[column.name].array
+        values = train.features[column.name].values
         leak = _Tally.of(column, values[some], truth[some], train.schema.outcome).leak()
         if leak and len(some) < len(truth):  # it must hold for all rows too
             in_all = _Tally.of(column, values, truth, train.schema.outcome).leak()
-            leak = in_all and replace(in_all, certain=in_all.certain and leak.certain)
+            leak = in_all and replace(in_all, action=min(in_all.action, leak.action))
         leaks += [leak] if leak else []
-    # Who filled in one column by class did so in the others.
+    # If one column was imputed by class, the others probably were too.
     filled = [each for each in leaks if each.evidence.endswith(_FILLED)]
-    sure = filled if any(each.certain for each in filled) else []
-    return [replace(each, certain=True) if each in sure else each for each in leaks]
-
-
-def certain_leaks(train: Cohort) -> list[Leak]:
-    """But for those that the user insists on."""
-    return [each for each in find_leaks(train) if each.certain and each.column not in train.kept]
+    action = max((each.action for each in filled), default=Action.NAME)
+    leaks = [replace(each, action=action) if each in filled else each for each in leaks]
+    return [replace(x, action=Action.NAME) if x.column in train.kept else x for x in leaks]
 
 
 def without_leaks(train: Cohort, *others: Cohort) -> list[Cohort]:
     """These cohorts, without the columns that certainly give the outcome away in the first."""
-    if not (leaks := certain_leaks(train)):
+    leaks = find_leaks(train)
+    if asked := {each.column: each.evidence for each in leaks if each.action == Action.ASK}:
+        drop, keep = (" ".join(f"--{x} {shell_word(n)}" for n in asked) for x in ("drop", "keep"))
+        raise RuledxError(
+            f"The classes are separated by {listing(f'{n} ({why})' for n, why in asked.items())}. "
+            f"If that defines the outcome, or follows from it, add {drop}. "
+            f"If it is a test that is known before the diagnosis, add {keep}."
+        )
+    if not (notes := left_out_findings(leaks)):
         return [train, *others]
-    left_out = train.left_out | {each.column: GIVES_AWAY for each in leaks}
-    notes = (*map(left_out_finding, leaks), *train.notes)
+    left_out = train.left_out | {note.columns[0]: GIVES_AWAY for note in notes}
     if not (names := [name for name in train.schema.names if name not in left_out]):
         raise RuledxError(f"{train.name} has no other column to learn from. {notes[0].message}")
+    shared = {"left_out": left_out, "notes": (*notes, *train.notes)}
     return [
-        replace(each.select(names), left_out=left_out, notes=notes)
+        replace(each.select(names), **shared)  # type: ignore[arg-type]
         if each.left_out is train.left_out  # another part of the same table
         else each.select(names)
         for each in (train, *others)
     ]
 
 
-def left_out_finding(leak: Leak) -> Finding:
-    message = (
-        f"{leak.column} {GIVES_AWAY}, and is left out: {leak.evidence}. "
-        "If it is known before the diagnosis, use it with --keep."
-    )
-    return Finding("leak", message, (leak.column,))
+def left_out_findings(leaks: list[Leak]) -> list[Finding]:
+    advice = "If such a column is known before the diagnosis, use it with --keep."
+    return [
+        Finding(
+            "leak", f"{x.column} {GIVES_AWAY}, and is left out: {x.evidence}. {advice}", (x.column,)
+        )
+        for x in leaks
+        if x.action == Action.LEAVE_OUT
+    ]
 
 
 def leak_findings(train: Cohort) -> Iterator[Finding]:
     """For the leaks that are still among the features."""
-    if leaks := find_leaks(train):
-        names = tuple(each.column for each in leaks)
-        evidence = "; ".join(f"in {each.column}, {each.evidence}" for each in leaks[:20])
+    for leak in find_leaks(train):
         message = (
-            f"{listing(names, 100)} may give the outcome away: {evidence}. A column that follows "
-            "from the diagnosis, as a treatment does, makes the scores too high. Drop any such one."
+            f"{leak.column} may give the outcome away: {leak.evidence}. Drop any column that "
+            "follows from the diagnosis, as a treatment does, since it makes the scores too high."
         )
-        yield Finding("leak", message, names)
+        yield Finding("leak", message, (leak.column,))
 
 
 @dataclass(frozen=True)
@@ -110,71 +128,80 @@ class _Tally:
 
     @classmethod
     def of(
-        cls,
-        column: Column,
-        values: pd.api.extensions.ExtensionArray,
-        truth: np.ndarray,
-        outcome: Outcome,
+        cls, column: Column, values: ColumnValues, truth: np.ndarray, outcome: Outcome
     ) -> _Tally:
         if isinstance(values, pd.Categorical):
             codes, levels = values.codes.astype(np.intp), values.categories.to_numpy()
         else:
-            numbers = np.asarray(values)
-            read = np.where(numbers == 0, np.nan, numbers) if column.zero == "suspect" else numbers
-            codes, levels = pd.factorize(read, sort=True)
+            codes, levels = pd.factorize(values, sort=True)
         codes[codes < 0] = len(levels)
         counts = np.bincount(2 * codes + truth, minlength=2 * len(levels) + 2).reshape(-1, 2)
         return cls(column, outcome, levels, counts, counts.sum(axis=0))
 
     def leak(self) -> Leak | None:
-        found = list(self._signs())
-        evidence, certain = max(found, key=lambda sign: sign[1], default=("", False))
-        return Leak(self.column.name, evidence, certain) if found else None
+        sign = max(self._signs(), key=lambda sign: sign[0], default=None)
+        return sign and Leak(self.column.name, *sign)
 
-    def _signs(self) -> Iterator[tuple[str, bool]]:
-        """Each sign of a leak, and whether it is certain."""
-        counts, levels = self.counts, self.levels
-        is_measurement = self.column.kind == "number" and len(levels) >= _MEASUREMENT_LEVELS
-        name, judged = self.outcome.name, self._judged()
-        if (accuracy := self._balanced_accuracy()) >= _DOUBTFUL:
-            alone = f"alone it predicts {name} with {accuracy:.0%} balanced accuracy"
-            copies = len(levels) <= self.classes.min() and accuracy >= _COPY and not is_measurement
-            yield alone, bool(copies or self._defines())
-        if judged.classes.sum() < self.classes.sum() and judged._defines():
-            yield f"its value tells {name} in {judged.classes.sum():,} training patients", True
-        recorded, missing = self.classes - counts[-1], counts[-1]
-        if missing.any() and len(levels):
-            # A tick is a sign or a treatment like any other.
-            ticked = len(levels) == 1 and is_tick_box(show_value(levels[0]), 0, 1)
-            if self._is_one_class(recorded):
-                yield (
-                    self._describe("a reading" if is_measurement else "a value", recorded),
-                    not ticked,
-                )
-            if self._is_one_class(missing) and not ticked:
-                yield self._describe("no value", missing), self._covered(missing) >= 0.9
+    def _signs(self) -> Iterator[tuple[Action, str]]:
+        counts, levels, is_number = self.counts, self.levels, self.column.kind == "number"
+        is_measurement = is_number and len(levels) >= _MEASUREMENT_LEVELS
+        # A copy has a single value for one class, as stages do. A short score has not.
+        is_spread = (counts[:-1].max(axis=0, initial=0) < 0.9 * self.classes).all()
+        is_score = is_measurement or (is_number and is_spread)
+        yield from self._separation(is_score, may_be_copy=not is_score)
+        if (judged := self._judged()).classes.min() >= 8 and (judged.classes < self.classes).any():
+            yield from judged._separation(is_score, may_be_copy=False)
+        if counts[-1].any() and len(levels):
+            yield from self._by_blanks()
         if is_measurement:
             yield from self._filled_in()
-        if self.column.kind == "number" and len(levels) > 2 and levels[0] == 0:
-            if self._is_one_class(dosed := recorded - counts[0]):
-                yield self._describe("more than 0", dosed), False
+        if is_number and len(levels) > 2 and levels[0] == 0:
+            if self._is_one_class(dosed := self.classes - counts[-1] - counts[0]):
+                # The 0 may stand for a blank, as in an age at diagnosis, unless it is an amount.
+                is_blank = 0 in self.column.set_apart and not names_an_amount(self.column.name)
+                yield Action.ASK if is_blank else Action.NAME, self._describe("more than 0", dosed)
         elif not is_measurement:
             nearly_pure = counts[:-1].min(axis=1) * 15 < counts[:-1].max(axis=1)
             for at in np.flatnonzero(nearly_pure):
                 if self._is_one_class(counts[at]):
-                    yield self._describe(show_value(levels[at]), counts[at]), False
+                    yield Action.NAME, self._describe(show_value(levels[at]), counts[at])
+
+    def _separation(self, is_score: bool, *, may_be_copy: bool) -> Iterator[tuple[Action, str]]:
+        if (accuracy := self._balanced_accuracy()) < _DOUBTFUL:
+            return
+        fewest, rows = self.classes.min(), self.classes.sum()
+        copies = may_be_copy and len(self.levels) <= fewest and accuracy >= _COPY
+        defines = min(fewest, rows / 4) >= _ENOUGH_PATIENTS and accuracy >= _DEFINITION
+        action = Action.ASK if is_score else Action.LEAVE_OUT
+        evidence = f"alone it predicts {self.outcome.name} in {rows:,} training patients"
+        yield (
+            action if copies or defines else Action.NAME,
+            f"{evidence}, with {accuracy:.0%} balanced accuracy",
+        )
+
+    def _by_blanks(self) -> Iterator[tuple[Action, str]]:
+        """The signs that being filled in, or being blank, foretells the outcome."""
+        blank, recorded = self.counts[-1], self.classes - self.counts[-1]
+        # A tick is a sign or a treatment like any other.
+        is_tick = len(self.levels) == 1 and is_tick_box(show_value(self.levels[0]), 0, 1)
+        if self._is_one_class(recorded):
+            yield Action.NAME if is_tick else Action.LEAVE_OUT, self._describe("a value", recorded)
+        shares = blank / self.classes
+        lead = (1 + np.ptp(shares)) / 2 - _FORETELLS
+        error = math.sqrt((shares * (1 - shares) / self.classes).sum()) / 2
+        if not is_tick and (lead >= 0 or self._is_one_class(blank)):
+            evidence = (
+                f"it is blank for {shares[1]:.0%} of positives and {shares[0]:.0%} of negatives"
+            )
+            yield Action.LEAVE_OUT if lead >= error else Action.NAME, evidence
 
     def _judged(self) -> _Tally:
-        """Without the rows that have no value, or a category of their own."""
+        """Without the rows that have no value, or a rare category."""
         counts = self.counts.copy()
         counts[-1] = 0
         if self.column.kind == "category":
-            counts[counts.sum(axis=1) < 2] = 0
+            counts[:-1][self.levels == self.column.other] = 0
         return replace(self, counts=counts, classes=counts.sum(axis=0))
-
-    def _defines(self) -> bool:
-        enough = min(self.classes.min(), self.classes.sum() / 4) >= _ENOUGH_PATIENTS
-        return enough and self._balanced_accuracy() >= _DEFINITION
 
     def _balanced_accuracy(self) -> float:
         """Of this column alone, by one cut-off or a verdict for each value, missing included."""
@@ -194,19 +221,19 @@ class _Tally:
         other = int(rows.argmin())
         usual = self.classes[other] / self.classes.sum()
         # Many values are found only in the larger class, such as a young age.
-        enough = self._covered(rows) >= (0.05 if usual > 0.5 else 0.25)
-        pure = enough and rows[other] <= rows.sum() * usual / 20
-        return pure and _log_chance(rows, other, usual) < _TOO_UNLIKELY
+        covered = rows.max() / self.classes[1 - other]
+        pure = covered >= (0.05 if usual > 0.5 else 0.25) and rows[other] <= rows.sum() * usual / 20
+        # A small table can show a leak only by how much of a class it covers.
+        needed = math.log(1e-3) if covered >= 1 / 3 and usual > 0.5 else _TOO_UNLIKELY
+        return pure and _log_chance(rows, other, usual) < needed
 
-    def _covered(self, rows: np.ndarray) -> float:
-        return float(rows.max() / self.classes[rows.argmax()])
-
-    def _filled_in(self) -> Iterator[tuple[str, bool]]:
+    def _filled_in(self) -> Iterator[tuple[Action, str]]:
         """Piles at exact values that lean to one class, though the values around them do not."""
         counts, totals = self.counts[:-1], self.counts[:-1].sum(axis=1)
         piles = np.flatnonzero((totals >= 10) & (counts.min(axis=1) * 2.5 < totals))
         # A pile at either end may be an assay's limit.
         piles = piles[(piles > 0) & (piles < len(totals) - 1)]
+        piles = piles[totals[piles] > 1.5 * np.minimum(totals[piles - 1], totals[piles + 1])]
         chances = {at: self._pile_chance(at) for at in piles[np.argsort(-totals[piles])[:10]]}
         if not (found := [at for at, chance in chances.items() if chance < _UNLIKELY]):
             return
@@ -217,7 +244,8 @@ class _Tally:
         plain = any(chances[at] < _TOO_UNLIKELY for at in pure if at in common)
         if paired or pure:
             shown = (self._describe(show_value(self.levels[at]), counts[at]) for at in found[:2])
-            yield f"{listing(shown)}, {_FILLED}", len(found) <= 2 and (paired or plain)
+            is_certain = len(found) <= 2 and (paired or plain)
+            yield Action.LEAVE_OUT if is_certain else Action.NAME, f"{listing(shown)}, {_FILLED}"
 
     def _pile_chance(self, at: int) -> float:
         counts, ends = self.counts[:-1], self.counts[:-1].sum(axis=1).cumsum()

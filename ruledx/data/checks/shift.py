@@ -2,187 +2,81 @@
 
 import math
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.censored import censored_rows
-from ruledx.data.cohort import Cohort
-from ruledx.data.columns.headings import names_an_age
+from ruledx.data.cohort import Cohort, is_measured
 from ruledx.data.columns.profile import readings
-from ruledx.data.schema import Column, Finding, show_value
+from ruledx.data.schema import Column, Finding, folded, show_value
 from ruledx.data.words import listing, name_key, quote, shell_word
 from ruledx.errors import DataWarning, RuledxError
 
 _FEWEST_ROWS, _ROWS_FOR_A_WARNING = 5, 2000
-_MOST_CODES = 10
-# The least factor between two units that is looked for: just under that of pounds and kilograms.
-_FACTOR = math.log(1.9)
-_DECILES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 # A difference in a share of patients that is worth saying.
 _NOTABLE = 0.1
+_TURNS = "A verdict that such a value could turn is flagged."
+_DIFFER = "So these patients differ from the training patients."
+# Units differ by a factor of about 2.3, as pounds and inches do, or by one of 7 or more.
+_SMALL_FACTOR, _LARGE_FACTOR = math.log(2.3), math.log(6.5)
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    both: str
+    is_shifted: bool = False
+    is_another_coding: bool = False
 
 
 def compare_patients(new: Cohort, used: Collection[str], keep: Collection[str]) -> list[Finding]:
     """How the `used` columns differ from training. Another unit or coding raises, unless kept."""
     kept = set(map(name_key, keep))
-    unlike, shifted, lacking = (dict[str, str]() for _ in range(3))
+    unlike, findings = {}, []
     for column in (each for each in new.schema.columns if each.name in used):
-        values = new.features[column.name]
-        compared = _compared(column, values)
-        both = _both(compared) if compared.rows else ""
-        if compared.rows and compared.is_another_coding():
-            (shifted if name_key(column.name) in kept else unlike)[column.name] = both
-        elif compared.rows >= _FEWEST_ROWS and compared.is_shifted():
-            shifted[column.name] = both
-        share, usual = 1 - compared.rows / len(values), column.missing_share
-        if share >= (usual or 0) + _NOTABLE and not column.is_tick_box:
-            before = "" if usual is None else f"; {usual:.0%} in training"
-            lacking[column.name] = f"{len(values) - compared.rows:,} ({share:.0%}{before})"
+        name, values = column.name, new.features[column.name]
+        missing, usual = ~is_measured(values, column), column.missing_share
+        if missing.mean() >= (usual or 0) + _NOTABLE and not column.is_tick_box:
+            share = f"{missing.mean():.0%}" + (
+                "" if usual is None else f"; {usual:.0%} in training"
+            )
+            message = f"A value is missing in {name} for {missing.sum():,} ({share}). {_TURNS}"
+            findings.append(Finding("missing_values", message, (name,)))
+        found = _compared(column, values)
+        if found.is_another_coding and name_key(name) not in kept:
+            unlike[name] = f"{quote(name)} has {found.both}."
+        elif found.is_another_coding or found.is_shifted:
+            message = f"In {new.name}, {name} has {found.both}. {_DIFFER}"
+            findings.append(Finding("shift", message, (name,)))
     if unlike:
-        facts = " ".join(f"{quote(name)} has {both}." for name, both in list(unlike.items())[:20])
+        unseen = (note for note in new.notes if note.kind == "unseen_categories")
+        facts = [
+            *unlike.values(),
+            *(x.message for x in folded(unseen) if unlike.keys() & x.columns),
+        ]
         options = " ".join(f"--keep {shell_word(name)}" for name in list(unlike)[:20])
         raise RuledxError(
-            f"{new.name} seems to use another unit or coding than the training patients. {facts} "
-            f"Write the values as in training, or if they are right as they are, add: {options}"
+            f"{new.name} seems to use another unit or coding than the training patients. "
+            f"{' '.join(facts[:20])} Write the values as in training, or if they are right as "
+            f"they are, add: {options}"
         )
-    return list(_findings(new, shifted, lacking))
+    return findings
 
 
 def warn_of_another_coding(features: pd.DataFrame, columns: Iterable[Column]) -> None:
     """For a fitted model's own methods, which leave the choice to their caller."""
     some = features.iloc[:: len(features) // _ROWS_FOR_A_WARNING + 1]
     for column in columns:
-        if (compared := _compared(column, some[column.name])).rows and compared.is_another_coding():
-            facts = f"{quote(column.name)} has {_both(compared)}"
-            warnings.warn(f"{facts}. Is it another unit or coding?", DataWarning, stacklevel=4)
+        if (found := _compared(column, some[column.name])).is_another_coding:
+            message = f"{quote(column.name)} has {found.both}. Is it another unit or coding?"
+            warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def seems_another_unit(column: Column, value: float) -> bool:
     """Whether one reading is too far from the training patients' to be in their unit."""
-    compared = _Numbers(column, pd.Series([value]))
-    return bool(compared.rows) and compared.is_another_coding()
-
-
-def _compared(column: Column, values: pd.Series) -> "_Numbers | _Categories":
-    return (_Numbers if column.kind == "number" else _Categories)(column, values)
-
-
-def _both(compared: "_Numbers | _Categories") -> str:
-    return f"{compared.here()}, and in training {compared.in_training()}"
-
-
-def _findings(new: Cohort, shifted: dict[str, str], lacking: dict[str, str]) -> Iterator[Finding]:
-    if lacking:
-        columns = listing((f"{name} for {rows}" for name, rows in lacking.items()), 30)
-        yield Finding(
-            "missing_values",
-            f"Of the {len(new):,} patients in {new.name}, a value is missing in {columns}. "
-            "A verdict that such a value could turn is flagged.",
-            tuple(lacking),
-        )
-    if shifted:
-        facts = " ".join(f"{name} has {both}." for name, both in list(shifted.items())[:20])
-        more = f" So do {len(shifted) - 20:,} more columns." * (len(shifted) > 20)
-        message = f"The patients in {new.name} differ from the training patients. {facts}{more}"
-        yield Finding("shift", message, tuple(shifted))
-
-
-class _Numbers:
-    def __init__(self, column: Column, values: pd.Series) -> None:
-        self._column, self._old, new = column, np.array(column.percentiles), readings(values)
-        self._censored = bool(censored_rows(values.to_numpy()))
-        self._new = new[new != 0] if column.zero == "suspect" else new
-        self.rows = len(self._new) if column.percentiles else 0
-
-    def here(self) -> str:
-        return show_range(self._new)
-
-    def in_training(self) -> str:
-        return show_range(self._old)
-
-    def is_shifted(self) -> bool:
-        """Whether the new patients' mean rank among the training patients is far from a half."""
-        sides = (self._old.searchsorted(self._new, side).mean() for side in ("left", "right"))
-        distance = abs(sum(sides) / 2 / len(self._old) - 0.5)
-        return bool(distance > max(0.12, 0.8 / math.sqrt(self.rows))) and not self._censored
-
-    def is_another_coding(self) -> bool:
-        old, new = self._old, self._new
-        levels, shares = np.unique(old, return_counts=True)
-        if self._column.integer and old[-1] - old[0] <= _MOST_CODES and old[0] < _MOST_CODES:
-            beyond = np.mean((new < old[0]) | (new > old[-1]))
-            absent = shares[~np.isin(levels, new)].sum() / len(old)
-            return _is_recoded(beyond, absent, self.rows)
-        # Units differ by a factor, so sizes are compared by their logarithms.
-        sizes = [np.log(np.sort(abs(each[each != 0]))) for each in (old, new)]
-        return len(sizes[0]) >= 10 and len(sizes[1]) > 0 and self._is_another_unit(*sizes)
-
-    def _is_another_unit(self, old: np.ndarray, new: np.ndarray) -> bool:
-        """Sicker patients stretch one tail. Another unit moves every reading by one factor."""
-        before, after = np.quantile(old, _DECILES), np.quantile(new, _DECILES)
-        spread, factors = before[-1] - before[0], after - before
-        least = math.log(8) if names_an_age(self._column.name) else _FACTOR
-        distance = abs(new - before[2])
-        absurd = (distance > max(3.5 * spread, least)) & ((new < old[1]) | (new > old[-2]))
-        if spread and (
-            absurd.sum() >= max(3, len(new) / 4) or (absurd & (distance > 4 * spread)).all()
-        ):
-            return True
-        if len(new) < _FEWEST_ROWS or abs(factors[2]) < least:
-            return False
-        apart = after[1] > before[-1] + spread / 10 or after[-2] < before[0] - spread / 10
-        one_factor = (
-            np.ptp(factors)
-            < 0.25 + spread * 2 / math.sqrt(max(len(new), 10)) + abs(factors[2]) / 10
-        )
-        return bool(one_factor and (apart or (len(new) >= 30 and abs(factors[2]) > math.log(5))))
-
-
-class _Categories:
-    def __init__(self, column: Column, values: pd.Series) -> None:
-        self._new = values.value_counts(sort=False).loc[lambda rows: rows > 0]
-        self.rows = int(self._new.sum())
-        self._new /= max(self.rows, 1)
-        # Older rule files have no shares.
-        self._known = column.shares is not None
-        even = [1 / len(column.categories) for _ in column.categories]
-        self._old = pd.Series(column.shares or even, column.categories, float)
-        self._new.index = self._new.index.astype(object)
-
-    def here(self) -> str:
-        return _shares(self._new)
-
-    def in_training(self) -> str:
-        return _shares(self._old) if self._known else listing(map(quote, self._old.index), 5)
-
-    def is_shifted(self) -> bool:
-        distance = self._new.sub(self._old, fill_value=0).abs().max()
-        return bool(self._known and distance > max(2 * _NOTABLE, 1.5 / math.sqrt(self.rows)))
-
-    def is_another_coding(self) -> bool:
-        unseen = self._new[~self._new.index.isin(self._old.index)].sum()
-        absent = self._old[~self._old.index.isin(self._new.index)].sum()
-        # Of many categories, such as diagnoses, another cohort has some that are new.
-        few = len(self._old) <= _MOST_CODES or unseen > 0.9
-        return (few and _is_recoded(unseen, absent, self.rows)) or self._is_swapped()
-
-    def _is_swapped(self) -> bool:
-        """Whether a rare code and a common one have each taken the other's share."""
-        if not self._known or list(self._old.index) not in (["0", "1"], ["1", "2"]):
-            return False
-        rare, now = self._old.min(), self._new.get(self._old.idxmax(), 0)
-        noise = 0.03 + 2 * math.sqrt(rare * (1 - rare) / self.rows)
-        return bool(self.rows >= 30 and rare <= 0.25 and abs(now - rare) < noise)
-
-
-def _is_recoded(unseen: float, absent: float, rows: int) -> bool:
-    """Whether new values take the place of old ones, given the share of rows of each."""
-    is_gone = absent >= _NOTABLE / 2 and (1 - min(absent, 1)) ** rows < 0.02
-    return bool(
-        rows >= 3 and (unseen > 0.9 or (unseen >= 0.02 and is_gone and unseen > absent / 10))
-    )
+    return _compared(column, pd.Series([value])).is_another_coding
 
 
 def show_range(ordered: np.ndarray) -> str:
@@ -190,6 +84,76 @@ def show_range(ordered: np.ndarray) -> str:
         show_value(float(f"{ordered[at]:.5g}")) for at in (0, len(ordered) // 2, -1)
     )
     return f"only {low}" if low == high else f"{low} to {high} (median {middle})"
+
+
+def _compared(column: Column, values: pd.Series) -> _Comparison:
+    if column.kind == "category":
+        return _compared_categories(column, values)
+    old, new = np.array(column.percentiles), readings(values, column)
+    if not len(old) or not len(new):
+        return _Comparison("")
+    # Like patients have a mean rank among the training patients that is near a half.
+    rank = (old.searchsorted(new).mean() + old.searchsorted(new, "right").mean()) / 2 / len(old)
+    is_far = len(new) >= _FEWEST_ROWS and abs(rank - 0.5) > max(0.12, 0.8 / math.sqrt(len(new)))
+    return _Comparison(
+        f"{show_range(new)}, and in training {show_range(old)}",
+        is_shifted=is_far and not censored_rows(values.to_numpy()),
+        is_another_coding=_is_another_unit(old, new),
+    )
+
+
+def _is_another_unit(old: np.ndarray, new: np.ndarray) -> bool:
+    """Illness spreads readings out from the usual ones. Another unit moves all by one factor.
+
+    So readings are compared by their logarithms, in which a factor leaves the spread as it is.
+    """
+    old, new = (np.log(abs(each[each != 0])) for each in (old, new))
+    if len(old) < 10 or not len(new):
+        return False
+    # A scale of a few steps says little about how far apart its readings can be.
+    is_scale = len(np.unique(old)) < 10
+    spread = max(_spread(old), 0.25 * is_scale)
+    distance, reach = abs(new - np.median(old)), 8 * spread + 0.5
+    beyond = (distance > reach).sum()
+    on_the_way = (distance > reach / 2).sum() - beyond
+    if beyond >= max(len(new) / 4, 3 * on_the_way, min(len(new), 3)):
+        return True
+    if is_scale or len(new) < _FEWEST_ROWS:
+        return False
+    factor, noise = abs(np.median(new) - np.median(old)), 2 / math.sqrt(min(len(new), len(old)))
+    is_conversion = factor > _LARGE_FACTOR or abs(factor - _SMALL_FACTOR) < 0.15 + noise * spread
+    # Illness alone moves a marker that varies as widely as CRP by several spreads.
+    is_apart = factor > spread * (2.5 if spread < 0.6 else 4.5)
+    same_spread = abs(_spread(new) - spread) < spread * (0.1 + noise)
+    return bool(is_conversion and is_apart and (same_spread or factor > 10 * spread + 0.1))
+
+
+def _spread(numbers: np.ndarray) -> float:
+    """A standard deviation, from the 10th and 90th percentiles."""
+    return float(np.ptp(np.quantile(numbers, [0.1, 0.9]))) / 2.56
+
+
+def _compared_categories(column: Column, values: pd.Series) -> _Comparison:
+    counts = values.value_counts(sort=False).loc[lambda rows: rows > 0].rename(str)
+    if not (rows := int(counts.sum())) or not column.categories:
+        return _Comparison("")
+    # Older rules files have no shares.
+    shares = column.shares or [1 / len(column.categories) for _ in column.categories]
+    old, new = pd.Series(shares, column.categories, float), counts / rows
+    change = new.sub(old, fill_value=0)
+    unseen = change[~change.index.isin(old.index) | (change.index == column.other)].sum()
+    absent = old[~old.index.isin(new.index)].sum()
+    # In another coding, new values take the place of old ones. So do later stages in a sicker
+    # cohort, and of many categories, such as diagnoses, any cohort has some that are new.
+    is_gone = absent >= _NOTABLE / 2 and (1 - min(absent, 1)) ** rows < 0.02
+    is_gone &= len(old) <= 10 and not column.ranked
+    before = _shares(old) if column.shares else listing(map(quote, old.index), 5)
+    return _Comparison(
+        f"{_shares(new)}, and in training {before}",
+        is_shifted=bool(column.shares) and change.abs().max() > max(0.2, 1.5 / math.sqrt(rows)),
+        is_another_coding=rows >= 3
+        and (unseen > 0.9 or (is_gone and unseen > max(absent / 10, 0.02))),
+    )
 
 
 def _shares(shares: pd.Series) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ruledx.data.columns.profile import COMMON_SHARE, FEWEST_SHARING
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
@@ -29,8 +30,6 @@ _KINDS = {
     **dict.fromkeys(("category", "categorical", "nominal", "factor"), "category"),
 }
 _BLANK = ("", "na", "n/a", "nan")  # as R and pandas write one
-# An order may leave out categories that are rarer than this. They then get no rule.
-COMMON_SHARE, COMMON_ROWS = 0.05, 5
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ class DictionaryEntry:
         order = tuple(known[key] for key in map(label_key, written) if key in known)
         rows = values.value_counts().drop(list(order))
         unknown = [name for name in written if label_key(name) not in known]
-        common = rows[rows >= max(COMMON_SHARE * len(values), COMMON_ROWS)]
+        # An order may leave out rare categories, which then get no rule.
+        common = rows[rows >= max(COMMON_SHARE * len(values), FEWEST_SHARING)]
         if len(left := rows if unknown else common):
             instead = f", and has {listing(map(quote, unknown))}, which the table does not"
             raise self._error(
@@ -94,7 +94,9 @@ class Dictionary:
 
 
 def flag_order(categories: list[str]) -> tuple[str, ...] | None:
-    """No before yes, if these are the categories of a flag."""
+    """No before yes, or a few numbers from low to high. None for other categories."""
+    if 2 <= len(categories) <= 4 and all(re.fullmatch(r"-?\d+(\.\d+)?", x) for x in categories):
+        return tuple(sorted(categories, key=float))
     answers = {name: FLAGS.get(label_key(name)) for name in categories}
     is_flag = None not in answers.values() and len(set(answers.values())) == len(answers)
     return tuple(sorted(answers, key=lambda name: bool(answers[name]))) if is_flag else None
@@ -222,6 +224,7 @@ def _entry(
         unit=row["unit"],
         gap_codes=codes,
         real_zero=no_codes or None,
+        own_codes=bool(codes) or None,
         order=read("order", distinct, "two or more different categories, with ; between them"),
         direction=read("direction", lambda t: {"up": "up", "down": "down"}[fold(t)], "up or down"),
         expect=read("expect", strength, "a number from -3 to 3"),

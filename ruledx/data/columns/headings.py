@@ -37,11 +37,14 @@ _NAME_WORD = re.compile(
     r"|(efter|för|for)na[mv]n|soyad[ıi]?|příjmení|sukunimi"
     r"|фио|имя|фамилия|\w*姓名|\w*氏名|이름|성명"
 )
-_REDCAP = re.compile(r"redcap_.*|.*_complete|Complete\?.*|Event Name|Repeat Inst(rument|ance)")
 _NOTES = {"note", "notes", "comment", "comments", "remark", "remarks", "narrative"}
 _DATE_WORDS = {"date", "dob", "birthdate", "birthday", "timestamp", "datum", "fecha"}
 _SPANS = {"age", "days", "weeks", "months", "years", "since", "to"}
-_AGES = {"age", "âge", "alter", "edad", "idade", "età", "leeftijd", "возраст", "年龄", "年齢"}
+# Amounts for which 0 is a common real value.
+_AMOUNTS = frozenset(
+    {"dose", "dosage", "pack", "packs", "cigarettes", "cigs", "drinks", "alcohol", "minutes", "day"}
+    | {"duration", "days", "visits", "cost", "charges", "income", "steps", "exercise", "score"}
+)
 _CLINICAL = re.compile(
     r"(primary|principal|main|secondary|admit\w*|discharge|haupt|neben)?"
     r"(icd\w*|diag|diagn[oó]s(is?|e|tico?)|dx|drg|snomed|loinc|atc)(code)?"
@@ -90,20 +93,12 @@ def names_a_date(name: str) -> bool:
     return not _DATE_WORDS.isdisjoint(words) and _SPANS.isdisjoint(words)
 
 
-def names_an_age(name: str) -> bool:
-    return not _AGES.isdisjoint(name_words(name))
+def names_an_amount(name: str) -> bool:
+    return not _AMOUNTS.isdisjoint(name_words(name))
 
 
 def names_notes(name: str) -> bool:
     return _last(name) in _NOTES
-
-
-def is_redcap(names: list[str]) -> bool:
-    return any(name in ("record_id", "Record ID") or name.startswith("redcap_") for name in names)
-
-
-def is_redcaps_own(name: str) -> bool:
-    return _REDCAP.fullmatch(name) is not None
 
 
 def _last(name: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.columns import headings
-from ruledx.data.columns.names import are_names
+from ruledx.data.columns.profile import FEWEST_SHARING
 from ruledx.data.io.cells import Cells
 from ruledx.data.words import FLAGS, label_key
 
@@ -32,7 +32,8 @@ _MONTH = (
     r"(jan|ene|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nl]|jui|aug|ago|aoû|sep|o[ck]t|nov|d[eéi][cz])"
     r"[^\W\d]{0,6}\.?"
 )
-_YEAR = r"(19|20)\d\d"
+# De-identified data, such as MIMIC, have dates that are moved into the next centuries.
+_YEAR = r"(19|2[0-2])\d\d"
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[-+]\d\d:?(\d\d)?)?"
 _DAY = "|".join(
     [
@@ -45,13 +46,11 @@ _DAY = "|".join(
 _DATE = re.compile(rf"(\w{{2,9}},? )??({_DAY})([t ,:]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
-def by_name(cells: Cells, is_redcap: bool) -> str | None:
+def by_name(cells: Cells) -> str | None:
     """Why a column's name rules it out as a feature, if it does."""
     name = cells.name
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):
         return "no name"
-    if is_redcap and headings.is_redcaps_own(name):
-        return "REDCap bookkeeping"
     # With two values, an address is urban or rural, and a phone is there or not.
     return "identifier" if headings.names_a_contact(name) and len(cells.sample()) > 2 else None
 
@@ -69,7 +68,7 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
     if (numbers != np.floor(numbers)).any():  # as in 2.1 for a second patient's first visit
         named = headings.names_a_record(name) and name.casefold().endswith("id")
         return "identifier" if named and _tell_people_apart(name, _sizes(numbers)) else None
-    if low >= 19000101 and high <= 21001231 and _are_days(numbers):
+    if low >= 19000101 and high <= 22991231 and _are_days(numbers):
         return "date"
     if headings.names_an_id(name):
         return "identifier" if _tell_people_apart(name, _sizes(numbers)) else None
@@ -98,23 +97,29 @@ def of_text(name: str, cells: Cells) -> str | None:
         return None if is_tick_box(sample[0], rows, len(cells)) else "constant"
     if keys <= FLAGS.keys():
         return None
-    if headings.names_a_person(name) or are_names(sample):
+    if headings.names_a_person(name):
         return "name"
     if headings.names_notes(name):
         return "free text"
     if headings.names_a_date(name) and distinct > 12:
         return "date"
-    wordy = sum(text.count(" ") >= 3 or len(text) > 50 for text in sample) > len(sample) / 2
-    varied = distinct > max(10, rows / 3) or distinct >= max(0.9 * rows, 2 if wordy else 6)
-    if wordy and (varied or distinct > 30):
+    mostly_unshared = sizes[sizes < FEWEST_SHARING].sum() > 0.8 * rows
+    varied = (distinct > 5 and mostly_unshared) or (distinct > 30 and _rare(sizes))
+    if is_prose(cells) and (varied or distinct > min(max(10, rows / 3), MAX_CATEGORIES)):
         return "free text"
     if headings.names_an_id(name) and (varied or _tell_people_apart(name, sizes)):
         return "identifier"
     if distinct < 0.9 * rows and holds_clinical_codes(cells):
         return None
-    if varied or (distinct > 30 and _rare(sizes)):
+    if varied:
         return "identifier or free text"
-    return TOO_MANY if distinct > MAX_CATEGORIES and not headings.names_a_code(name) else None
+    shared = (sizes >= FEWEST_SHARING).sum()
+    return TOO_MANY if shared > MAX_CATEGORIES and not headings.names_a_code(name) else None
+
+
+def is_prose(cells: Cells) -> bool:
+    sample = cells.sample()
+    return sum(text.count(" ") >= 3 or len(text) > 50 for text in sample) > len(sample) / 2
 
 
 def holds_clinical_codes(cells: Cells) -> bool:
@@ -184,6 +189,6 @@ def _are_record_numbers(numbers: np.ndarray, low: float, high: float) -> bool:
     one_length = len(f"{low:.0f}") == len(f"{high:.0f}")
     # A platelet count has six, but neither runs to 999999 nor stays near one value.
     unlike_counts = middle >= 1e6 or (one_length and high > 8 * low) or 1e5 <= least > most / 1.5
-    narrow = most < 1.1 * least or (one_length and low >= 1e7)
+    narrow = most < 1.1 * least and (flat or least >= 1e5)
     wide = len(levels) >= 200 and most >= 1e5 and most > 30 * least
     return bool((flat and wide) or (least >= 1e4 and (narrow or (flat and unlike_counts))))

@@ -14,7 +14,7 @@ from ruledx.data.censored import Censored
 from ruledx.data.io.cells import Cells, matches
 from ruledx.data.io.table import RawTable
 from ruledx.data.schema import Column
-from ruledx.data.words import NO_READING, fold, quote, tidy
+from ruledx.data.words import NO_READING, SAS_ZERO, fold, quote, tidy
 from ruledx.errors import RuledxError
 
 _SPACES = " '’\xa0\u202f\u2009"
@@ -64,6 +64,7 @@ class NumberReader:
         if values is None and self.decimal != "comma":
             values = _plain_numbers(cells)
         numbers = self._from_text(cells, column) if values is None else Numbers(values)
+        numbers.values[abs(numbers.values - SAS_ZERO) < SAS_ZERO / 100] = 0
         if codes := column.numeric_codes:
             numbers.values[np.isin(numbers.values, codes)] = np.nan
         return numbers
@@ -149,7 +150,7 @@ def cell_text(cells: Cells, row: int) -> str:
 def usual_unit(cells: Cells) -> str:
     """The one unit that most cells of a column carry, if there is one."""
     if cells.numeric or matches(cells.raw[:_PROBE_ROWS].cast("string"), r"[-+\d.,e\s]*").all():
-        return ""
+        return cells.unit
     sample = [tidy(text) for text in cells.sample()]
     units = [_unit(part) for part in map(_DECORATED.fullmatch, sample) if part and _unit(part)]
     if len(set(map(fold, units))) != 1 or 2 * len(units) <= len(sample):

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.columns.categories import match_categories, read_labels
-from ruledx.data.columns.missing_codes import missing_codes
+from ruledx.data.columns.codes import CODES
+from ruledx.data.columns.profile import FEWEST_SHARING
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
@@ -18,12 +20,21 @@ from ruledx.errors import RuledxError
 # What a row's outcome is, besides 0 and 1.
 UNLABELLED, UNKNOWN = -1, -2
 MAX_LABELS = 50
-_NO_RESULT = re.compile(
-    r"(invalid|inconclusive|indeterminate|undetermined|equivocal|uncertain|unclear|error|void"
-    r"|cancell?ed|insufficient|lost to|withdr[ae]w|don.?t know|do not know|no result"
-    r"|unknown|refused|missing|pending|unbekannt|ungültig|inconnu|desconocid|ignorad"
-    r"|onbekend|ltfu)\w*( .*)?"
-)
+BLANK = "(blank)"
+_NO_RESULT = NO_READING | {
+    *("invalid", "inconclusive", "indeterminate", "undetermined", "equivocal", "uncertain"),
+    *("unclear", "error", "void", "cancelled", "canceled", "insufficient sample", "no result"),
+    *(
+        "withdrew",
+        "withdrawn",
+        "withdrew consent",
+        "consent withdrawn",
+        "lost to follow up",
+        "ltfu",
+    ),
+    *("lost to followup", "don't know", "dont know", "do not know", "unbekannt", "ungültig"),
+    *("not evaluable", "non evaluable", "inconnu", "desconocido", "ignorado", "onbekend"),
+}
 # Words that leave no room for a third class. Digits do: 0, 1 and 2 may be stages.
 _YES = re.compile(r"y|yes|true|pos(iti\w+)?|detected|reactive|ja|oui|s[ií]m?|да")
 _NO = re.compile(r"n|no|false|n[eé]g(ati\w+)?|not detected|non.?reactive|nein|nee|non|não|нет")
@@ -35,6 +46,12 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
     subject = f"{quote(cells.name)} in {table.name}"
     if len(cells.texts) > 10 * MAX_LABELS:
         raise _too_many_labels(subject)
+    if "" in (*options.positive, *options.negative):
+        cells = _with_blanks(cells)
+        sides = {
+            side: [x or BLANK for x in getattr(options, side)] for side in ("positive", "negative")
+        }
+        options = options.replace(**sides)
     named = (*options.positive, *options.negative)
     counts = _counts(cells, _missing_texts(cells.with_labels(options.missing), named))
     # A value label, as of SPSS, may be named by its code.
@@ -44,13 +61,13 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
     if not counts:
         raise RuledxError(f"{subject} is empty. Name the column of outcomes with --target.")
     facts = f"{subject} has the labels {_shown(counts)}"
-    no_result = _no_result(counts) | _no_result({codes[each]: counts[each] for each in counts})
+    no_result = _no_result(counts) | _no_result(codes.values())
     results = [label for label in counts if no_result.isdisjoint([label, codes[label]])]
     if len(counts) == 1:
-        raise RuledxError(
-            f"{subject} has only one class: {_shown(counts)}. "
-            "Rules need patients with and without the condition."
-        )
+        remedy = "Rules need patients with and without the condition."
+        if blanks := (~cells.is_filled).sum():
+            remedy = f'It is blank in {blanks:,} rows. If a blank means no, add --negative "".'
+        raise RuledxError(f"{subject} has only one class: {_shown(counts)}. {remedy}")
     answers = _answers({each: _words(each) for each in results}) or _answers(
         {each: codes[each] for each in results}
     )
@@ -68,7 +85,11 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
             f"{facts}, which leaves only one class. Name those that mean the condition with "
             "--positive, and those that do not with --negative."
         )
-    left_out = tuple(label for label in counts if label not in (*positive, *negative))
+    # A label that few patients share may be a note about one of them, so it is not stored.
+    shared = (
+        label for label, rows in counts.items() if rows >= FEWEST_SHARING or label in no_result
+    )
+    left_out = tuple(label for label in shared if label not in (*positive, *negative))
     names = " or ".join(positive), " or ".join(negative)
     return Outcome(cells.name, *names, positive, negative, no_result=left_out or None)
 
@@ -81,9 +102,10 @@ def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> n
         for label in (*labels, outcome.label(positive))
     }
     texts = _missing_texts([*missing, *(outcome.no_result or ())], classes)
+    if BLANK in classes and cells.is_filled.any():
+        cells = _with_blanks(cells)
     labels = match_categories(cells, list(classes), texts)
-    rows = pd.Series(labels).value_counts(sort=False).clip(lower=1).to_dict()
-    classes = dict.fromkeys(_no_result(rows), UNLABELLED) | classes
+    classes = dict.fromkeys(_no_result(labels.categories), UNLABELLED) | classes
     by_code = [classes.get(label, UNKNOWN) for label in labels.categories]
     return np.array([*by_code, UNLABELLED], dtype=np.int8)[labels.codes]
 
@@ -98,9 +120,7 @@ def outcome_notes(cells: Cells, outcome: Outcome, outcomes: np.ndarray) -> Itera
                 "--positive and --negative."
             )
             yield Finding("merged_labels", message, (outcome.name,))
-    if (outcomes == UNLABELLED).any() and (
-        counts := _counts(cells.take(np.flatnonzero(outcomes == UNLABELLED)), ())
-    ):
+    if (outcomes < 0).any() and (counts := _counts(cells.take(np.flatnonzero(outcomes < 0)), ())):
         message = (
             f"{outcome.name}: {_shown(counts)} counted as no result. "
             "To use a label, name it with --positive or --negative."
@@ -121,16 +141,19 @@ def _missing_texts(missing: Collection[str], labels: Collection[str]) -> set[str
     return {*map(label_key, missing), *NO_READING}.difference(map(label_key, labels), ["-"])
 
 
-def _no_result(counts: Mapping[str, int]) -> set[str]:
-    """Labels such as `invalid`, or 9 beside 0 and 1, if two classes remain."""
-    found = {label for label in counts if _NO_RESULT.fullmatch(_words(label))}
-    numbers = {float(coded[1]): label for label in counts if (coded := _CODED.fullmatch(label))}
-    if len(numbers) > 2:
-        rows = [min(counts[numbers[number]], 1000) for number in sorted(numbers)]
-        codes = missing_codes(np.repeat(sorted(numbers), rows))
-        codes += [-1] * (set(numbers).difference(codes) == {-1, 0, 1})
-        found |= {numbers[code] for code in codes if code in numbers}
-    return found if len(counts) - len(found) >= 2 else set()
+def _no_result(labels: Collection[str]) -> set[str]:
+    """Whole labels such as `invalid`, or codes such as 9 beside 0 and 1, if two classes remain."""
+    found = {x for x in labels if _words(x).replace("-", " ").replace("’", "'") in _NO_RESULT}
+    numbers = {int(coded[1]): label for label in labels if (coded := _CODED.fullmatch(label))}
+    # Outcomes are numbered from 0 or 1 without a gap, and a code lies well beyond them.
+    answers = sorted(number for number in numbers if number not in CODES)
+    if len(answers) >= 2 and answers[0] in (0, 1) and -2 not in numbers:
+        found |= {numbers[x] for x in numbers if x < 0 or (x in CODES and x > answers[-1] + 2)}
+    return found if len(labels) - len(found) >= 2 else set()
+
+
+def _with_blanks(cells: Cells) -> Cells:
+    return replace(cells, raw=cells.texts.fill_null(BLANK).take(cells.codes))
 
 
 def _words(label: str) -> str:

@@ -10,8 +10,9 @@ from ruledx.data.io.cells import Cells, matches
 from ruledx.data.io.table import RawTable
 
 SPLIT = "read as two columns"
+_FEWEST_VALUES = 8
 _SIDES = {"_systolic": r"\1", "_diastolic": r"\2"}
-_PAIR = r"(?i)(\d{2,3}) *[/\\] *(\d{2,3}) *(?:mm ?hg)?"
+_PAIR = r"(?i)(\d{2,3}) *[/\\] *(\d{1,3}) *(?:mm ?hg)?"
 
 
 def with_pressures(table: RawTable) -> RawTable:
@@ -39,7 +40,7 @@ def pressure_side(table: RawTable, name: str) -> Cells | None:
 
 
 def holds_pressures(cells: Cells) -> bool:
-    """Unlike a date, an acuity of 20/40 or a dose of 5/10, its first number is large and larger."""
+    """A pressure has many values, unlike a dose of 250/50, and its first number is the larger."""
     if cells.numeric or cells.is_words:
         return False
     if not matches(cells.raw[:1000].cast("string"), rf"\s*{_PAIR}\s*").any():
@@ -50,4 +51,5 @@ def holds_pressures(cells: Cells) -> bool:
         np.asarray(pc.replace_substring_regex(pairs, _PAIR, part).cast("int32"))
         for part in _SIDES.values()
     )
-    return bool(((first > second) & (first >= 60) & (second >= 25)).sum() > 0.6 * len(sample))
+    is_varied = len(pairs) >= max(min(_FEWEST_VALUES, len(cells) / 2), 0.6 * len(sample))
+    return bool(is_varied and (first > second).mean() > 0.9)

@@ -3,31 +3,35 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ruledx.data.columns import headings, left_out
+from ruledx.data.columns import headings, left_out, redcap
 from ruledx.data.columns.categories import match_categories, read_categories
-from ruledx.data.columns.missing_codes import missing_codes
 from ruledx.data.columns.numbers import NumberReader, Numbers, cell_text, usual_unit
+from ruledx.data.columns.order import natural_order
 from ruledx.data.columns.pressure import SPLIT, holds_pressures, pressure_side
-from ruledx.data.io.cells import Cells, matches
+from ruledx.data.columns.profile import (
+    FEWEST_SHARING,
+    ColumnValues,
+    as_trained,
+    code_findings,
+    guess,
+)
+from ruledx.data.io.cells import Cells, has_few_values, matches
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
-from ruledx.data.schema import Column, Finding, show_value
-from ruledx.data.words import FLAGS, counted, label_key, listing, name_key, quote, shell_word
+from ruledx.data.schema import Column, Finding, folded
+from ruledx.data.words import FLAGS, counted, label_key, listing, quote
 from ruledx.errors import DataWarning, RuledxError
-
-ColumnValues: TypeAlias = np.ndarray | pd.Categorical
 
 # Numbers with more distinct values than this are a measurement, even with text among them.
 _MOST_LEVELS = 10
 _SCALE_LEVELS = 5
 # A fixed-width export pads measurements too, as in 045 for an age, but not to this length.
 _CODE_DIGITS = 5
-_NO_CODES = "write none under `missing` in a dictionary"
 _AS_LIMIT = "a limit: a rule that it does not settle is not judged"
 _CLINICAL_CODE, _ICD_9_WITH_A_LETTER = r"[A-Za-z]{1,2}\d[\d.]*", r"(V\d\d|E\d\d\d)[\d.]*"
 
@@ -51,11 +55,10 @@ class ColumnReader:
         self.notes: list[Finding] = []
         self._table = table
         self._numbers = NumberReader(table, decimal)
-        self._is_redcap = headings.is_redcap(list(table.columns))
 
     def draft(self, column: Column, kind: str | None = None) -> ColumnDraft:
         """`column` gives the name and what the user said of it; `kind`, if they said that too."""
-        cells = self._table.columns[column.name]
+        cells = self._filled_in(self._table.columns[column.name], column)
         cells = cells.as_codes() if kind == "number" else cells
         column = replace(column, gap_codes=cells.with_labels(column.gap_codes))
         coded = headings.names_clinical_codes(cells.name) and left_out.holds_clinical_codes(cells)
@@ -71,11 +74,11 @@ class ColumnReader:
 
     def reason_to_leave_out(self, draft: ColumnDraft) -> str | None:
         cells = draft.cells
-        reason = SPLIT if holds_pressures(cells) else left_out.by_name(cells, self._is_redcap)
+        reason = SPLIT if holds_pressures(cells) else left_out.by_name(cells)
         # In an SPSS file, V12 may have the label "Patient's surname".
         labelled = headings.names_a_record(cells.meaning) or headings.names_a_person(cells.meaning)
         heading = cells.meaning if labelled else cells.name
-        if draft.is_number:
+        if draft.is_number and not cells.unit:
             reason = reason or left_out.of_numbers(heading, draft.numbers.values)
         if not draft.is_number or _is_padded(cells, _CODE_DIGITS):
             reason = reason or left_out.of_text(heading, cells)
@@ -85,27 +88,35 @@ class ColumnReader:
             return reason if personal or len(cells.texts) > 0.9 * len(cells) else None
         return reason
 
-    def finish(self, draft: ColumnDraft, find_codes: bool = True) -> tuple[Column, ColumnValues]:
+    def finish(self, draft: ColumnDraft) -> tuple[Column, ColumnValues]:
         column, cells, numbers = draft.column, draft.cells, draft.numbers
-        is_choice = False
-        if draft.is_number and find_codes and (codes := missing_codes(np.sort(numbers.values))):
-            column = self._without(codes, column, numbers.values, _NO_CODES)
-            # Two answers and a code for none, as in 1 yes, 2 no and 97 not known.
-            is_choice = pd.Series(numbers.values).nunique() == 2
-        if draft.is_number and (draft.declared or not (is_choice or _are_codes(cells, numbers))):
-            column = replace(column, kind="number")
-            return column, self._accept(column, cells, numbers)
-        if draft.is_number:
+        if draft.is_number and not draft.declared and _are_codes(cells):
             self._refuse_unreadable(cells, numbers)
+        elif draft.is_number:
+            values = self._accept(column, cells, numbers)
+            may_be_flag = not (draft.declared or len(numbers.censored) or usual_unit(cells))
+            if not may_be_flag or not (coded := _as_two_categories(column, values)):
+                return replace(column, kind="number"), values
+            self.notes += code_findings(coded, values)
+            column = replace(column, gap_codes=coded.gap_codes)
+            cells = Cells(cells.name, pa.array(values))
         elif not draft.declared:
-            self._note_numbers_among_categories(cells, numbers)
-        return replace(column, kind="category"), read_categories(cells, column.gap_codes)
+            others = np.concatenate([numbers.unreadable, numbers.censored])
+            if 0 < len(others) < np.isfinite(numbers.values).sum() and not _are_flags(cells):
+                self._note(
+                    "text_in_numbers",
+                    column,
+                    f"is read as categories, since its numbers are mixed with text such as "
+                    f"{self._examples(cells, others)}. In a measurement, correct such cells.",
+                )
+        labels = read_categories(cells, column.gap_codes)
+        by_key = {label_key(name): name for name in labels.categories}
+        order = tuple(by_key[key] for key in map(label_key, cells.order) if key in by_key)
+        order = order or (() if column.real_zero else natural_order(cells.name, by_key.values()))
+        return replace(column, kind="category", natural_order=order or None), labels
 
-    def conform(
-        self, columns: Sequence[Column], keep: Sequence[str] = ()
-    ) -> dict[str, ColumnValues]:
-        """The values of these columns, read by their types. Those to `keep` get no new codes."""
-        as_is = set(map(name_key, keep))
+    def conform(self, columns: Sequence[Column]) -> dict[str, ColumnValues]:
+        """The values of new patients, read by these training columns and by nothing else."""
         found = {column.name: self._table.find(column.name) for column in columns}
         found |= {name: pressure_side(self._table, name) for name in found if found[name] is None}
         # If the training columns include both Ca and CA, each needs its exact name.
@@ -120,52 +131,43 @@ class ColumnReader:
                 f"trained on: {listing(absent, 30)}. "
                 f"Add or rename as needed; cells may be empty. {self._table.list_columns()}"
             )
-        return {
-            column.name: self._read(
-                column, present[column.name], name_key(column.name) not in as_is
-            )
-            for column in columns
-        }
+        return {c.name: as_trained(c, self._read(c, present[c.name])) for c in columns}
 
-    def _read(self, column: Column, cells: Cells, find_codes: bool) -> ColumnValues:
-        if column.kind == "category":
-            return match_categories(cells, column.categories, column.gap_codes)
-        cells = cells.as_codes()
-        numbers = self._numbers.read(cells, column)
-        values, low, high = numbers.values, column.low or 0, column.high or 0
-        # New patients may have codes that the training patients did not, such as 0 for glucose.
-        find_codes = find_codes and bool(column.percentiles) and not column.real_zero
-        if find_codes and ((values < low) | (values > high)).any():
-            both = np.sort(np.append(values, column.percentiles))
-            found = missing_codes(both, zero=column.zero == "real")
-            if codes := [code for code in found if not low <= code <= high]:
-                self._without(codes, column, values, f"add --keep {shell_word(column.name)}")
-        return self._accept(column, cells, numbers)
+    def _read(self, column: Column, cells: Cells) -> ColumnValues:
+        if column.kind == "number":
+            cells = cells.as_codes()
+            numbers = self._accept(column, cells, self._numbers.read(cells, column))
+            self.notes += code_findings(column, numbers)
+            return numbers
+        cells = self._filled_in(cells, column)
+        labels = match_categories(cells, column.categories, column.gap_codes)
+        if len(rows := np.flatnonzero(labels.codes >= len(column.categories))):
+            # Text that few patients share may be a name, so only its place is given.
+            times, where = labels[rows].value_counts(), self._table.where(rows[:1])
+            shared = listing(map(quote, times.index[times >= FEWEST_SHARING]), 5) or "other values"
+            fact = f"has {shared} in {counted(len(rows), 'row')}, first at {where}"
+            advice = "A category that is rare or unknown in training has no rule of its own."
+            self._note("unseen_categories", column, f"{fact}. {advice}")
+        return labels
 
-    def _without(
-        self, codes: list[float], column: Column, values: np.ndarray, remedy: str
-    ) -> Column:
-        """Make these codes missing values, and say so."""
-        piles = listing(f"{show_value(code)} ({(values == code).sum():,})" for code in codes)
-        values[np.isin(values, codes)] = np.nan
-        message = (
-            f"{column.name} has cells of {piles}, apart from its other values. They were read as "
-            f"missing values. If they are readings, {remedy}."
-        )
-        self.notes.append(Finding("missing_codes", message, (column.name,)))
-        return replace(column, gap_codes=(*column.gap_codes, *map(show_value, codes)))
+    def _filled_in(self, cells: Cells, column: Column) -> Cells:
+        read = redcap.without_unfilled(self._table, cells, column.form)
+        if read is not cells and (rows := int(cells.is_filled.sum() - read.is_filled.sum())):
+            fact = f"is on a form that was not filled in for {counted(rows, 'row')}"
+            self._note("unfilled_forms", column, f"{fact}. Its box is a missing value there.")
+        return read
+
+    def _note(self, kind: str, column: Column, predicate: str) -> None:
+        self.notes.append(Finding(kind, f"{column.name} {predicate}", (column.name,)))
 
     def _accept(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
         self._refuse_unreadable(cells, numbers)
         self._numbers.refuse_ambiguous(cells, numbers)
-        read_as = {_AS_LIMIT: numbers.censored, "a missing value": numbers.worded}
-        for how, rows in read_as.items():
+        for how, rows in ((_AS_LIMIT, numbers.censored), ("a missing value", numbers.worded)):
             if len(rows):
-                message = (
-                    f"{column.name} has {counted(len(rows), 'cell')} other than a plain number: "
-                    f"{self._examples(cells, rows)}. Each was read as {how}."
-                )
-                self.notes.append(Finding("text_in_numbers", message, (column.name,)))
+                fact = f"has {counted(len(rows), 'cell')} other than a plain number"
+                said = f"{fact}: {self._examples(cells, rows)}. Each was read as {how}."
+                self._note("text_in_numbers", column, said)
         if column.zero == "missing":
             numbers.values[numbers.values == 0] = np.nan
         return numbers.values
@@ -177,15 +179,6 @@ class ColumnReader:
                 f"{counted(len(rows), 'other cell')}: {self._examples(cells, rows)}. Write a plain "
                 "number there, or name the text with --missing to read it as a missing value."
             )
-
-    def _note_numbers_among_categories(self, cells: Cells, numbers: Numbers) -> None:
-        others = np.concatenate([numbers.unreadable, numbers.censored])
-        if 0 < len(others) < np.isfinite(numbers.values).sum() and not _are_flags(cells):
-            message = (
-                f"{cells.name} is read as categories, since its numbers are mixed with text such "
-                f"as {self._examples(cells, others)}. If it is a measurement, correct those cells."
-            )
-            self.notes.append(Finding("text_in_numbers", message, (cells.name,)))
 
     def _examples(self, cells: Cells, rows: np.ndarray) -> str:
         """The first row of each distinct text among these."""
@@ -200,7 +193,7 @@ def conform(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
     """These columns of a DataFrame, found by name and read by their types."""
     reader = ColumnReader(read_frame(frame))
     features = pd.DataFrame(reader.conform(columns), index=frame.index, copy=False)
-    for note in reader.notes:
+    for note in folded(reader.notes):
         warnings.warn(note.message, DataWarning, stacklevel=3)
     return features
 
@@ -230,16 +223,24 @@ def _are_flags(cells: Cells) -> bool:
     return all(label_key(text) in FLAGS for text in cells.sample())
 
 
-def _are_codes(cells: Cells, numbers: Numbers) -> bool:
-    """Whether numbers stand for categories: 0 and 1, or codes such as 007."""
-    values = numbers.values
-    if not len(numbers.censored) and ((values == 0) | (values == 1) | np.isnan(values)).all():
-        return True
+def _are_codes(cells: Cells) -> bool:
+    """Whether numbers stand for categories, as the codes of a lookup and such codes as 007 do."""
     if cells.categorical or _is_padded(cells, _CODE_DIGITS):
         return len(cells.texts) <= left_out.MAX_CATEGORIES
     if headings.names_a_code(cells.name):
-        return len(cells.texts) <= max(2 * _MOST_LEVELS, len(cells) / 10)
+        return has_few_values(cells)
     return _is_padded(cells, 2) and len(cells.texts) <= 2 * _MOST_LEVELS
+
+
+def _as_two_categories(column: Column, values: np.ndarray) -> Column | None:
+    """The column with its missing codes, if it has just two numbers beside any codes."""
+    # The first rows are enough to rule out most measurements.
+    if column.cutoffs or len(pd.unique(values[:100])) > _MOST_LEVELS:
+        return None
+    if len(levels := set(pd.unique(values[~np.isnan(values)]))) > 2:
+        column = guess(column, values, np.zeros(len(values)), np.arange(len(values)))
+        levels -= {*column.numeric_codes, *column.set_apart}
+    return column if levels <= {0, 1} or (len(levels) == 2 and column.zero != "missing") else None
 
 
 def _is_padded(cells: Cells, digits: int) -> bool:

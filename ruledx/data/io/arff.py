@@ -23,6 +23,8 @@ _ATTRIBUTE = re.compile(
     r"(?:(\{.*\})|(?:numeric|real|integer|string|date)\b)",
     re.IGNORECASE,
 )
+# A quoted value is matched too, and put back, so that the commas in it stay.
+_SPARE_COMMA = re.compile(r"""('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+")|,\s*(?=,|$)""")
 _CELLS_AT_A_TIME = 1_000_000
 
 
@@ -97,4 +99,4 @@ class _TidyLines:
         """Without a comment at its end, and without commas to spare."""
         if "%" in line:
             line = re.sub(r"""\s%[^'"]*$""", "", line)
-        return re.sub(r",\s*(?=,|$)", "", line) if line.count(",") >= len(self.names) else line
+        return _SPARE_COMMA.sub(r"\1", line) if line.count(",") >= len(self.names) else line

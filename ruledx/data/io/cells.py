@@ -29,8 +29,12 @@ class Cells:
     raw: pa.Array | pa.ChunkedArray
     # The source says that these are categories.
     categorical: bool = False
+    # The categories from low to high, where the source declares an order.
+    order: tuple[str, ...] = ()
     # The rest is from SPSS, Stata and SAS files. The variable's label:
     meaning: str = ""
+    # Of a duration, which is stored as a number.
+    unit: str = ""
     # Where the cells are value labels, the code of each, such as "1" for "Male".
     label_codes: Mapping[str, str] = field(default_factory=dict)
     # Where they stay numbers, the codes whose labels show that they are no readings.
@@ -62,6 +66,11 @@ class Cells:
     def codes(self) -> np.ndarray:
         """Each row's position in `texts`."""
         return self._distinct[1]
+
+    @property
+    def is_filled(self) -> np.ndarray:
+        """Which rows have a value."""
+        return np.asarray(self.texts.is_valid())[self.codes]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -101,6 +110,11 @@ class Cells:
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Cells:
         return replace(self, raw=self.raw.take(rows))
+
+
+def has_few_values(cells: Cells) -> bool:
+    """Whether a column of numbers has few enough distinct ones to be codes for categories."""
+    return len(cells.texts) <= max(20, len(cells) / 10)
 
 
 def trim(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

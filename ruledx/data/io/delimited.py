@@ -15,7 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header, is_sentence
+from ruledx.data.io.header import (
+    HEAD_ROWS,
+    Row,
+    count_known,
+    filled,
+    find_header,
+    header_row,
+    is_sentence,
+)
 from ruledx.data.io.layout import SEPARATORS, Sheet
 from ruledx.data.io.table import MAX_COLUMNS, check_shape, places
 from ruledx.data.words import name_words
@@ -47,9 +55,9 @@ def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
     check_shape(name, count_lines(data) - 1, max(map(len, rows), default=0))
     at = find_header(name, rows, expected)
     row_names = _has_row_names(rows[at], rows[at + 1 :])
-    header, line = ["", *rows[at]] if row_names else rows[at], list(head)[at]
-    _refuse_open_quote(name, line, header, len(header))
-    line += _line_breaks(",".join(header).encode())
+    header, line = ["", *rows[at]] if row_names else header_row(rows, at), list(head)[at]
+    _refuse_open_quote(name, line, rows[at], len(header))
+    line += _line_breaks(",".join(rows[at]).encode())
     width = max(_usual_width(rows[at + 1 :])[0], _named_width(header))
 
     end = len(data)

@@ -1,6 +1,7 @@
 """Finding the row of column names among titles and export details."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from ruledx.data.words import FLAGS, MISSING_TEXTS, NO_READING, fold, listing, name_key, quote, tidy
@@ -45,11 +46,22 @@ def find_header(name: str, head: Sequence[Row], expected: Collection[str]) -> in
     return full[0]
 
 
+def header_row(head: Sequence[Row], at: int) -> Row:
+    """The names in the header. A repeated one gets the heading above it, as in `CT Size`."""
+    times, names, heading = Counter(filled(head[at])), [], ""
+    above = dict(enumerate(head[at - 1] if at else ()))
+    for column, name in enumerate(head[at]):
+        # A heading over several columns is written in the first of them.
+        heading = above.get(column, "").strip() or heading
+        names.append(f"{heading} {name}" if times[name] > 1 else name)
+    return names if len(set(filled(names))) > len(times) else head[at]
+
+
 def _lowest_header(head: Sequence[Row], at: int, expected: Collection[str]) -> int:
     """Export details and group names can hold a column's name too; the header has more names."""
 
-    def merit(row: Row) -> tuple[int, int]:
-        return count_known(row, expected), len(set(filled(row)))
+    def merit(row: Row) -> tuple[int, int, int]:
+        return count_known(row, expected), len(set(filled(row))), len(filled(row))
 
     for below in range(at + 1, len(head)):
         if len(filled(head[below])) >= len(filled(head[at])) and _is_data(head, below):
@@ -89,8 +101,8 @@ def is_units_row(row: Row, below: Sequence[Row]) -> bool:
         if fold(cell) in _NO_VALUE:
             continue
         column = [other[i] for other in below if fold(other[i]) not in _NO_VALUE]
-        # 12 mg is a reading, but 10^9/L is a unit.
-        reading = re.match(r"(?!10[\^*³⁶⁹E]|1/)\d", tidy(cell))
+        # 12 mg is a reading, but 10^9/L is a unit, and "0 = no, 1 = yes" a key to the codes.
+        reading = re.match(r"(?!10[\^*³⁶⁹E]|1/|\d+ ?[=:-] ?[^\W\d])\d", tidy(cell))
         if reading or is_number(cell) or cell in column or fold(cell) in FLAGS:
             return False
         words += bool(column) and all(map(is_number, column))

@@ -189,13 +189,12 @@ def _refuse_shifted_rows(table: RawTable, width: int) -> None:
     A note there is harmless. A shift also leaves an empty cell or a value in the wrong column.
     """
     *columns, beyond = list(table.columns.values())[: width + 1]
-    extra = np.asarray(beyond.texts.is_valid())[beyond.codes]
+    extra = beyond.is_filled
     # With no other rows to compare with, the header may have lost a name.
     usual = ~extra if 2 * extra.sum() <= len(extra) else np.ones_like(extra)
     shifted = usual.all() | ~_fit(columns[-1], columns[-1], usual)
     for left, cells in pairwise(columns):
-        empty = np.asarray(cells.texts.is_null())[cells.codes]
-        shifted |= ~_fit(cells, cells, usual) & (empty | _fit(cells, left, usual))
+        shifted |= ~_fit(cells, cells, usual) & (~cells.is_filled | _fit(cells, left, usual))
     if len(rows := np.flatnonzero(shifted & extra & _fit(beyond, columns[-1], usual))):
         raise RuledxError(
             f"{table.name} has values to the right of its last named column, "

@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from itertools import filterfalse, islice
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -38,19 +38,9 @@ _ARCHIVE = re.compile(
 _OTHER_FORMAT = re.compile(
     rb'%PDF|\*\*COMPRESSED\*\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
 )
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# A table holds too little text to choose among more code pages than these.
-_CODE_PAGES = {
-    "cp1252": "Western European",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "koi8-r": "Cyrillic",
-    "gb18030": "Simplified Chinese",
-    "big5hkscs": "Traditional Chinese",
-}
+# How R's .rds and .RData files start, once they are unpacked.
+_R_DATA = re.compile(rb"RD[AXB]\d\n|X\n\0\0\0")
 _EXCERPT_LINES = 1000
-# Signs from @ on, and digits in a group of four bytes, can be part of a Chinese character.
-_WORD = re.compile(r"(?:(?:[\x81-\xfe][0-9]){2}|[@-\xff])++")
 
 
 def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -> RawTable:
@@ -126,6 +116,8 @@ def _parse(
         return to_table(name, read_workbook(name, data, options.sheet, expected))
     if kind := format_of(data):
         return read_statistical(name, data, kind, catalog, options.encoding)
+    if _R_DATA.match(data) or name.lower().endswith((".rds", ".rda", ".rdata")):
+        raise RuledxError(f"{name} is an R data file. In R, save the table with write.csv().")
     if _ARCHIVE.match(data):
         raise RuledxError(f"{name} is an archive, or is compressed. Unpack it first.")
     if _OTHER_FORMAT.match(data):
@@ -136,12 +128,9 @@ def _parse(
         table = read_arff(name, data)
     else:
         table = to_table(name, read_delimited(name, data, expected))
-    if encoding not in _CODE_PAGES or options.encoding:
+    if options.encoding or encoding.startswith("utf"):
         return table
-    note = (
-        f"{name} was read as {_CODE_PAGES[encoding]} text ({encoding}). "
-        "If its words look wrong, give --encoding."
-    )
+    note = f"{name} was read as {encoding} text. If its words look wrong, give --encoding."
     return replace(table, notes=(*table.notes, Finding("encoding", note)))
 
 
@@ -151,9 +140,8 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if not encoding:
         import chardet
 
-        excerpt, candidates = _excerpt(data), (*_UNICODE, *_CODE_PAGES)
-        found = chardet.detect(excerpt, include_encodings=candidates, compat_names=False)
-        encoding = found["encoding"]
+        era = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(_words(data), encoding_era=era, prefer_superset=True)["encoding"]
     if encoding is None:
         raise _not_a_table(name)
     try:
@@ -166,15 +154,13 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     return text.encode(), codecs.lookup(encoding).name
 
 
-def _excerpt(data: bytes) -> bytes:
-    """The distinct words that are not ASCII. In a whole table, the numbers would outweigh them."""
-    if b"\0" in data[:4096]:  # UTF-16, UTF-32 or not text: its words cannot be found
+def _words(data: bytes) -> bytes:
+    """The distinct cells that are not ASCII. In a whole table, the numbers would outweigh them."""
+    if b"\0" in data[:4096]:  # the cells of UTF-16 cannot be found byte by byte
         return data
-    lines = io.TextIOWrapper(io.BytesIO(data), "latin-1")  # one character for each byte
-    text = "".join(islice(filterfalse(str.isascii, lines), _EXCERPT_LINES))
-    words = dict.fromkeys(filterfalse(str.isascii, _WORD.findall(text)))
-    # These Western words make Windows-1252 win where a file has little more than an é, µ or °.
-    return ",".join([*words, "the patient que"]).encode("latin-1")
+    lines = islice((line for line in io.BytesIO(data) if not line.isascii()), _EXCERPT_LINES)
+    cells = re.split(rb"[,;\t\r\n]", b"".join(lines))
+    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
 
 
 def _not_a_table(name: str) -> RuledxError:

@@ -38,7 +38,7 @@ _FORMATS = {
 # A date is a number with a display format. For each: the day and the unit that it counts from.
 # pyreadstat knows only some of these formats, and fails on a mistyped year.
 _DATES = {
-    "SPSS": {r"[AEJS]?DATE|[DM]?TIME|YMDHMS|QYR|MOYR|WKYR": ("1582-10-14", "s", 1)},
+    "SPSS": {r"[AEJS]?DATE|YMDHMS|QYR|MOYR|WKYR": ("1582-10-14", "s", 1)},
     "Stata": {
         r"%-?t?d": ("1960-01-01", "D", 1),
         r"%-?t[cC]": ("1960-01-01", "ms", 1),
@@ -54,6 +54,7 @@ _DATES = {
         r"|(WEEK|WORD)DAT[EX]|EURDFDE|(E|B|IS)8601DA)[\d.]*$": ("1960-01-01", "D", 1),
     },
 }
+_SPSS_DURATION = re.compile(r"[DM]?TIME")
 _XPORT_RECORD = 80
 
 
@@ -97,13 +98,10 @@ def read_statistical(
     if len(frame) < (facts.number_rows or 0) or _is_cut_off(data, kind, len(frame) * row_bytes):
         raise RuledxError(f"{name} is cut off. Copy it again, or save it again from {program}.")
 
-    value_labels = read.variable_value_labels
+    formats = {}
     if catalog:
-        formats = _parse(f"The catalog of {name}", catalog, "sas7bcat", encoding)[1].value_labels
-        value_labels = {
-            variable: formats.get(shown.rstrip("0123456789."), {})  # SEX8. is SEX, 8 wide
-            for variable, shown in read.variable_to_label.items()
-        }
+        found = _parse(f"The catalog of {name}", catalog, "sas7bcat", encoding)[1].value_labels
+        formats = {_format_name(each): labels for each, labels in found.items()}
     columns = {}
     for key, (variable, values) in zip(names, frame.items(), strict=True):
         raw = _array(values, read.readstat_variable_types[variable], kind)
@@ -112,9 +110,19 @@ def read_statistical(
         cells = Cells(key, raw, meaning="" if name_key(meaning) == name_key(key) else meaning)
         if cells.numeric and (dates := _dates(raw, program, shown)) is not None:
             columns[key] = replace(cells, raw=dates)
+        elif program == "SPSS" and _SPSS_DURATION.match(shown):
+            columns[key] = replace(cells, unit="seconds")
         else:
-            columns[key] = labelled(cells, value_labels.get(variable, {}))
+            # The catalog's name for a format of text starts with $.
+            in_catalog = formats.get("$" * (not cells.numeric) + _format_name(shown).lstrip("$"))
+            labels = in_catalog or read.variable_value_labels.get(variable, {})
+            columns[key] = labelled(cells, labels, read.variable_measure.get(variable))
     return RawTable(name, columns, np.arange(1, len(frame) + 1))
+
+
+def _format_name(written: str) -> str:
+    """`SEX.` and `SEX8.` are the format SEX, the second with a width of 8."""
+    return written.rstrip("0123456789.").upper()
 
 
 def _parse(

@@ -15,7 +15,7 @@ def read_frame(frame: pd.DataFrame, name: str = "the table") -> RawTable:
     check_shape(name, *frame.shape)
     names = column_names(name, frame.columns)
     columns = {
-        key: _cells(key, _from_series(values), isinstance(values.dtype, pd.CategoricalDtype))
+        key: _cells(key, raw := _from_series(values), raw.type)
         for key, (_, values) in zip(names, frame.items(), strict=True)
     }
     return RawTable(name, columns, np.arange(1, len(frame) + 1))
@@ -34,7 +34,7 @@ def read_parquet(name: str, data: bytes) -> RawTable:
         # Read as dictionaries, a long text that repeats is held once.
         table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=schema.names).read()
         columns = {
-            key: _cells(key, raw, pa.types.is_dictionary(field.type))
+            key: _cells(key, raw, field.type)
             for key, raw, field in zip(names, table.columns, schema, strict=True)
         }
     except (pa.ArrowException, OSError) as error:
@@ -46,7 +46,7 @@ def read_parquet(name: str, data: bytes) -> RawTable:
 
 def _from_series(values: pd.Series) -> pa.Array | pa.ChunkedArray:
     with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
-        return pa.array(values, from_pandas=True)
+        return pa.array(values.values, from_pandas=True)
     return _spelt_out(values.astype(object).where(values.notna(), None).tolist())
 
 
@@ -54,13 +54,21 @@ def _spelt_out(cells: list[object]) -> pa.Array:
     return pa.array([as_text(cell).encode(errors="replace") for cell in cells], pa.string())
 
 
-def _cells(name: str, raw: pa.Array | pa.ChunkedArray, categorical: bool) -> Cells:
+def _cells(name: str, raw: pa.Array | pa.ChunkedArray, declared: pa.DataType) -> Cells:
+    """A `declared` dictionary type stands for categories, which may be ordered."""
+    if not pa.types.is_dictionary(declared):
+        return Cells(name, _plain(raw))
+    raw = raw.combine_chunks() if isinstance(raw, pa.ChunkedArray) else raw
+    is_ordered = declared.ordered and pa.types.is_dictionary(raw.type)
+    order = _plain(raw.dictionary).to_pylist() if is_ordered else ()
+    return Cells(name, _plain(raw), categorical=True, order=tuple(map(as_text, order)))
+
+
+def _plain(raw: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """As numbers or as text."""
     kind = raw.type
     if pa.types.is_dictionary(kind):
-        if _is_text(kind.value_type):
-            return Cells(name, raw, categorical)
-        plain = raw.combine_chunks() if isinstance(raw, pa.ChunkedArray) else raw
-        return _cells(name, plain.dictionary_decode(), categorical)
+        return raw if _is_text(kind.value_type) else _plain(raw.cast(kind.value_type))
     if pa.types.is_boolean(kind):
         raw = pa.array(["False", "True"]).take(raw.cast(pa.int8()))
     elif pa.types.is_float32(kind) or pa.types.is_float16(kind) or pa.types.is_decimal(kind):
@@ -73,7 +81,7 @@ def _cells(name: str, raw: pa.Array | pa.ChunkedArray, categorical: bool) -> Cel
         raw = raw.cast(pa.string())
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         raw = _spelt_out(pd.Series(raw.to_pandas(), dtype=object).tolist())
-    return Cells(name, raw, categorical)
+    return raw
 
 
 def _is_text(kind: pa.DataType) -> bool:

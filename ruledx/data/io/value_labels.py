@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ruledx.data.io.cells import Cells
+from ruledx.data.io.cells import Cells, has_few_values
 from ruledx.data.schema import show_value
 from ruledx.data.words import MISSING_TEXTS, NO_READING, fold, label_key, tidy
 
@@ -18,19 +18,22 @@ Code = float | str
 _NO_ANSWER = re.compile(r"-\d+|[89]|([6-9])\1*[6-9]|9+\.9+")
 
 
-def labelled(cells: Cells, value_labels: Mapping[Code, str]) -> Cells:
+def labelled(cells: Cells, value_labels: Mapping[Code, str], measure: str | None) -> Cells:
+    """`measure` is the level of measurement that an SPSS file declares, such as nominal."""
     # Among numbers, a letter labels a missing value such as .a, which is null already.
     labels = {
         code: tidy(label)
         for code, label in value_labels.items()
         if isinstance(code, str) != cells.numeric and tidy(label) and code == code
     }
+    # SPSS may call a measurement nominal by default, so a column of many values is not trusted.
+    is_nominal = measure == "nominal" and cells.numeric and has_few_values(cells)
     if not labels:
-        return cells
+        return replace(cells, categorical=is_nominal)
     values = pc.unique(cells.raw).drop_null()
     present = values.to_pylist()
     others = [code for code in present if code not in labels and code != ""]
-    if others and not _name_categories(labels, others):
+    if others and not is_nominal and not _name_categories(labels, others):
         used = {code: labels[code] for code in present if code in labels}
         return replace(cells, missing_codes=_missing_codes(used, others) if cells.numeric else ())
 
@@ -40,11 +43,13 @@ def labelled(cells: Cells, value_labels: Mapping[Code, str]) -> Cells:
         code: label if times[label_key(label)] == 1 else f"{label} ({show_value(code)})"
         for code, label in labels.items()
     }
-    texts = pa.array([names.get(code) or show_value(code) for code in present], pa.string())
+    texts = {code: names.get(code) or show_value(code) for code in present}
+    answers = sorted(code for code in present if fold(texts[code]) not in NO_READING)
     return replace(
         cells,
-        raw=texts.take(pc.index_in(cells.raw, values)),
+        raw=pa.array(texts.values(), pa.string()).take(pc.index_in(cells.raw, values)),
         categorical=True,
+        order=tuple(texts[code] for code in answers) if measure == "ordinal" else (),
         label_codes={label: show_value(code) for code, label in names.items()},
     )
 

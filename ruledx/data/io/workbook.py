@@ -13,7 +13,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ruledx.data.io.cells import as_text
-from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header
+from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header, header_row
 from ruledx.data.io.layout import Sheet
 from ruledx.data.io.table import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_bytes, check_shape
 from ruledx.data.words import fold, listing, quote
@@ -29,15 +29,22 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collectio
             _check_size(name, zipfile.ZipFile(io.BytesIO(data)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         chosen = _named(name, book, sheet) if sheet else _only_table(name, book, expected)
-        rows = _rows(book, chosen)
+        found = book.get_sheet_by_name(chosen, load_merged_cells=True)
+        # From the sheet's first row on, so that rows keep the numbers that Excel shows.
+        rows, merged = found.to_python(skip_empty_area=False), found.merged_cell_ranges
     except _UNREADABLE as error:
         raise RuledxError(
             f"{name} is damaged, or locked with a password ({error}). Save it again as xlsx or CSV."
         ) from error
-    head = _texts(rows[:HEAD_ROWS])
-    at = find_header(name, head, expected)
-    columns = [_array([row[i] for row in rows[at + 1 :]]) for i in range(len(head[at]))]
-    return Sheet(head[at], columns, np.arange(at + 2, len(rows) + 1), "row")
+    at = find_header(name, _texts(rows[:HEAD_ROWS]), expected)
+    for (top, left), (bottom, _) in merged:
+        # A merged cell holds for all its rows. A header with such a cell ends where that ends.
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+        at = min(bottom, len(rows) - 1) if top <= at < bottom else at
+    header = header_row(_texts(rows[: at + 1]), at)
+    columns = [_array([row[i] for row in rows[at + 1 :]]) for i in range(len(header))]
+    return Sheet(header, columns, np.arange(at + 2, len(rows) + 1), "row")
 
 
 def _check_size(name: str, archive: zipfile.ZipFile) -> None:
@@ -85,7 +92,8 @@ def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) ->
         return titles[0]
     merits = {}
     for title in titles:
-        head = _texts(_rows(book, title, HEAD_ROWS))
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        head = _texts(sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS))
         rows = [row for row in head if len(filled(row)) > 1]
         widest = max((len(filled(row)) for row in rows), default=0)
         # In a code book a column's name is in the body, not in the first full row.
@@ -99,14 +107,6 @@ def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) ->
             f"{listing(map(quote, best), 30)}. Choose one with --sheet."
         )
     return best[0]
-
-
-def _rows(
-    book: CalamineWorkbook, title: str, most: int | None = None
-) -> Sequence[Sequence[object]]:
-    """From the sheet's first row on, so that rows keep the numbers that Excel shows."""
-    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-    return sheet.to_python(skip_empty_area=False, nrows=most)
 
 
 def _texts(rows: Sequence[Sequence[object]]) -> list[Row]:

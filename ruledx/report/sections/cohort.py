@@ -49,7 +49,8 @@ def _lines(column: Column, groups: Sequence[Group]) -> Iterator[tuple[str, list[
             yield "mean (SD)", [_mean(each, places) for each in found]
     for level in found[0].levels or ():
         counts = [(each.levels or {})[level] for each in found]
-        yield level, list(map(count_text, counts, measured))
+        label = f"recorded as {level}, not in the figures above" if column.piles else level
+        yield label, list(map(count_text, counts, measured))
     missing, zeros = [each.missing for each in found], [each.zeros for each in found]
     for label, counts, totals in (
         ("all other levels", [each.other for each in found], measured),

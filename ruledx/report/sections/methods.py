@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ruledx.data.schema import Column
+from ruledx.data.schema import Column, show_value
 from ruledx.explanation.evidence import outcome_text
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts
 from ruledx.report.sections.cohort import count_text
@@ -135,7 +135,8 @@ def _training_values(column: Column) -> str:
     if column.kind == "category":
         more = len(column.categories) - _CATEGORIES_SHOWN
         return ", ".join(column.categories[:_CATEGORIES_SHOWN]) + f" and {more} more" * (more > 0)
-    return f"{column.shown(column.low)} to {column.shown(column.high)}{_ZEROS[column.zero]}"
+    piles = "".join(f"; {show_value(pile)} is a value of its own" for pile in column.piles or ())
+    return f"{column.shown(column.low)} to {column.shown(column.high)}{_ZEROS[column.zero]}{piles}"
 
 
 def _models(run: RunFolder) -> dict[str, object]:

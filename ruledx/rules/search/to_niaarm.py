@@ -66,9 +66,9 @@ def _term(
     high = whole.max_val if condition.high is None else condition.high
     if condition.excludes_high:
         high = np.ceil(high) - 1 if whole.dtype == "int" else np.nextafter(high, -np.inf)
-    if condition.skips_zero and low == 0:
+    if condition.is_above_zero:
         low = transactions[name].where(transactions[name] > 0).min()
-    if condition.missing or (condition.skips_zero and low <= 0 <= high):
+    if condition.missing or any(low <= number <= high for number in condition.omits):
         # No interval can say this, so it becomes a yes/no column of its own.
         met = Coverage(transactions).meets(condition)
         transactions[str(condition)] = pd.Categorical.from_codes(met.astype(np.int8), ["no", "yes"])

@@ -30,6 +30,7 @@ class ColumnEffect:
     effect: np.ndarray
     information: np.ndarray
     excess: np.ndarray
+    overall_excess: np.ndarray  # the same, at the risk of all patients, with a value or not
     least_chi_square: float  # of a step
     advised: np.ndarray  # the part of the effect that comes from trusted advice
 
@@ -44,31 +45,36 @@ class ColumnEffect:
             ).x
         elif size > 2:
             shape = (_steady if levels.ordered else _grouped)(shape, information)
+        # With a firm direction no category is skipped, since the risk would fall back there.
+        if levels.categories and not levels.column.sign:
+            shape = shape * ~self._against(np.sign(shape))
         steps = np.diag(np.sign(effect))
         steps[:size, :size] = np.sign(shape)[:, None] * _as_far(shape, runs=levels.ordered)
         # A rule for every measured patient would only say that the value is not missing.
         wanted = ~steps[:, :size].all(axis=1) | effect[size:].any()
         wanted &= abs(steps) @ levels.rows >= fewest_patients(levels.rows.sum())
         wanted &= (steps @ self._leaning > 0) & (self._chi_square(steps) >= self.least_chi_square)
+        if levels.categories and levels.column.sign:
+            wanted &= ~self._against(steps[:, :size]).any(axis=1)
         wanted &= ~np.tril((steps[:, None] == steps).all(axis=2), -1).any(axis=1)
         return steps[wanted]
 
     def awkwardness(self) -> np.ndarray:
         """For each step, how far its cut-offs are from round."""
-        return (np.diff(self.steps[:, :-2]) != 0) @ self.levels.awkwardness()
+        return (np.diff(self.steps[:, : self.levels.size]) != 0) @ self.levels.awkwardness()
 
     def covering(self) -> np.ndarray:
         """The widest steps, if together they hold for every measured patient."""
         inside = self.steps != 0
         widest = (inside[:, None] <= inside).all(axis=2).sum(axis=1) == 1
-        return np.flatnonzero(widest & inside[:, :-2].any(axis=0).all())
+        return np.flatnonzero(widest & inside[:, : self.levels.size].any(axis=0).all())
 
     def bands(self, weights: np.ndarray) -> list[tuple[np.ndarray, float]]:
         """For a weight on each step: each band's levels and signed weight, from low to high."""
         by_level = (weights @ self.steps).round(9)
         runs = (np.diff(by_level, prepend=np.nan) != 0).cumsum()
         band = runs if self.levels.ordered else by_level.copy()
-        band[-2:] = band.max() + np.array([1, 2])
+        band[self.levels.size :] = band.max() + 1 + np.arange(len(band) - self.levels.size)
         masks = band == np.unique(band[by_level != 0])[:, None]
         return list(zip(masks, by_level[masks.argmax(axis=1)].tolist(), strict=True))
 
@@ -90,6 +96,12 @@ class ColumnEffect:
             if hidden
             else self.excess + _ADVICE_COUNTS * self.information * self.advised
         )
+
+    def _against(self, sides: np.ndarray) -> np.ndarray:
+        """For a side at each value: the categories whose own patients lean to the other side."""
+        advice = _ADVICE_COUNTS * self.information * self.advised
+        leanings = (np.array([self.excess, self.overall_excess]) + advice)[:, : self.levels.size]
+        return (sides * leanings[0] < 0) | (sides * leanings[1] < 0)
 
     def _chi_square(self, steps: np.ndarray) -> np.ndarray:
         """How much of the effect each step holds on its own."""

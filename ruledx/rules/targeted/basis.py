@@ -10,8 +10,8 @@ from ruledx.data.columns.left_out import is_tick_box
 from ruledx.rules.targeted.levels import Levels
 
 # The kinds of term, and the variance that each one's weight is expected to have.
-TREND, WAVE, MISSING, STEP, INTERACTION = range(5)
-PRIOR_VARIANCES = np.array([0.2, 0.02, 0.3, 1.0, 4.0])
+TREND, WAVE, MISSING, STEP, INTERACTION, APART = range(6)
+PRIOR_VARIANCES = np.array([0.2, 0.02, 0.3, 1.0, 4.0, 1.0])
 _WAVES = np.arange(2, 6)
 
 
@@ -61,7 +61,7 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
     They are 0 for a missing value, which gets a function of its own only with `missing`, or where
     it is a box that was not ticked.
     """
-    size, read = levels.size, levels.rows[:-2]
+    size, read, each_level = levels.size, levels.rows[: levels.size], np.eye(len(levels.rows))
     if size < 2:
         table, kinds = np.empty((size, 0)), []
     elif not levels.ordered or (levels.categories and size == 2):
@@ -75,21 +75,28 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
         steps = [np.arange(size) >= levels.sharp] if levels.sharp else []
         table = np.column_stack([2.4 * rank, 0.7 * _z_scores(levels), curves, *steps])
         kinds = [TREND, TREND] + [WAVE] * len(waves) + [STEP] * len(steps)
-    padded = np.zeros((size + 2, len(kinds)))
+    padded = np.zeros((len(levels.rows), len(kinds)))
     padded[:size] = table - read @ table / max(read.sum(), 1)
+    if own := levels.with_own_effect:
+        # Each is a flag among the patients who have a value, so a missing value stays neutral.
+        has_value = each_level[[*range(size), *own]].sum(axis=0)
+        shares = levels.rows[own] / (has_value @ levels.rows)
+        padded = np.hstack([padded, each_level[:, own] - np.outer(has_value, shares)])
+        kinds += [APART] * len(own)
     if missing or (
         size == 1 and is_tick_box("".join(levels.categories), read[0], levels.rows.sum())
     ):
         unread = [size + 1] if levels.column.kind == "category" else [size, size + 1]
         unread = [at for at in unread if 0 < levels.rows[at] < levels.rows.sum()]
         shares = levels.rows[unread] / levels.rows.sum()
-        padded = np.hstack([padded, np.eye(size + 2)[:, unread] - shares])
+        padded = np.hstack([padded, each_level[:, unread] - shares])
         kinds += [MISSING] * len(unread)
+        padded[size] *= levels.column.kind == "number"  # no rule can name the rare categories
     return Basis(levels, padded, np.array(kinds, int))
 
 
 def _z_scores(levels: Levels) -> np.ndarray:
-    shares = levels.rows[:-2] / levels.rows[:-2].sum()
+    shares = levels.rows[: levels.size] / levels.rows[: levels.size].sum()
     values = np.array(levels.middles, float)
     values /= abs(values).max()
     values -= shares @ values

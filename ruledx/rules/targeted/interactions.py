@@ -165,9 +165,9 @@ def _term(held: np.ndarray, judged: np.ndarray) -> np.ndarray:
 
 def _sides_of(levels: Levels) -> np.ndarray:
     """[2 * splits, levels]: below and from each cut, then each inner category and the rest."""
-    size = levels.size
-    lower = np.tri(size - 1, size + 2, dtype=bool)
+    size, every = levels.size, len(levels.rows)
+    lower = np.tri(size - 1, every, dtype=bool)
     if not levels.ordered:
-        lower = np.vstack([lower, np.eye(size + 2, dtype=bool)[1 : size - 1]])
-    upper = ~lower & (np.arange(size + 2) < size)
-    return np.stack([lower, upper], axis=1).reshape(-1, size + 2)
+        lower = np.vstack([lower, np.eye(every, dtype=bool)[1 : size - 1]])
+    upper = ~lower & (np.arange(every) < size)
+    return np.stack([lower, upper], axis=1).reshape(-1, every)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from ruledx.data.columns.profile import COMMON_SHARE
 from ruledx.data.schema import Column
 from ruledx.rules.rule import Condition
 
@@ -26,8 +27,8 @@ _SHARP_GAIN, _SLACK = 15, 0.03
 class Levels:
     """`codes` has each row's level, and `rows` counts the real patients at each.
 
-    The first `size` levels are values. Two more follow: suspect zeros or rare categories, and
-    missing values.
+    The first `size` levels are values. Then come suspect zeros or rare categories, then missing
+    values, and last a level for each value that stands `apart` from the column's order.
     """
 
     column: Column
@@ -39,19 +40,33 @@ class Levels:
     middles: tuple[float, ...] = ()
     sharp: int = 0
     categories: tuple[str, ...] = ()
+    apart: tuple[float, ...] | tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
-        return len(self.rows) - 2
+        return len(self.rows) - 2 - len(self.apart)
+
+    @property
+    def with_own_effect(self) -> list[int]:
+        """The levels apart that may get a rule: any category, and a pile with a plain effect."""
+        numbered = enumerate(self.apart, self.size + 2)
+        return [
+            at for at, x in numbered if isinstance(x, str) or x in (self.column.predictive or ())
+        ]
 
     @property
     def ordered(self) -> bool:
         """Whether the levels run from low to high by nature, and not by their outcomes."""
-        return self.column.kind == "number" or bool(self.column.order)
+        return self.column.kind == "number" or bool(self.column.ranked)
 
     def condition(self, chosen: np.ndarray) -> Condition:
         """The condition for a mask of levels, which for a number must be one run."""
         at, name = np.flatnonzero(chosen).tolist(), self.column.name
+        if at[0] >= self.size + 2:
+            value = self.apart[at[0] - self.size - 2]
+            if isinstance(value, str):
+                return Condition.among(self.column, [value])
+            return Condition(name, value, value)
         if at[0] >= self.size:
             return Condition(name, missing=True) if at[0] > self.size else Condition(name, 0.0, 0.0)
         if self.categories:
@@ -59,15 +74,15 @@ class Levels:
             return Condition.among(self.column, names if self.ordered else sorted(names))
         bounds = (None, *self.cuts, None)
         low, high = bounds[at[0]], bounds[at[-1] + 1]
-        skips_zero = self.column.zero == "suspect"
-        if low is None and (skips_zero or high is None):
-            low = 0.0 if skips_zero else self.column.low
-        return Condition(name, low, high, skips_zero=skips_zero, excludes_high=high is not None)
+        above_zero = 0 in self.column.set_apart
+        if low is None and (above_zero or high is None):
+            low = 0.0 if above_zero else self.column.low
+        return Condition.within(self.column, low, high, excludes_high=high is not None)
 
     def awkwardness(self) -> np.ndarray:
         """For each cut, how much finer its last digit is than the distance to its neighbours."""
         if len(self.cuts) < 4 or self.column.cutoffs:
-            return np.zeros(self.size - 1)
+            return np.zeros(max(self.size - 1, 0))
         strides = [_stride(cut) for cut in self.cuts]
         return (np.log2(np.gradient(self.cuts)) - np.log2(strides) + 2).clip(0, 9)
 
@@ -85,9 +100,9 @@ def levels_of(column: Column, values: pd.Series, truth: np.ndarray) -> Levels:
 
 
 def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Levels:
-    missing = np.isnan(values)
-    zero = (values == 0) & (column.zero == "suspect")
-    read = np.flatnonzero(~(missing | zero)[: len(truth)])
+    piles, zero = column.piles or (), (values == 0) & (column.zero == "suspect")
+    unread = np.array([zero, np.isnan(values), *(values == pile for pile in piles)])
+    read = np.flatnonzero(~unread[:, : len(truth)].any(axis=0))
     order = read[values[read].argsort()]
     readings, fewest = values[order], fewest_patients(len(truth))
     # A cut can stand before each of these readings.
@@ -100,11 +115,13 @@ def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Lev
         sharp = _sharp_cut(readings, truth[order], places, fewest)
         cuts = _round_cuts(readings, places.tolist(), sharp, fewest)
     codes = np.searchsorted(cuts, values, side="right").astype(np.uint8)
-    codes[zero], codes[missing] = len(cuts) + 1, len(cuts) + 2
-    rows = np.bincount(codes[: len(truth)], minlength=len(cuts) + 3)
-    middles = readings[rows[:-2].cumsum() - rows[:-2] // 2 - 1] if cuts else ()
+    size = len(cuts) + 1
+    for level, mask in enumerate(unread, size):
+        codes[mask] = level
+    rows = np.bincount(codes[: len(truth)], minlength=size + len(unread))
+    middles = readings[rows[:size].cumsum() - rows[:size] // 2 - 1] if cuts else ()
     at = cuts.index(sharp[0]) + 1 if sharp else 0
-    return Levels(column, codes, rows, tuple(cuts), tuple(middles), at)
+    return Levels(column, codes, rows, tuple(cuts), tuple(middles), at, apart=piles)
 
 
 def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) -> Levels:
@@ -114,19 +131,32 @@ def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) 
     real = seen[: len(truth)]
     rows = np.bincount(real, minlength=len(originals))
     positives = np.bincount(real, truth, minlength=len(originals))
-    common = np.argsort(-rows, kind="stable")
-    common = common[(originals[common] >= 0) & (rows[common] > 0)][:MAX_CATEGORIES]
-    shrunk_rate = (positives[common] + 5 * truth.mean()) / (rows[common] + 5)
-    in_order = common[np.argsort(shrunk_rate, kind="stable")]
-    if column.order:
-        place = dict(zip(values.categories[originals[common]], common, strict=True))
-        in_order = np.array([place[name] for name in column.order if name in place], int)
-    level = np.where(originals < 0, len(in_order) + 1, len(in_order)).astype(np.uint8)
-    level[in_order] = np.arange(len(in_order))
-    names = tuple(values.categories.values[originals[in_order]])
+    names = np.array([*values.categories.values, ""], object)[originals]  # -1 is a missing value
+    known = set(column.categories)
+    common = [at for at in np.argsort(-rows, kind="stable") if rows[at] and names[at] in known]
+    place = {names[at]: at for at in common[:MAX_CATEGORIES]}
+    shrunk_rate = (positives + 5 * truth.mean()) / (rows + 5)
+    in_order = sorted(place, key=lambda name: shrunk_rate[place[name]])
+    if column.ranked:
+        in_order = [name for name in column.ranked if name in place]
+    # Such as "unknown" among stages.
+    apart = [
+        x for x, at in place.items() if x not in in_order and rows[at] >= COMMON_SHARE * len(truth)
+    ]
+    size = len(in_order)
+    level = np.where(originals < 0, size + 1, size).astype(np.uint8)
+    level[[place[name] for name in in_order]] = np.arange(size)
+    level[[place[name] for name in apart]] = size + 2 + np.arange(len(apart))
     codes = level[seen]
-    rows = np.bincount(codes[: len(truth)], minlength=len(names) + 2)
-    return Levels(column, codes, rows, middles=tuple(range(len(names))), categories=names)
+    rows = np.bincount(codes[: len(truth)], minlength=size + 2 + len(apart))
+    return Levels(
+        column,
+        codes,
+        rows,
+        middles=tuple(range(size)),
+        categories=tuple(in_order),
+        apart=tuple(apart),
+    )
 
 
 def _round_cuts(

@@ -56,9 +56,10 @@ def screened_seeds(problem: InteractionProblem) -> np.ndarray:
     model, size, most = problem.model, len(problem.columns), problem.most
     splits, halves = [], np.zeros((size, len(model.truth)), np.float32)
     for levels, half in zip(problem.columns, halves, strict=True):
-        below = levels.rows[:-3].cumsum() / levels.rows[:-2].sum()
+        below = levels.rows[: levels.size - 1].cumsum() / levels.rows[: levels.size].sum()
         splits.append(split := levels.sharp - 1 if levels.sharp else abs(below - 0.5).argmin())
-        centred = np.append((np.arange(levels.size) <= split) - below[split], [0, 0])
+        centred = np.zeros(len(levels.rows))
+        centred[: levels.size] = (np.arange(levels.size) <= split) - below[split]
         half[:] = (centred / np.sqrt(levels.rows @ centred**2 / len(half)))[
             levels.codes[: len(half)]
         ]

@@ -130,10 +130,9 @@ def _column_effects(alone: AdditiveModel, model: AdditiveModel, least: float) ->
         # Against the patients whom the column can judge, since those who are tested may be sicker.
         positives, judged = np.bincount(codes[: len(truth)], truth, len(rows)), basis.judged
         excess = positives - rows * positives[judged].sum() / rows[judged].sum()
+        overall, advised = positives - rows * truth.mean(), alone.trust * basis.advice
         columns.append(
-            ColumnEffect(
-                basis.levels, effect, information, excess, least, alone.trust * basis.advice
-            )
+            ColumnEffect(basis.levels, effect, information, excess, overall, least, advised)
         )
     return columns
 

@@ -1,7 +1,7 @@
 """Whether the rows that share a value are one person, whatever the column's heading.
 
-They are if they are alike, while rows with the next value are not. Rows of the same age are alike
-too, but so are those a year apart.
+A column identifies people if rows with the same value are more alike than rows with neighbouring
+values. Rows of the same age are alike too, but so are those a year apart.
 """
 
 from collections.abc import Mapping
@@ -19,9 +19,9 @@ _ALIKE, _UNCHANGING = 0.7, 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class Similarity:
     features: Mapping[str, np.ndarray]
-    truth: np.ndarray | None
+    truth: np.ndarray
 
     def marks_people(self, keys: np.ndarray, name: str = "", *, by_outcome: bool = False) -> bool:
         """`keys` are floats from the column `name`, for at least the first ROWS_COMPARED rows.
@@ -44,7 +44,7 @@ class Likeness:
         """Columns, rows in random order, and their values followed by the outcome."""
         names = sorted(self.features, key=str.casefold)[:_MOST_COLUMNS]
         columns = [self.features[name] for name in names]
-        columns.append(np.zeros(len(columns[0])) if self.truth is None else self.truth)
+        columns.append(self.truth)
         matrix = np.column_stack([each[:ROWS_COMPARED] for each in columns]).astype(float)
         # Copies would make any of their columns look like a person.
         random = np.random.default_rng(0)

@@ -58,17 +58,6 @@ def copies(features: pd.DataFrame) -> np.ndarray:
         return np.arange(len(features))
     # Values shared by a tenth of the rows, such as no symptom at all, are not one patient.
     common = sizes > max(30, len(features) / 10)
+    if (sizes > 1).any():  # rows that are mostly empty are not one patient either
+        common |= features.isna().to_numpy().mean(axis=1) > 0.5
     return pd.factorize(np.where(common, -1 - np.arange(len(features)), patterns))[0]
-
-
-def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Groups in which rows stay together if they are together in either grouping."""
-    rows = len(first)
-    if second.max() == rows - 1:
-        return first
-    if first.max() == rows - 1:
-        return second
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(rows, dtype=bool), (first, rows + second)), (2 * rows, 2 * rows))
-    return pd.factorize(csgraph.connected_components(links, directed=False)[1][first])[0]

@@ -1,0 +1,1 @@
+"""Which rows are one person, so that they stay on one side of every split."""

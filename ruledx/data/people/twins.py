@@ -1,0 +1,120 @@
+"""Twins: rows far nearer to each other than chance allows, as one person's visits are."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ruledx.data.cohort import Cohort
+from ruledx.data.people.rows import same_values
+from ruledx.data.schema import Finding
+
+_PROBES, _MOST_COLUMNS, _MOST_CELLS = 200, 40, 400_000
+_FEWEST_ROWS, _FEWEST_COLUMNS, _FEWEST_LEVELS = 50, 3, 12
+# Distances are compared at this quantile, since not every patient has a twin.
+_QUANTILE = 0.3
+# Distances, as a share of those by chance. Real tables of distinct patients give 0.75 to 1.
+_NEARER, _FAR_NEARER = 0.8, 0.6
+_NEIGHBOURS = slice(10, 30)
+_LINKS, _MANY_ROWS, _LINKED_COLUMNS = 8, 20_000, 8
+
+
+def twin_findings(train: Cohort, test: Cohort) -> Iterator[Finding]:
+    features = pd.concat([test.features, train.features], ignore_index=True)
+    rows = np.arange(len(features))
+    truth = np.append(test.outcomes, train.outcomes)
+    if _have_twins(features, truth, rows[: len(test)], rows[len(test) :]):
+        yield Finding(
+            "twins",
+            "Many test patients have a twin among the training patients, far nearer than chance "
+            "allows. If one person has several rows, the scores are too high. Add a column that "
+            "tells people apart, and name it with --id.",
+        )
+
+
+def twin_groups(features: pd.DataFrame, truth: np.ndarray) -> np.ndarray | None:
+    """A number for each row, shared by twins and by copies. None if there are no twins."""
+    copy_of = same_values(features)
+    rows = np.unique(copy_of, return_index=True)[1]
+    if not _have_twins(features, truth, rows, rows):
+        return None
+    from scipy.sparse import coo_array, csgraph
+    from scipy.spatial import KDTree
+
+    random = np.random.default_rng(0)
+    points = _ranks(features[_measurements(features)].take(rows), random)
+    probes, weights = points[random.permutation(len(rows))[:_PROBES]], np.ones(points.shape[1])
+    for _ in range(3):  # a column counts more if it changes little between twins
+        nearest = KDTree(points * weights).query(probes * weights, [2])[1][:, 0]
+        weights = 1 / (np.quantile(abs(probes - points[nearest]), 0.7, axis=0) + 0.02)
+    if len(rows) > _MANY_ROWS:  # a search in many columns is slow
+        weights[np.argsort(-weights)[_LINKED_COLUMNS:]] = 0
+    points, made_up = ((x * weights)[:, weights > 0] for x in (points, _made_up(points, random)))
+    # A row is linked to its nearest one, and to any that is as near as few strangers are.
+    reach = np.quantile(KDTree(made_up).query(made_up[:1000], [2])[0], _QUANTILE)
+    distances, near = KDTree(points).query(points, range(2, _LINKS + 2))
+    pairs = np.nonzero(distances <= np.maximum(reach, distances[:, :1]))
+    links = coo_array((np.ones(len(pairs[0])), (pairs[0], near[pairs])), (len(rows), len(rows)))
+    return csgraph.connected_components(links, directed=False)[1][copy_of].astype(np.intp)
+
+
+def _have_twins(
+    features: pd.DataFrame, truth: np.ndarray, probes: np.ndarray, pool: np.ndarray
+) -> bool:
+    """Whether the rows `probes` have twins among the rows `pool`, with the same outcome."""
+    if len(names := _measurements(features)) < _FEWEST_COLUMNS or len(pool) < _FEWEST_ROWS:
+        return False
+    random = np.random.default_rng(0)
+    probes = random.permutation(probes)[:_PROBES]
+    pool = random.permutation(pool)[: _MOST_CELLS // len(names)]
+    rows, place = np.unique(np.append(probes, pool), return_inverse=True)
+    real, sides = _ranks(features.take(rows)[names], random), np.split(place, [len(probes)])
+    squares, by_chance = (_squared_distances(x, *sides) for x in (real, _made_up(real, random)))
+    found, usual = (np.quantile(x.min(axis=1).clip(0), _QUANTILE) for x in (squares, by_chance))
+    if usual < 1e-3 or (nearness := math.sqrt(found / usual)) > _NEARER:
+        return False
+    differs = truth[probes, None] != truth[pool]
+    by_distance = np.take_along_axis(differs, squares.argsort(axis=1), axis=1)
+    of_twins = by_distance[:, 0].sum()
+    # A person with very many rows fills the neighbourhood too, so all rows are compared then.
+    others = differs if nearness < _FAR_NEARER else by_distance[:, _NEIGHBOURS]
+    of_others = others.mean(axis=1).sum()
+    # Where any neighbour foretells the outcome, twins add little to a score.
+    matters = of_others > 0.4 * differs.mean(axis=1).sum()
+    return bool(matters and of_twins < of_others - max(of_others * 0.4, 2 * math.sqrt(of_others)))
+
+
+def _measurements(features: pd.DataFrame) -> list[str]:
+    """Flags and counts are often equal by nature, so only measurements are compared."""
+    names = []
+    for name in sorted(features.select_dtypes("float"), key=str.casefold):
+        values = np.sort(features[name].to_numpy()[:: len(features) // 1000 + 1])
+        levels = values[np.linspace(0, len(values) - 1, 21).astype(int)]
+        if len(set(levels[~np.isnan(levels)])) >= _FEWEST_LEVELS and not np.isnan(levels[14]):
+            names.append(name)
+    return names[:_MOST_COLUMNS]
+
+
+def _ranks(features: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
+    """As z-scores. A missing value gets a random one, so that it makes no two rows alike."""
+    ranks = features.rank(pct=True).to_numpy(np.float32, copy=True)
+    ranks[np.isnan(ranks)] = random.random(np.isnan(ranks).sum())
+    return (ranks - ranks.mean(axis=0)) / ranks.std(axis=0).clip(1e-9)
+
+
+def _made_up(real: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Patients with the same values in each column and the same correlations, but no twins."""
+    spreads, axes = np.linalg.eigh(real.T @ real / len(real))
+    normal = random.standard_normal(real.shape, np.float32) @ (axes * np.sqrt(spreads.clip(0))).T
+    made_up = np.empty_like(real)
+    np.put_along_axis(made_up, normal.argsort(axis=0), np.sort(real, axis=0), axis=0)
+    return made_up
+
+
+def _squared_distances(points: np.ndarray, probes: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """[probes, pool]. A row is not its own twin, so its distance to itself is infinite."""
+    lengths = (points**2).sum(axis=1)
+    squares = lengths[probes, None] + lengths[pool] - 2 * points[probes] @ points[pool].T
+    squares[probes[:, None] == pool] = np.inf
+    return squares
