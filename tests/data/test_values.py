@@ -184,6 +184,7 @@ def test_what_is_no_feature_is_left_out(name, cells, reason):
     ("name", "cells"),
     [
         ("platelet_count", RANDOM.permutation(300_000)[:120] + 150_000),
+        ("cell_number", np.random.default_rng(0).lognormal(13, 0.7, 120).round()),
         ("viral_load", np.exp(RANDOM.uniform(5, 18, 120)).round()),
         ("x", np.sort(RANDOM.normal(size=120))),
         ("x", RANDOM.permutation(120) + 80),

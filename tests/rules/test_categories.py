@@ -120,6 +120,12 @@ def test_a_value_that_few_people_share_is_in_no_file_and_no_prompt(template, tmp
         assert "Quill" not in text, file
 
 
+def test_a_few_rare_values_make_no_category_of_other_in_a_run(tmp_path):
+    cells = [f"note {n}" if n < 12 else "ab"[n % 2] for n in range(600)]
+    run = ruledx.run(patients(600, x=cells), target="ill", out=tmp_path)
+    assert run.rules.schema["x"].categories == ("a", "b")
+
+
 def test_five_people_make_a_category_and_a_rare_yes_stays():
     cells = np.array(["a"] * 111 + ["b"] * 5 + ["c"] * 4)
     cohort = load(patients(x=cells, flag=np.where(cells == "c", "yes", "no")))

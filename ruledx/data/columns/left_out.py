@@ -74,7 +74,7 @@ def of_numbers(name: str, values: np.ndarray) -> str | None:
         return "identifier" if _tell_people_apart(name, _sizes(numbers)) else None
     if headings.names_a_code(name) and not _rare(_sizes(numbers)):
         return None
-    if headings.names_a_number(name):
+    if headings.names_a_number(name) and is_flat(np.unique(numbers)):
         sizes = _sizes(numbers)
         if len(sizes) > 20 and (len(sizes) > 0.9 * len(numbers) or (low > 999 and _rare(sizes))):
             return "identifier"
@@ -168,6 +168,12 @@ def _counts_rows(numbers: np.ndarray, low: float, high: float) -> bool:
     return fills_the_count and len(pd.unique(numbers)) > 0.9 * rows
 
 
+def is_flat(levels: np.ndarray) -> bool:
+    """Whether numbers are spread evenly. A measurement's values gather around its middle."""
+    least, low_quarter, high_quarter, most = np.quantile(levels, [0.01, 0.25, 0.75, 0.99])
+    return bool(most - least < 2.6 * (high_quarter - low_quarter))
+
+
 def _are_record_numbers(numbers: np.ndarray, low: float, high: float) -> bool:
     """Whether whole numbers are spread as no measurement is."""
     if len(numbers) < 30 or (high < 1e4 and high - low < 0.9 * len(numbers)):
@@ -181,11 +187,7 @@ def _are_record_numbers(numbers: np.ndarray, low: float, high: float) -> bool:
     levels = ordered[1:][steps > 0]
     if len(levels) < 20 or (levels % 10 == 0).mean() > 0.4:
         return False  # large measurements are rounded
-    least, low_quarter, middle, high_quarter, most = np.quantile(
-        levels, [0.01, 0.25, 0.5, 0.75, 0.99]
-    )
-    # A brain's volume has seven digits too, but its values gather around the middle.
-    flat = most - least < 2.6 * (high_quarter - low_quarter)
+    (least, middle, most), flat = np.quantile(levels, [0.01, 0.5, 0.99]), is_flat(levels)
     one_length = len(f"{low:.0f}") == len(f"{high:.0f}")
     # A platelet count has six, but neither runs to 999999 nor stays near one value.
     unlike_counts = middle >= 1e6 or (one_length and high > 8 * low) or 1e5 <= least > most / 1.5

@@ -122,6 +122,8 @@ def _with_shared_categories(column: Column, values: pd.Categorical, people: np.n
         pd.unique(people[given] * len(names) + values.codes[given]), len(names)
     )
     is_shared = np.bincount(code, minlength=len(names)) >= FEWEST_SHARING
+    if column.other:  # an earlier guess, on all rows, may have pooled some already
+        is_shared &= np.isin(names, column.categories)
     shared = [name for name, is_kept in zip(names, is_shared, strict=True) if is_kept]
     enough = max(FEWEST_SHARING, COMMON_SHARE * len(person))
     if other not in shared and len(set(person[~is_shared[code]])) >= enough:

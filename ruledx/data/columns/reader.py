@@ -154,7 +154,9 @@ class ColumnReader:
         read = redcap.without_unfilled(self._table, cells, column.form)
         if read is not cells and (rows := int(cells.is_filled.sum() - read.is_filled.sum())):
             fact = f"is on a form that was not filled in for {counted(rows, 'row')}"
-            self._note("unfilled_forms", column, f"{fact}. Its box is a missing value there.")
+            self._note(
+                "unfilled_forms", column, f"{fact}. The boxes of such a form are missing values."
+            )
         return read
 
     def _note(self, kind: str, column: Column, predicate: str) -> None:
