@@ -12,7 +12,8 @@ others   Distinct people are merged if over 5% of them vanish into other people'
          10% of sicker cohorts should be stopped, and every other unit. The other limits are 5%.
 
 Where a mean loss is too near 0.01 to call, the kind gets up to four times as many seeds. Every kind
-has the same weight in a rate. The catalogues are model-written, and not tuned to any version.
+has the same weight in a rate. The catalogues are model-written. The guesses were developed on them,
+so other kinds of column may fare worse.
 """
 
 import argparse

@@ -26,7 +26,8 @@ STAGES = ["Stage IA", "Stage IB", "Stage IIA", "Stage IIB", "Stage IIIA", "Stage
         ("x", ["none", "mild", "moderate", "severe"], []),
         ("x", [], ["Ward 1", "Ward 2", "Ward 3"]),
         ("x", [], ["Type I", "Type II", "Type III"]),
-        ("lesion_level", [], ["C5", "T6", "L4"]),
+        ("drug_class", [], ["1a", "1b", "2", "3"]),
+        ("lesion_grade", [], ["C5", "T6", "L4"]),
         ("x", [], ["A", "B", "AB", "O"]),
     ],
 )

@@ -5,7 +5,9 @@ from collections.abc import Collection
 
 from ruledx.data.words import fold, name_words
 
-_GRADED = {"stage", "stadium", "grade", "class", "level", "nyha", "ecog", "asa", "killip", "t", "g"}
+_GRADED = {"stage", "stadium", "grade", "nyha", "ecog", "asa", "killip"}
+# These show an order before a number, as in Class II or T3, but not in a heading.
+_BEFORE_A_STEP = {*_GRADED, "class", "level", "t", "g"}
 _ROMAN = ("0", "i", "ii", "iii", "iv", "v", "vi")
 _STEP = re.compile(r"(?P<word>[a-z]*?)[ _]?(?P<step>\d+|i{1,3}|iv|vi?) ?(?P<part>[a-e]?\d?)")
 # Such as <40, 40-59, [60-70), 70 to 79 years, 80+ and 90s.
@@ -44,6 +46,6 @@ def _place(label: str, is_graded: bool) -> tuple[float, str] | None:
         return float(band["low"]), "" if is_below else "from"
     if step := _STEP.fullmatch(label):
         is_roman = step["step"] in _ROMAN
-        if is_graded or step["word"] in _GRADED or (is_roman and not step["word"]):
+        if is_graded or step["word"] in _BEFORE_A_STEP or (is_roman and not step["word"]):
             return _ROMAN.index(step["step"]) if is_roman else int(step["step"]), step["part"]
     return None
