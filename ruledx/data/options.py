@@ -11,7 +11,7 @@ class TableOptions(Options):
     negative: Texts = option((), "The label that means no condition.", metavar="LABEL")
     id: Text | None = option(None, "The column that identifies a patient.", metavar="COL")
     drop: Texts = option((), "Leave a column out.", metavar="COL")
-    keep: Texts = option((), "Use a column that would be left out or refused.", metavar="COL")
+    keep: Texts = option((), "Use a column as it is, with no guess about it.", metavar="COL")
     zero_missing: Texts = option((), "Read 0 in this column as a missing value.", metavar="COL")
     missing: Texts = option((), "Read this text or number, such as -999, as a missing value.")
     decimal: Literal["point", "comma"] | None = option(
