@@ -1,5 +1,6 @@
 """Which columns of a table are features, and why each other one is not."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from ruledx.data.options import TableOptions
 from ruledx.data.people.groups import group_rows
 from ruledx.data.people.identifiers import identifies_people
 from ruledx.data.people.similarity import Similarity
-from ruledx.data.schema import Finding, Outcome, Schema
+from ruledx.data.schema import Column, Finding, Outcome, Schema
 from ruledx.data.training import learn
 from ruledx.data.words import listing, quote
 from ruledx.errors import RuledxError
@@ -39,18 +40,9 @@ def read_features(
     """The features as they were recorded. Options beat the dictionary, which beats a guess."""
     target, harmless = outcome.name, _HARMLESS if is_frame else ()
     keep, excluded, zero_missing = _asked(table, target, options, entries)
-    as_recorded = {table.column(name, "--keep").name for name in options.keep}
-    reader, forms, drafts = ColumnReader(table, options.decimal), redcap.forms_of_boxes(table), {}
-    for name in (name for name in table.columns if name != target):
-        column = entries[name].column
-        column = replace(
-            column,
-            gap_codes=(*column.gap_codes, *options.missing),
-            zero="missing" if name in zero_missing else column.zero,
-            real_zero=name in as_recorded or column.real_zero,
-            form=None if name in as_recorded else forms.get(name),
-        )
-        drafts[name] = reader.draft(column, entries[name].kind)
+    reader = ColumnReader(table, options.decimal)
+    described = _described(table, options, entries, zero_missing)
+    drafts = {c.name: reader.draft(c, entries[c.name].kind) for c in described if c.name != target}
     # A dropped column is guessed at too, so that dropping it leaves the people as they are.
     reasons = {n: reader.reason_to_leave_out(draft) for n, draft in drafts.items() if n not in keep}
     reasons |= dict.fromkeys(redcap.own_columns(table) & reasons.keys(), "REDCap bookkeeping")
@@ -121,6 +113,23 @@ def frame_cohort(
         )
         found = replace(found, notes=(*found.notes, Finding("left_out", message)))
     return learn(found)[0]
+
+
+def _described(
+    table: RawTable, options: TableOptions, entries: Dictionary, zero_missing: set[str]
+) -> Iterator[Column]:
+    """Each column with what is known of it before its values are read."""
+    as_recorded = {table.column(name, "--keep").name for name in options.keep}
+    forms = redcap.forms_of_boxes(table)
+    for name in table.columns:
+        column = entries[name].column
+        yield replace(
+            column,
+            gap_codes=(*column.gap_codes, *options.missing),
+            zero="missing" if name in zero_missing else column.zero,
+            real_zero=name in as_recorded or column.real_zero,
+            form=None if name in as_recorded else forms.get(name),
+        )
 
 
 def _asked(

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ruledx.data.cohort import Cohort
-from ruledx.data.columns.profile import as_trained, code_findings, guess, profile
+from ruledx.data.columns.guess import guess
+from ruledx.data.columns.profile import as_trained, code_findings, profile
 
 
 def learn(train: Cohort, *others: Cohort) -> list[Cohort]:

@@ -15,10 +15,10 @@ from ruledx.agent.agent import Agent, Plan
 from ruledx.agent.notes import usage_notes
 from ruledx.data.checks.leaks import GIVES_AWAY, Action, find_leaks, left_out_findings
 from ruledx.data.columns import dictionary
+from ruledx.data.columns.guess import FEWEST_SHARING
 from ruledx.data.columns.headings import names_a_patient
 from ruledx.data.columns.outcome import UNLABELLED, infer_outcome, read_outcomes
 from ruledx.data.columns.pressure import SPLIT
-from ruledx.data.columns.profile import FEWEST_SHARING
 from ruledx.data.features import read_features
 from ruledx.data.load import Source, open_table
 from ruledx.data.people.identifiers import could_be_people

@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ruledx.data.schema import Column
 
@@ -28,6 +29,15 @@ def with_impossible_codes(column: Column) -> Column:
     codes = [x for x in _SHAPES if x > above and (x > 9.5 or _is_past_a_scale(readings, x))]
     codes += [0 - x for x in negative if x > below and (x > 9.5 or readings[0] >= 0)]
     return replace(column, impossible=tuple(sorted(map(float, codes))))
+
+
+def without_readings(column: Column, patients: pd.DataFrame) -> Column:
+    """Without the codes that a stored run took for readings, so that its risks stay the same."""
+    if not column.impossible or not column.percentiles or column.name not in patients:
+        return column
+    values = patients[column.name].to_numpy()
+    outside = set(values[(values < column.low) | (values > column.high)].tolist())
+    return replace(column, impossible=tuple(x for x in column.impossible if x not in outside))
 
 
 def _beyond(readings: np.ndarray) -> float:

@@ -24,6 +24,7 @@ from ruledx.evaluation.scorecard import Scorecard
 from ruledx.files import read_json
 from ruledx.private import replacing
 from ruledx.prompts.template import Template
+from ruledx.rules.migration import without_readings
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import (
     EXAMPLES,
@@ -139,12 +140,10 @@ class RunFolder:
 
     @cached_property
     def rules(self) -> RuleSet:
-        """An earlier release may have read a number as a reading that its rules now refuse."""
-        rules, columns = RuleSet.load(self.path / RULES), []
-        for column in rules.schema.columns:
-            codes = np.array(column.impossible or ())
-            unread = codes[~np.isin(codes, self.patients[column.name])] if len(codes) else codes
-            columns.append(replace(column, impossible=column.impossible and tuple(unread.tolist())))
+        rules = RuleSet.load(self.path / RULES)
+        if not (self.path / PATIENTS).exists():
+            return rules
+        columns = (without_readings(c, self.patients) for c in rules.schema.columns)
         return replace(rules, schema=replace(rules.schema, columns=tuple(columns)))
 
     @cached_property

@@ -84,3 +84,17 @@ def test_a_rules_file_without_stored_codes_reads_a_patient_as_its_release_did(
         pd.DataFrame([dict.fromkeys(model().feature_names_in_)] * 40),
     )
     assert rules.decide(blank.assign(**{name: value}))[2].tolist() == [not is_missing] * 40
+
+
+def test_a_stored_run_that_took_a_code_for_a_reading_still_replays(tmp_path):
+    model().rules_.save(path := tmp_path / "rules.json")
+    content = json.loads(path.read_text())
+    content["columns"][0]["impossible"] = []
+    path.write_text(json.dumps(content))
+    patients = pd.DataFrame([dict.fromkeys(model().feature_names_in_)] * 3).assign(
+        spo2=[85, 90, 999]
+    )
+    run = ruledx.diagnose(path, patients, out=tmp_path / "run")
+    del content["columns"][0]["impossible"]
+    (run.path / "rules.json").write_text(json.dumps(content))
+    assert ruledx.replay(run.path).patients.spo2.tolist() == [85, 90, 999]

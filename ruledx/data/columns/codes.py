@@ -41,21 +41,21 @@ def impossible_codes(levels: np.ndarray, rows: np.ndarray) -> list[float]:
 
 def piles(levels: np.ndarray, rows: np.ndarray) -> list[float]:
     """The values that may be readings or codes, and that stand apart from the other values."""
+    is_measurement = len(levels) >= _MEASUREMENT_LEVELS
     # A -1 just below a short scale is more likely its lowest step.
-    apart = (levels < (0 if len(levels) >= _MEASUREMENT_LEVELS else -1)) & _are_negative_codes(
-        levels
-    )
+    apart = (levels < (0 if is_measurement else -1)) & _are_negative_codes(levels)
+    # Codes at the top stand apart if the gap below them is twice as wide as any just before it.
     at = len(levels)
     while at > 2 and levels[at - 1] in CODES:
         at -= 1
         apart[at:] |= levels[at] - levels[at - 1] >= 2 * np.diff(levels[:at][-5:]).max()
-    if len(levels) >= _MEASUREMENT_LEVELS:
+    if is_measurement:
+        # So does any highest value that is over twice the next, such as an age of 300.
         apart[-1] |= 0 < 2 * levels[-2] < levels[-1]
+        # A code among the readings has five times the rows of any value near it.
         for at in np.flatnonzero((rows >= 5) & (abs(levels) >= 77)).tolist():
-            # A code among the readings has far more rows than any value near it.
-            apart[at] |= (
-                levels[at] in CODES and rows[at] >= 5 * np.sort(rows[max(at - 5, 0) : at + 6])[-2]
-            )
+            runner_up = np.sort(rows[max(at - 5, 0) : at + 6])[-2]
+            apart[at] |= levels[at] in CODES and rows[at] >= 5 * runner_up
     apart &= rows >= _PILE_ROWS
     has_zero = 0 in levels and _far_from_zero(levels[~apart], rows[~apart])
     return sorted(levels[apart].tolist() + [0.0] * has_zero)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ruledx.data.columns.profile import COMMON_SHARE, FEWEST_SHARING
+from ruledx.data.columns.guess import COMMON_SHARE, FEWEST_SHARING
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.columns import headings
-from ruledx.data.columns.profile import FEWEST_SHARING
+from ruledx.data.columns.guess import FEWEST_SHARING
 from ruledx.data.io.cells import Cells
 from ruledx.data.words import FLAGS, label_key
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ruledx.data.columns.categories import match_categories, read_labels
 from ruledx.data.columns.codes import CODES
-from ruledx.data.columns.profile import FEWEST_SHARING
+from ruledx.data.columns.guess import FEWEST_SHARING
 from ruledx.data.io.cells import Cells
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions

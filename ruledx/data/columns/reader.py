@@ -10,16 +10,11 @@ import pyarrow as pa
 
 from ruledx.data.columns import headings, left_out, redcap
 from ruledx.data.columns.categories import match_categories, read_categories
+from ruledx.data.columns.guess import FEWEST_SHARING, guess
 from ruledx.data.columns.numbers import NumberReader, Numbers, cell_text, usual_unit
 from ruledx.data.columns.order import natural_order
 from ruledx.data.columns.pressure import SPLIT, holds_pressures, pressure_side
-from ruledx.data.columns.profile import (
-    FEWEST_SHARING,
-    ColumnValues,
-    as_trained,
-    code_findings,
-    guess,
-)
+from ruledx.data.columns.profile import ColumnValues, as_trained, code_findings
 from ruledx.data.io.cells import Cells, has_few_values, matches
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame

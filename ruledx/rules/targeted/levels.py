@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from ruledx.data.columns.profile import COMMON_SHARE
+from ruledx.data.columns.guess import COMMON_SHARE
 from ruledx.data.schema import Column
 from ruledx.rules.rule import Condition
 
