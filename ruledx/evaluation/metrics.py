@@ -122,7 +122,7 @@ def score(
     copies = copies_of(truth, groups)
     estimates = _estimates(truth, predictions, copies)
     values = {name: each.value for name, each in estimates.items() if not math.isnan(each.value)}
-    intervals = _intervals(estimates, copies, ALPHA / comparisons)
+    intervals = _intervals(estimates, groups, ALPHA / comparisons)
     for name, found in _predictive(truth, predictions.calls, copies, ALPHA / comparisons):
         values[name], intervals[name] = found
     names = [*METRICS, *PREDICTIVE]
@@ -268,7 +268,7 @@ def _placements(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, floa
 
 
 def _intervals(
-    estimates: dict[str, _Estimate], copies: np.ndarray, alpha: float
+    estimates: dict[str, _Estimate], groups: np.ndarray | None, alpha: float
 ) -> dict[str, Interval]:
     found = {
         name: _clopper_pearson(estimates[name].value, estimates[name].patients, alpha)
@@ -288,7 +288,9 @@ def _intervals(
     found["f1"] = 2 * low / (1 + low), 2 * high / (1 + high)
     # As Korn and Graubard do, AUC is taken as a share of as many patients as give its variance.
     area = estimates["auc"]
-    variance = _variance(area.influence, copies) + 2 * area.unseen
+    # A person's rows move it together, so their influences are added first (Obuchowski).
+    people = np.arange(len(area.influence)) if groups is None else np.unique_inverse(groups)[1]
+    variance = float((np.bincount(people, area.influence) ** 2).sum()) + 2 * area.unseen
     patients = max(area.patients, area.value * (1 - area.value) / variance)
     return found | {"auc": _clopper_pearson(area.value, patients, alpha)}
 

@@ -165,3 +165,17 @@ def test_calibration_slope_and_net_benefit():
     benefit = (treated & truth).mean() - (treated & ~truth).mean() * 0.2 / 0.8
     at = found.decision.threshold.index(0.2)
     assert found.decision.net_benefit[at] == pytest.approx(benefit, abs=1e-4)
+
+
+def test_the_interval_of_auc_narrows_with_a_persons_different_rows_and_not_with_copies():
+    random, person = np.random.default_rng(0), np.arange(100).repeat(5)
+    truth = person % 3 == 0
+
+    def width(scores, truth, groups):
+        predictions = Predictions(scores, scores > 0, np.ones(len(truth), bool))
+        return np.ptp(score(truth, predictions, groups).intervals["auc"])
+
+    scores = truth + random.normal(size=500)
+    once = width(scores[::5], truth[::5], None)
+    assert width(scores[::5].repeat(5), truth, person) == pytest.approx(once, rel=0.02)
+    assert width(scores, truth, person) < 0.7 * once
