@@ -83,8 +83,8 @@ class Column:
 
     @property
     def is_tick_box(self) -> bool:
-        """With one category, a blank means no."""
-        return len(self.categories) == 1
+        """With one category and no rare ones beside it, a blank means no."""
+        return len(self.categories) == 1 and self.shares in (None, (1.0,))
 
     def unsteered(self) -> "Column":
         """Without what steers the miner."""

@@ -134,6 +134,10 @@ def test_five_people_make_a_category_and_a_rare_yes_stays():
     assert cohort.schema["flag"].categories == ("no", "yes")
 
 
+def test_one_common_label_beside_rare_ones_is_no_tick_box():
+    assert not load(patients(x=["none"] * 117 + ["a", "b", None])).schema["x"].is_tick_box
+
+
 def test_a_typed_rule_on_a_rare_category_is_named_and_not_used(tmp_path):
     (typed := tmp_path / "rules.txt").write_text("if x = c then ill = 1\nif bmi > 28 then ill = 1")
     with pytest.warns(ruledx.DataWarning, match="line 1 will not be used"):

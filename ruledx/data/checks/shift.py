@@ -20,7 +20,7 @@ _FEWEST_ROWS, _ROWS_FOR_A_WARNING = 5, 2000
 _NOTABLE = 0.1
 _TURNS = "A verdict that such a value could turn is flagged."
 _DIFFER = "So these patients differ from the training patients."
-# Units differ by a factor of about 2.3, as pounds and inches do, or by one of 7 or more.
+# Units differ by a factor of about 2.3, as pounds and inches do, or by one of over 6.5.
 _SMALL_FACTOR, _LARGE_FACTOR = math.log(2.3), math.log(6.5)
 
 
@@ -92,7 +92,7 @@ def _compared(column: Column, values: pd.Series) -> _Comparison:
     old, new = np.array(column.percentiles), readings(values, column)
     if not len(old) or not len(new):
         return _Comparison("")
-    # Like patients have a mean rank among the training patients that is near a half.
+    # If the cohorts are alike, the mean rank of the new readings among the old is near a half.
     rank = (old.searchsorted(new).mean() + old.searchsorted(new, "right").mean()) / 2 / len(old)
     is_far = len(new) >= _FEWEST_ROWS and abs(rank - 0.5) > max(0.12, 0.8 / math.sqrt(len(new)))
     return _Comparison(

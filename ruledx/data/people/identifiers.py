@@ -35,9 +35,10 @@ def identifies_people(draft: ColumnDraft, similarity: Similarity, *, has_id: boo
 def best_column(
     identifiers: Mapping[Cells, str], similarity: Similarity
 ) -> tuple[list[str], np.ndarray | None]:
-    """Of columns and why each is left out: the one that tells people apart, and each row's person.
+    """The column that best tells people apart, and each row's person; or no column and None.
 
-    A heading that names a patient comes first, then alike rows, and then the fewest people.
+    `identifiers` gives the reason why each is left out. A heading that names a patient comes
+    first, then alike rows, and then the fewest people.
     """
     found = []
     names = [cells for cells, reason in identifiers.items() if reason == "name"]
@@ -46,7 +47,7 @@ def best_column(
         cells, keys = parts[0], reduce(_paired, map(_keys, parts))
         if (people := _as_people(keys)) is not None:
             signs = names_a_patient(cells.name), similarity.marks_people(keys, by_outcome=True)
-            # So few repeats cannot be compared, and cost little if they stay together.
+            # A few repeats are too few to compare, and it costs little to keep them together.
             is_few = len(keys) - people.max() <= 2 * FEWEST_PEOPLE
             if any(signs) or (is_few and identifiers[cells] != "identifier or free text"):
                 found.append((signs, people, parts))
