@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -25,15 +25,15 @@ lint: .venv/dev.stamp
 benchmarks-env: .venv/dev.stamp
 	$(INSTALL) '.[benchmarks]'
 
-# Needs uv. One file pins every supported Python and platform.
+# Needs uv. One file pins the latest releases, for every platform.
 lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --upgrade \
 		--no-header --no-annotate --quiet --output-file constraints.txt
 
-# The range is that of requires-python. Checked first, so that no unusable .venv is left behind.
+# Checked first, so that no unusable .venv is left behind.
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
-		{ echo "ruledx needs Python 3.11 to 3.14. Name one: make PYTHON=python3.14" >&2; exit 1; }
+	@$(PYTHON) -V | grep -qF "Python $$(cat .python-version)." || \
+		{ echo "ruledx needs Python $$(cat .python-version). Name it: make PYTHON=/path/to/python" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/python

@@ -1,7 +1,5 @@
 """The jobs as Python functions. Each command calls one of these, so the two cannot differ."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Stored records, and safe writing of the files that ruledx makes."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

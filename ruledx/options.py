@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from textwrap import indent
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from ruledx.errors import RuledxError
 
-Documented = TypeVar("Documented")
 _NOUNS = {
     Any: "a name or a path",
     int: "a whole number",
@@ -142,7 +141,7 @@ class Options(BaseModel):
         return type(self)(**{**self.given, **changes})
 
 
-def documents(options: type[Options]) -> Callable[[Documented], Documented]:
+def documents[Documented](options: type[Options]) -> Callable[[Documented], Documented]:
     """Put `options` in place of `{options}` among a docstring's parameters."""
 
     def decorate(documented: Documented) -> Documented:

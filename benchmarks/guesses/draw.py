@@ -128,7 +128,9 @@ def mixed(share, rare, usual):
 
 def written(pattern, *recipes):
     """The cells are text, with one recipe for each pair of braces in the pattern."""
-    return lambda p: np.array(list(map(pattern.format, *(recipe(p) for recipe in recipes))))
+    return lambda p: np.array(
+        list(map(pattern.format, *(recipe(p) for recipe in recipes), strict=True))
+    )
 
 
 def uniform(low, high):

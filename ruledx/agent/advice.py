@@ -8,7 +8,6 @@ import json
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from statistics import mean
-from typing import TypeVar
 
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.parsing.json_objects import find_objects
@@ -18,7 +17,6 @@ from ruledx.data.words import fold, label_key, tidy
 from ruledx.prompts.template import Message
 
 Fields = Mapping[str, str | tuple[str, ...]]
-Choice = TypeVar("Choice", bound=Hashable)
 _MOST_NAMES, _MOST_CHARACTERS = 40, 200
 _STRENGTHS = {"none": 0, "weak": 1, "moderate": 2, "strong": 3}
 ROLES = ("feature", "identifier", "consequence")
@@ -150,7 +148,7 @@ def expectation(low_first: Question, high_first: Question) -> int | None:
     return round(mean(means)) if means[0] * means[1] >= 0 else None
 
 
-def _commonest(items: Iterable[Choice], default: Choice) -> tuple[Choice, int]:
+def _commonest[Choice: Hashable](items: Iterable[Choice], default: Choice) -> tuple[Choice, int]:
     return next(iter(Counter(items).most_common(1)), (default, 0))
 
 

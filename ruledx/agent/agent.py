@@ -25,8 +25,8 @@ from ruledx.agent.identity import AgentIdentity, function_name
 from ruledx.agent.notes import NoUsableReply
 from ruledx.agent.options import SAVINGS, AgentOptions
 from ruledx.agent.plan import Plan, make_plan
-from ruledx.agent.poll import AnyPoll, Poll, with_saved_replies
-from ruledx.agent.scheduler import Result, VoteScheduler
+from ruledx.agent.poll import Poll, with_saved_replies
+from ruledx.agent.scheduler import VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes
 from ruledx.data.checks.shift import warn_of_another_coding
@@ -287,7 +287,7 @@ class Agent:
         """What `ask` would send. Needs no key, and sends and writes nothing."""
         return self.plan_polls(self._patient_votes(cases, repeat), transcript)
 
-    def poll(
+    def poll[AnyPoll: Poll[Any], Result](
         self,
         polls: Iterable[AnyPoll],
         transcript: Path | str | None,

@@ -1,7 +1,5 @@
 """All that decides a model's replies, and the request body that it makes."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 from collections.abc import Sequence
@@ -92,7 +90,7 @@ def function_name(function: ModelFunction) -> str:
     code = code if inspect.isroutine(code) else type(code)
     try:
         source = inspect.getsource(code)
-    except (OSError, TypeError):
+    except OSError, TypeError:
         source = ""
     # Whole numbers and lists are left out: they are often counters and logs, which keep changing.
     constants = [value for value in bound if isinstance(value, str | bool | float)]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from ruledx.agent.client.model import Reply, Request
 from ruledx.agent.diagnosis import RawReply, Usage
@@ -17,11 +17,9 @@ from ruledx.prompts.template import Message
 
 # After this many unusable replies, a vote counts as no vote.
 MAX_REPLIES = 3
-Answer = TypeVar("Answer")
-AnyPoll = TypeVar("AnyPoll", bound="Poll[Any]")
 
 
-class Poll(ABC, Generic[Answer]):
+class Poll[Answer](ABC):
     """`subject` names what is asked about, and is not sent. `key` finds the saved replies."""
 
     def __init__(
@@ -133,7 +131,9 @@ class Poll(ABC, Generic[Answer]):
         return sum((line.usage for line in self.lines), wasted)
 
 
-def with_saved_replies(polls: Iterable[AnyPoll], transcript: Transcript) -> Iterator[AnyPoll]:
+def with_saved_replies[AnyPoll: Poll[Any]](
+    polls: Iterable[AnyPoll], transcript: Transcript
+) -> Iterator[AnyPoll]:
     seen: set[int] = set()
     for poll in polls:
         # A question that comes again gets another key, and so votes of its own.

@@ -7,23 +7,22 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any
 
 from ruledx.agent.client.model import Reply, RequestLimitReached
 from ruledx.agent.client.retrying import RetryingClient
 from ruledx.agent.diagnosis import Usage
 from ruledx.agent.notes import NoUsableReply, no_usable_reply
-from ruledx.agent.poll import AnyPoll
+from ruledx.agent.poll import Poll
 from ruledx.agent.transcript import Transcript
 
 # After an error, replies that are already paid for get this long to arrive.
 _GRACE_SECONDS = 2.0
 # If this many polls begin with no usable reply, the fault is taken to be the same for all.
 _TRIAL_POLLS = 10
-Result = TypeVar("Result")
 
 
-class VoteScheduler(Generic[AnyPoll, Result]):
+class VoteScheduler[AnyPoll: Poll[Any], Result]:
     """Shares out the votes that are still needed among workers, and concludes each poll.
 
     If a vote fails before any has worked, the fault may be that patient's or everyone's. So the

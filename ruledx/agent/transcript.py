@@ -157,7 +157,7 @@ def _parse(raw: bytes, path: Path | None) -> TranscriptLine | None:
         stored = json.loads(raw)
         if stored["format"] <= FORMAT:
             return TranscriptLine.model_validate(stored)
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         return None
     raise RuledxError(f"{path} was written by a later ruledx. Upgrade ruledx.")
 

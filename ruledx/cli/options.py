@@ -1,7 +1,5 @@
 """Flags made from declared options, and the agent that they describe."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Collection
@@ -147,5 +145,5 @@ def _pairs(context: click.Context, flag: click.Parameter, pairs: tuple[str, ...]
 def _json_or_text(text: str) -> object:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text

@@ -1,7 +1,5 @@
 """How a command shows a job's checks, plan and progress."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The commands that make a run or a rule list, and those that look at one."""
 
-from __future__ import annotations
-
 import json
 import sys
 from pathlib import Path

@@ -5,8 +5,6 @@ Here each column becomes indicators first. So a synthetic patient takes a catego
 or a suspect zero from the nearer of its two parents, and only readings are blended.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

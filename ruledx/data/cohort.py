@@ -1,7 +1,5 @@
 """Patients with typed values: what every later stage works on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 

@@ -95,7 +95,7 @@ def load_patients(
     notes = [*table.notes, *reader.notes]
     known = outcomes[rows] >= 0
     if len(unknown := np.flatnonzero(outcomes[rows] == UNKNOWN)):
-        message = _unknown_outcome(table, schema.outcome, unknown[0])
+        message = _unknown_outcome(table, schema.outcome, int(unknown[0]))
         notes.append(Finding("unlabelled", f"The verdicts are not scored. {message}"))
     elif known.any() and not known.all():
         message = f"Only {known.sum():,} of the {len(rows):,} patients have a known outcome"
@@ -165,7 +165,7 @@ def _known_outcomes(
         return np.full(len(table), UNLABELLED)
     outcomes = read_outcomes(cells, outcome, options.missing)
     if needed and len(unknown := np.flatnonzero(outcomes == UNKNOWN)):
-        raise RuledxError(_unknown_outcome(table, outcome, unknown[0]))
+        raise RuledxError(_unknown_outcome(table, outcome, int(unknown[0])))
     if needed and (outcomes < 0).all():
         raise RuledxError(
             f"{quote(cells.name)} in {table.name} is empty. "

@@ -86,7 +86,7 @@ class Column:
         """With one category and no rare ones beside it, a blank means no."""
         return len(self.categories) == 1 and self.shares in (None, (1.0,))
 
-    def unsteered(self) -> "Column":
+    def unsteered(self) -> Column:
         """Without what steers the miner."""
         return replace(self, order=None, direction=None, expect=None, cutoffs=None)
 

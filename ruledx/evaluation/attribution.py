@@ -1,7 +1,5 @@
 """Which features LightGBM uses: SHAP values, and dalex's permutation importance."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

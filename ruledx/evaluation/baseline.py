@@ -1,7 +1,5 @@
 """The LightGBM baseline: lightly tuned on training rows, with its threshold set as for rules."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING

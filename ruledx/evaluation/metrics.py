@@ -126,18 +126,19 @@ def score(
     for name, found in _predictive(truth, predictions.calls, copies, ALPHA / comparisons):
         values[name], intervals[name] = found
     names = [*METRICS, *PREDICTIVE]
+    negatives, positives = table.tolist()
     return Score(
         **{name: values.get(name) for name in names},
         kappa=_kappa(table),
         intervals={name: intervals[name] if name in values else None for name in names},
-        undecided=table[:, UNDECIDED].sum(),
+        undecided=negatives[UNDECIDED] + positives[UNDECIDED],
         confusion=Confusion(
-            true_positive=table[1, POSITIVE],
-            false_negative=table[1, NEGATIVE],
-            undecided_positive=table[1, UNDECIDED],
-            true_negative=table[0, NEGATIVE],
-            false_positive=table[0, POSITIVE],
-            undecided_negative=table[0, UNDECIDED],
+            true_positive=positives[POSITIVE],
+            false_negative=positives[NEGATIVE],
+            undecided_positive=positives[UNDECIDED],
+            true_negative=negatives[NEGATIVE],
+            false_positive=negatives[POSITIVE],
+            undecided_negative=negatives[UNDECIDED],
         ),
     )
 

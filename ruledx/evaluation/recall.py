@@ -32,7 +32,7 @@ class Recall(Record):
     p: float
 
     @classmethod
-    def of(cls, withheld: Withheld, hits: list[bool]) -> "Recall":
+    def of(cls, withheld: Withheld, hits: list[bool]) -> Recall:
         from scipy.special import bdtrc
 
         p = float(bdtrc(sum(hits) - 1, len(hits), withheld.chance)) if any(hits) else 1.0

@@ -1,7 +1,5 @@
 """Put an explanation together. docs/report.md gives its fields."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,9 +1,6 @@
 """One patient's explanation. docs/report.md describes the fields."""
 
-from typing import NotRequired
-
-# Before Python 3.12, pydantic accepts only this TypedDict.
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from ruledx.data.schema import Value, show_value
 from ruledx.files import Record

@@ -119,5 +119,5 @@ def _request(line: bytes) -> tuple[str, Prompt] | None:
         if entry["key"].endswith(FOLLOW_UP):
             return None
         return entry["patient"], entry["request"]["messages"]
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         return None

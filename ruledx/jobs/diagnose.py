@@ -18,9 +18,9 @@ from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord, Scorecard, scorecard
 from ruledx.files import write_text
 from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
-from ruledx.jobs.job import Chosen
 from ruledx.jobs.options import DiagnoseOptions
 from ruledx.jobs.results import RESULTS_VERSION, predict, save_results
+from ruledx.options import Options
 from ruledx.prompts.examples import load_examples
 from ruledx.rules.card import as_text
 from ruledx.rules.rule_set import RuleSet
@@ -30,7 +30,7 @@ from ruledx.store.records import DataRecord, RunFacts, SplitRecord, StoredTempla
 from ruledx.store.run_folder import CHARACTERISTICS, METRICS, OUTPUTS, write_examples
 
 
-class RunFolderJob(FolderJob[Chosen, Path]):
+class RunFolderJob[Chosen: Options](FolderJob[Chosen, Path]):
     """Writes a run folder, and gives its path."""
 
     outputs = OUTPUTS

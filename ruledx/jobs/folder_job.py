@@ -1,7 +1,5 @@
 """A job that writes a folder and may ask a language model. It can be stopped and carried on."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,8 +20,9 @@ from ruledx.data.words import counted, listing
 from ruledx.errors import RuledxError
 from ruledx.files import Record, write_json
 from ruledx.jobs.identify import Inputs, identify
-from ruledx.jobs.job import Chosen, Job, Result
+from ruledx.jobs.job import Job
 from ruledx.jobs.split import were_mined_from
+from ruledx.options import Options
 from ruledx.prompts.examples import load_examples, what_examples_send
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.mine import mine
@@ -61,7 +60,7 @@ class Batch:
 
 
 @dataclass(eq=False)
-class FolderJob(Job[Chosen, Result]):
+class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
     agent: Agent | None
 
     command: ClassVar[str]

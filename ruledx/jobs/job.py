@@ -7,8 +7,6 @@
 5. Finish: mark the output as complete.
 """
 
-from __future__ import annotations
-
 import time
 import warnings
 from abc import ABC, abstractmethod
@@ -17,7 +15,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from ruledx.errors import DataWarning
 from ruledx.options import Options
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     from ruledx.agent.plan import Plan
     from ruledx.data.schema import Finding
 
-Chosen = TypeVar("Chosen", bound=Options)
-Result = TypeVar("Result")
 Advance = Callable[[], None]
 
 
@@ -53,7 +49,7 @@ listener = ContextVar("listener", default=Listener())  # noqa: B039 (it has no s
 
 
 @dataclass(eq=False)
-class Job(ABC, Generic[Chosen, Result]):
+class Job[Chosen: Options, Result](ABC):
     """Making a job checks it."""
 
     options: Chosen

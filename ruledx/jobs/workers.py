@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from sklearn.exceptions import ConvergenceWarning
@@ -13,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from ruledx.errors import RuledxError
 from ruledx.jobs.job import Advance
 
-Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
 
 
@@ -26,7 +24,7 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def in_parallel(
+def in_parallel[Result](
     work: Callable[..., Result],
     tasks: Iterable[Iterable[object]],
     jobs: int | None,
@@ -54,7 +52,7 @@ def in_parallel(
     return results
 
 
-def _on_one_thread(work: Callable[..., Result], *task: object) -> Result:
+def _on_one_thread[Result](work: Callable[..., Result], *task: object) -> Result:
     with one_thread():
         return work(*task)
 

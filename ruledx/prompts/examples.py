@@ -1,7 +1,5 @@
 """The training patients who are most like a patient, for a template that shows examples."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

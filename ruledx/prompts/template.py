@@ -1,7 +1,5 @@
 """A prompt template: finding it, checking it, and rendering it for a patient."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 import traceback

@@ -1,7 +1,5 @@
 """Values as a prompt shows them: whatever a cell holds, it is one value on one line."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable

@@ -4,8 +4,6 @@ Each variable prints as ready-made text, and can be looped over or taken apart i
 sandbox hides every name that begins with an underscore.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

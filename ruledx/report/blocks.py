@@ -51,7 +51,7 @@ class Table:
     name: str = ""
 
     @property
-    def shown(self) -> "Table":
+    def shown(self) -> Table:
         if self.most is None or len(self.rows) <= self.most:
             return self
         cut = f"The first {self.most} of {len(self.rows):,}; {self.whole} has all."

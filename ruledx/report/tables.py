@@ -65,6 +65,6 @@ def _listed(contents: Path) -> set[str]:
     try:
         with contents.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             header, *rows = csv.reader(file)
-    except (OSError, ValueError, csv.Error):
+    except OSError, ValueError, csv.Error:
         return set()
     return {row[0] for row in rows if row and header == _CONTENTS_COLUMNS}

@@ -1,7 +1,5 @@
 """A list as a clinical score: its rules by column, what a verdict means, and the points card."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import cycle, zip_longest
@@ -165,7 +163,10 @@ def score_text(rules: RuleSet, most: int) -> str:
         lines += wrap(heading, _WIDTH) if headed else []
         text = "  " * headed + when
         first, *more = wrap(text, room, subsequent_indent="    ", break_on_hyphens=False)
-        lines += ["  ".join([first.ljust(room), *map(str.rjust, figures, widths)]), *more]
+        lines += [
+            "  ".join([first.ljust(room), *map(str.rjust, figures, widths, strict=True)]),
+            *more,
+        ]
     return "\n".join(lines)
 
 
@@ -206,7 +207,7 @@ def _heading(rule: Rule, rules: RuleSet) -> str:
     columns = [rules.schema[name] for name in rule.columns]
     names = [c.meaning if c.meaning and len(columns) == 1 else c.name for c in columns]
     units = [c.unit and f" ({c.unit})" for c in columns]
-    return _one_line(" with ".join(map(str.__add__, names, units)))
+    return _one_line(" with ".join(map(str.__add__, names, units, strict=False)))
 
 
 def _one_line(text: str) -> str:

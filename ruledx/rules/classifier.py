@@ -1,7 +1,5 @@
 """The rule list as a scikit-learn classifier."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 from numbers import Integral

@@ -1,7 +1,5 @@
 """A list that the user gives in place of mining: counted again, and calibrated or weighted anew."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Iterator

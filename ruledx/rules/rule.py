@@ -1,7 +1,5 @@
 """A rule and its conditions: what they say, and whether a patient meets them."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """RuleSet: applying, showing and saving a list of rules."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

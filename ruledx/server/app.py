@@ -146,7 +146,7 @@ def _is_open(connection: socket.socket | None) -> bool:
         with selectors.DefaultSelector() as selector:
             selector.register(connection, selectors.EVENT_READ)
             return not selector.select(0) or bool(connection.recv(1, socket.MSG_PEEK))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

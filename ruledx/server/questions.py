@@ -48,7 +48,7 @@ class Questions:
             thread.join(_PROGRESS_SECONDS)
         yield ending
 
-    def _answer(self, values: Mapping[str, Value], question: "_Question") -> Explanation:
+    def _answer(self, values: Mapping[str, Value], question: _Question) -> Explanation:
         """Values that have a verdict are not paid for again."""
         key = tuple(values.get(name) for name in self._rules.schema.names)
         if key in self._answers:

@@ -11,8 +11,6 @@ A setting that only one job has conflicts only if the user asked for it. So a ne
 make a stored job a different one.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """The content of run.json, and of the results.json of a comparison, an audit or a study."""
 
-from __future__ import annotations
-
 from pydantic import ConfigDict, JsonValue
 
 from ruledx.agent.diagnosis import Reasons, Usage

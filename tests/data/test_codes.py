@@ -231,7 +231,7 @@ def test_value_labels_may_be_named_by_their_codes(tmp_path):
 
 def test_a_blood_pressure_is_two_readings(tmp_path):
     high, low = RANDOM.integers(100, 180, 120), RANDOM.integers(55, 100, 120)
-    table = patients(bp=["not done", *map("{} / {}".format, high[1:], low[1:])])
+    table = patients(bp=["not done", *map("{} / {}".format, high[1:], low[1:], strict=True)])
     cohort = load(table)
     assert cohort.features.bp_systolic.tolist()[1:] == high[1:].tolist()
     assert cohort.features.bp_diastolic.tolist()[1:] == low[1:].tolist()

@@ -146,7 +146,7 @@ def at(value: Any, *path: str | int) -> Any:
     try:
         for step in path:
             value = value[step]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     return value
 

@@ -165,7 +165,7 @@ def _json(content: bytes) -> Any:
     text = content.decode(errors="replace")
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
 
 

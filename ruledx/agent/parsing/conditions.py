@@ -1,7 +1,5 @@
 """Reading what a citation says about one column: `Age([30, 45])`, `30 <= Age`, `Sex in {a, b}`."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass, replace

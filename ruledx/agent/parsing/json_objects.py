@@ -52,7 +52,7 @@ def _loads(source: str) -> JsonFields | None:
         return json.loads(
             source, strict=False, object_pairs_hook=JsonFields, parse_int=str, parse_float=str
         )
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

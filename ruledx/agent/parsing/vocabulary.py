@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Generic, TypeVar
 
 from ruledx.data.schema import Outcome
 from ruledx.rules.rule import quoted
-
-T = TypeVar("T")
 
 ANSWER_NAMES = ("outcome", "diagnosis", "verdict", "answer", "prediction", "conclusion")
 ARROW = r"(?:={1,2}>|-{1,2}>|[⇒→⟹⟶]|\\(?:long)?rightarrow|\bthen\b|\bimplies\b)"
@@ -24,7 +21,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
-class Vocabulary(Generic[T]):
+class Vocabulary[T]:
     """Finds known names whatever their case, spaces, hyphens and underscores; longest first."""
 
     def __init__(self, meanings: Mapping[str, T]) -> None:

@@ -1,7 +1,5 @@
 """Columns that give the outcome away, for certain or perhaps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

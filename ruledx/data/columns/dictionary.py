@@ -183,7 +183,7 @@ def _entry(
     def read(heading: str, parse: Callable[[str], Any], allowed: str) -> Any:
         try:
             return None if fold(row[heading]) in _BLANK else parse(row[heading])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise RuledxError(
                 f"{place}: `{heading}` of {quote(name)} must be {allowed}; "
                 f"got {quote(row[heading])}."

@@ -1,7 +1,6 @@
 """What is stored of a column's training values, and reading other values by it."""
 
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from ruledx.data.columns.categories import categorical
 from ruledx.data.schema import Column, Finding, show_value
 from ruledx.data.words import listing
 
-ColumnValues: TypeAlias = np.ndarray | pd.Categorical
+type ColumnValues = np.ndarray | pd.Categorical
 
 
 def as_trained(column: Column, values: ColumnValues) -> ColumnValues:
@@ -46,8 +45,8 @@ def profile(column: Column, values: ColumnValues) -> Column:
         return replace(
             column,
             categories=tuple(seen),
-            missing_share=_share(rows[0], len(values)),
-            shares=tuple(_share(each, rows[1:].sum()) for each in seen.values()),
+            missing_share=_share(int(rows[0]), len(values)),
+            shares=tuple(_share(each, int(rows[1:].sum())) for each in seen.values()),
         )
     numbers = readings(values, column)
     suspect = column.zero == "suspect" and np.count_nonzero(values == 0)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from ruledx.data.words import fold, quote
 from ruledx.errors import RuledxError
 
 SEPARATORS = ",;\t|"
-Array: TypeAlias = pa.Array | pa.ChunkedArray
+type Array = pa.Array | pa.ChunkedArray
 
 _FOOTER_ROWS = 20
 _SUMMARY = re.compile(

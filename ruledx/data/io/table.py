@@ -1,7 +1,5 @@
 """A table as it was written: named columns of raw cells, within the size limits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -12,7 +12,6 @@ from ruledx.data.load import Source
 from ruledx.data.schema import Finding
 from ruledx.files import write_csv
 from ruledx.jobs.folder_job import FolderJob
-from ruledx.jobs.job import Result
 from ruledx.jobs.options import BenchmarkOptions
 from ruledx.jobs.workers import dask_cluster
 
@@ -34,7 +33,7 @@ class Tables:
 
 
 @dataclass(eq=False)
-class BenchmarkJob(FolderJob[BenchmarkOptions, Result]):
+class BenchmarkJob[Result](FolderJob[BenchmarkOptions, Result]):
     data: Source | None
 
     command = "benchmark"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,10 @@ from ruledx.store.records import AuditRecord, ComparisonRecord
 
 TABLE, PATIENTS, EARLIER = "table.csv", "patients.csv", "earlier"
 OUTPUTS = (RESULTS, TABLE, PATIENTS, REPORT, EARLIER)
-LabRecord = TypeVar("LabRecord", ComparisonRecord, AuditRecord)
 
 
 @dataclass(frozen=True, eq=False)
-class LabResult(Generic[LabRecord]):
+class LabResult[LabRecord: (ComparisonRecord, AuditRecord)]:
     path: Path
     # The content of results.json, table.csv and patients.csv; docs/prompt-lab.md describes them.
     record: LabRecord = field(repr=False)

@@ -226,7 +226,7 @@ def _table_3(model: str, reproduced: list[Scores], held_out: list[Scores]) -> li
             continue
         title, main = f"{model} {metric}", metric == "accuracy"
         on_eight, on_all = by_protocol(_EIGHT, metric), by_protocol(_ALL, metric)
-        t_values, p_values = zip(*map(_welch, on_eight, on_all), strict=True)
+        t_values, p_values = zip(*map(_welch, on_eight, on_all, strict=True), strict=True)
         figures += [
             Figure(
                 f"{title}, {_EIGHT}", mean_eight, *on_eight, published_sd=sd_eight, headline=main

@@ -226,7 +226,9 @@ def _citations(diagnoses: Sequence[Diagnosis] | None, rules: RuleSet) -> list[Fi
         distinct |= set(cited)
         top_share = max(cited.values()) / cited.total() if cited else None
         values = (len(votes), cited.total(), len(cited), top_share)
-        figures += map(counted, [f"{name}, {label}" for name in names], published, values)
+        figures += map(
+            counted, [f"{name}, {label}" for name in names], published, values, strict=True
+        )
     exact = distinct & {niaarm_text(rule, rules.schema) for rule in rules}
     shares = grounding_shares(diagnoses) if diagnoses and distinct else {}
     return [

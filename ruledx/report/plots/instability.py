@@ -1,7 +1,5 @@
 """How far each patient's risk and verdict move when the rules are refitted."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import pandas as pd

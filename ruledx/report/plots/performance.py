@@ -1,7 +1,5 @@
 """How well a model did: its curves, its confusion matrix and its decision boundary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Draw a plot in the shared style. This is the one module that imports matplotlib."""
 
-from __future__ import annotations
-
 import io
 import re
 import warnings

@@ -1,7 +1,5 @@
 """Plots with a named row each: estimates with intervals, bars, and the SHAP beeswarm."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

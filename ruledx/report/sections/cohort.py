@@ -50,7 +50,7 @@ def _lines(column: Column, groups: Sequence[Group]) -> Iterator[tuple[str, list[
     for level in found[0].levels or ():
         counts = [(each.levels or {})[level] for each in found]
         label = f"recorded as {level}, not in the figures above" if column.piles else level
-        yield label, list(map(count_text, counts, measured))
+        yield label, list(map(count_text, counts, measured, strict=True))
     missing, zeros = [each.missing for each in found], [each.zeros for each in found]
     for label, counts, totals in (
         ("all other levels", [each.other for each in found], measured),
@@ -58,7 +58,7 @@ def _lines(column: Column, groups: Sequence[Group]) -> Iterator[tuple[str, list[
         ("missing, recorded as 0" if zeros == missing else "missing", missing, everyone),
     ):
         if any(counts):
-            yield label, list(map(count_text, counts, totals))
+            yield label, list(map(count_text, counts, totals, strict=True))
     if any(zeros) and zeros != missing:
         yield "of these, recorded as 0", [f"{count:,}" for count in zeros]
 

@@ -64,7 +64,7 @@ def screen(sample: SearchSample, *, missing: bool) -> tuple[list[Basis], int, fl
         # Storey's estimate: where few columns are noise, weak evidence is seldom chance.
         noise_share = np.clip(2 * (p_values > 0.5).mean(), 0.1, 1)
         passed = np.flatnonzero(adjusted * noise_share <= _FALSE_DISCOVERY_RATE)
-        count = passed.max(initial=_MIN_COLUMNS - 1) + 1
+        count = int(passed.max(initial=_MIN_COLUMNS - 1)) + 1
         advised = sum(bool(basis.levels.column.expect) for _, basis in tested[count:])
         tested[count:] = sorted(tested[count:], key=lambda pair: not pair[1].levels.column.expect)
         count = min(count + advised, _MAX_COLUMNS)
