@@ -87,7 +87,8 @@ class PaperProblem(BatchProblem):
     def found(self, island: int = 0) -> list[Rule]:
         archive, met = self.archive()
         order = np.argsort(-(archive["support"] + archive["confidence"]), kind="stable")
-        return self._decoded(met[order[archive["island"][order] == island]])
+        on_island = archive["island"][order] == island
+        return self._decoded(met[order][on_island])
 
     def _decoded(self, chosen: np.ndarray) -> list[Rule]:
         rules = self._encoding.decode(np.concatenate(self._vectors)[chosen])
