@@ -14,12 +14,13 @@ from ruledx.data.people.twins import twin_findings
 from ruledx.data.schema import Finding, Schema, show_value
 from ruledx.data.words import counted, listing, shell_word
 
-# With fewer, the 95% interval of a sensitivity near 0.8 is about 0.3 wide.
+# With fewer patients than this in a class, the 95% interval of a sensitivity near 0.8 is more than
+# about 0.3 wide.
 ENOUGH_PATIENTS = 30
 
 
 def check(train: Cohort, test: Cohort | None = None) -> list[Finding]:
-    """The findings, most serious first."""
+    """Everything that the user should know about these patients, the most serious first."""
     # The two sides of a split are one table, and share its notes.
     one_table = test is None or (test.notes is train.notes and test.left_out is train.left_out)
     sides = [train] if test is None else [train, test]
@@ -64,7 +65,7 @@ def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
 def _shared_patients(train: Cohort, test: Cohort, features: pd.DataFrame) -> Iterator[Finding]:
     labels = test.features.index
     shared = np.zeros(len(test), dtype=bool)
-    if labels.name is not None:  # ids, not row numbers
+    if labels.name is not None:  # The index has a name only if it holds ids, and not row numbers.
         labels = labels.astype(str)
         known = train.features.index.astype(str)
         shared = labels.isin(known) | first_visits(labels).isin(known)
@@ -133,7 +134,7 @@ def _extremes(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
 
 
 def _implausible(numbers: np.ndarray) -> np.ndarray:
-    """Those of these sorted readings that look like typing errors.
+    """The readings, among these sorted ones, that look like typing errors.
 
     Laboratory values have long tails, so distance is measured in ratios, not in differences.
     """

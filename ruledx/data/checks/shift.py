@@ -1,4 +1,4 @@
-"""New patients against the training patients: another unit or coding, or just other people."""
+"""Comparing new patients with the training patients, to find another unit, coding or case mix."""
 
 import math
 import warnings
@@ -15,24 +15,31 @@ from ruledx.data.schema import Column, Finding, folded, show_value
 from ruledx.data.words import listing, name_key, quote, shell_word
 from ruledx.errors import DataWarning, RuledxError
 
-_FEWEST_ROWS, _ROWS_FOR_A_WARNING = 5, 2000
-# A difference in a share of patients that is worth saying.
+# Fewer readings than this say too little about their distribution.
+_FEWEST_ROWS = 5
+# A warning is worked out from a sample of this many rows, so that prediction stays fast.
+_ROWS_FOR_A_WARNING = 2000
+# A share of patients must differ from training by this much to be worth reporting.
 _NOTABLE = 0.1
 _TURNS = "A verdict that such a value could turn is flagged."
 _DIFFER = "So these patients differ from the training patients."
-# Units differ by a factor of about 2.3, as pounds and inches do, or by one of over 6.5.
+# Two units usually differ by a factor of about 2.3 (pounds and kilograms, or inches and
+# centimetres), or by a factor of over 6.5 (mg/dL and mmol/L).
 _SMALL_FACTOR, _LARGE_FACTOR = math.log(2.3), math.log(6.5)
 
 
 @dataclass(frozen=True)
 class _Comparison:
-    both: str
+    description: str
     is_shifted: bool = False
     is_another_coding: bool = False
 
 
 def compare_patients(new: Cohort, used: Collection[str], keep: Collection[str]) -> list[Finding]:
-    """How the `used` columns differ from training. Another unit or coding raises, unless kept."""
+    """Findings on how the `used` columns differ from training.
+
+    A column that seems to have another unit or coding is an error, unless `keep` names it.
+    """
     kept = set(map(name_key, keep))
     unlike, findings = {}, []
     for column in (each for each in new.schema.columns if each.name in used):
@@ -46,9 +53,9 @@ def compare_patients(new: Cohort, used: Collection[str], keep: Collection[str]) 
             findings.append(Finding("missing_values", message, (name,)))
         found = _compared(column, values)
         if found.is_another_coding and name_key(name) not in kept:
-            unlike[name] = f"{quote(name)} has {found.both}."
+            unlike[name] = f"{quote(name)} has {found.description}."
         elif found.is_another_coding or found.is_shifted:
-            message = f"In {new.name}, {name} has {found.both}. {_DIFFER}"
+            message = f"In {new.name}, {name} has {found.description}. {_DIFFER}"
             findings.append(Finding("shift", message, (name,)))
     if unlike:
         unseen = (note for note in new.notes if note.kind == "unseen_categories")
@@ -66,12 +73,12 @@ def compare_patients(new: Cohort, used: Collection[str], keep: Collection[str]) 
 
 
 def warn_of_another_coding(features: pd.DataFrame, columns: Iterable[Column]) -> None:
-    """For a fitted model's own methods, which leave the choice to their caller."""
+    """Warn of another unit or coding. A fitted model's methods use this, and do not stop."""
     some = features.iloc[:: len(features) // _ROWS_FOR_A_WARNING + 1]
     for column in columns:
         if (found := _compared(column, some[column.name])).is_another_coding:
-            message = f"{quote(column.name)} has {found.both}. Is it another unit or coding?"
-            warnings.warn(message, DataWarning, stacklevel=4)
+            fact = f"{quote(column.name)} has {found.description}."
+            warnings.warn(f"{fact} Is it another unit or coding?", DataWarning, stacklevel=4)
 
 
 def seems_another_unit(column: Column, value: float) -> bool:
@@ -103,14 +110,15 @@ def _compared(column: Column, values: pd.Series) -> _Comparison:
 
 
 def _is_another_unit(old: np.ndarray, new: np.ndarray) -> bool:
-    """Illness spreads readings out from the usual ones. Another unit moves all by one factor.
+    """Whether the new readings seem to be in another unit than the old ones.
 
-    So readings are compared by their logarithms, in which a factor leaves the spread as it is.
+    Illness makes readings more spread out, while another unit multiplies them all by one factor. So
+    their logarithms are compared: a factor shifts these and leaves their spread unchanged.
     """
     old, new = (np.log(abs(each[each != 0])) for each in (old, new))
     if len(old) < 10 or not len(new):
         return False
-    # A scale of a few steps says little about how far apart its readings can be.
+    # A scale with few steps has a small spread that means little, so the spread gets a minimum.
     is_scale = len(np.unique(old)) < 10
     spread = max(_spread(old), 0.25 * is_scale)
     distance, reach = abs(new - np.median(old)), 8 * spread + 0.5
@@ -122,14 +130,15 @@ def _is_another_unit(old: np.ndarray, new: np.ndarray) -> bool:
         return False
     factor, noise = abs(np.median(new) - np.median(old)), 2 / math.sqrt(min(len(new), len(old)))
     is_conversion = factor > _LARGE_FACTOR or abs(factor - _SMALL_FACTOR) < 0.15 + noise * spread
-    # Illness alone moves a marker that varies as widely as CRP by several spreads.
+    # A marker that varies widely, such as CRP, must move further, since illness alone moves it by
+    # several standard deviations.
     is_apart = factor > spread * (2.5 if spread < 0.6 else 4.5)
     same_spread = abs(_spread(new) - spread) < spread * (0.1 + noise)
     return bool(is_conversion and is_apart and (same_spread or factor > 10 * spread + 0.1))
 
 
 def _spread(numbers: np.ndarray) -> float:
-    """A standard deviation, from the 10th and 90th percentiles."""
+    """A robust standard deviation, estimated from the 10th and 90th percentiles."""
     return float(np.ptp(np.quantile(numbers, [0.1, 0.9]))) / 2.56
 
 
@@ -137,14 +146,15 @@ def _compared_categories(column: Column, values: pd.Series) -> _Comparison:
     counts = values.value_counts(sort=False).loc[lambda rows: rows > 0].rename(str)
     if not (rows := int(counts.sum())) or not column.categories:
         return _Comparison("")
-    # Older rules files have no shares.
+    # A rules file without shares is taken to have equal ones.
     shares = column.shares or [1 / len(column.categories) for _ in column.categories]
     old, new = pd.Series(shares, column.categories, float), counts / rows
     change = new.sub(old, fill_value=0)
     unseen = change[~change.index.isin(old.index) | (change.index == column.other)].sum()
     absent = old[~old.index.isin(new.index)].sum()
-    # In another coding, new values take the place of old ones. So do later stages in a sicker
-    # cohort, and of many categories, such as diagnoses, any cohort has some that are new.
+    # In another coding, new categories replace old ones. This is no evidence in an ordered column,
+    # where a sicker cohort has later stages, or among many categories, such as diagnoses, where
+    # every cohort has some new ones.
     is_gone = absent >= _NOTABLE / 2 and (1 - min(absent, 1)) ** rows < 0.02
     is_gone &= len(old) <= 10 and not column.ranked
     before = _shares(old) if column.shares else listing(map(quote, old.index), 5)

@@ -1,7 +1,8 @@
 """Numbers that may be codes for a missing value, such as 999, -9 or 0.
 
-Only one that cannot be a reading is made missing. A doubtful one is a pile: a value of its own.
-Every function takes a column's distinct numbers in order, as `levels`.
+A code is made missing only if it cannot be a reading. A doubtful code is kept as a "pile": a value
+that joins no range and may get its own rule. In every function, `levels` is the column's distinct
+numbers in order, and `rows` is how many rows have each.
 """
 
 import numpy as np
@@ -11,15 +12,18 @@ CODES = frozenset(
     {*_REPEATED, *(-each for each in _REPEATED), *range(-6, 0), 97, 98, 9.99, 99.99}
     | {10**length - less for length in range(3, 9) for less in range(2, 11)}
 )
-# These are looked for in new patients, even if no training patient has them.
+# These common codes are looked for in new patients, even if no training patient has them.
 _USUAL = (-9999, -999, -99, -9, -1, 0, 999, 9999, 99999)
-_MEASUREMENT_LEVELS, _PILE_ROWS = 10, 3
+# A column with fewer distinct numbers than this is a scale or a count, and not a measurement.
+_MEASUREMENT_LEVELS = 10
+# A value in fewer rows than this is an outlier, and not a pile.
+_PILE_ROWS = 3
 
 
 def impossible_codes(levels: np.ndarray, rows: np.ndarray) -> list[float]:
-    """The codes that cannot be readings, whether or not any of these `rows` has them.
+    """The codes that cannot be readings in this column, whether or not any row has them.
 
-    Such a code is over twice the size of every reading, or negative where no reading is.
+    Such a code is over twice the size of every reading, or is negative while no reading is.
     """
     by_size = levels[np.argsort(abs(levels))]
     at = end = len(levels)
@@ -50,9 +54,9 @@ def piles(levels: np.ndarray, rows: np.ndarray) -> list[float]:
         at -= 1
         apart[at:] |= levels[at] - levels[at - 1] >= 2 * np.diff(levels[:at][-5:]).max()
     if is_measurement:
-        # So does any highest value that is over twice the next, such as an age of 300.
+        # The highest value also stands apart if it is over twice the next, such as an age of 300.
         apart[-1] |= 0 < 2 * levels[-2] < levels[-1]
-        # A code among the readings has five times the rows of any value near it.
+        # A code inside the range stands apart if it has five times the rows of any nearby value.
         for at in np.flatnonzero((rows >= 5) & (abs(levels) >= 77)).tolist():
             runner_up = np.sort(rows[max(at - 5, 0) : at + 6])[-2]
             apart[at] |= levels[at] in CODES and rows[at] >= 5 * runner_up
@@ -62,7 +66,7 @@ def piles(levels: np.ndarray, rows: np.ndarray) -> list[float]:
 
 
 def _are_negative_codes(levels: np.ndarray) -> bool:
-    """A scale that runs below 0 has -2 as well, or numbers that are no codes."""
+    """Whether all negative numbers are codes. A real scale below 0 has -2, or other numbers."""
     return levels[-1] > 0 and all(x in CODES and x != -2 for x in levels[levels < 0])
 
 
@@ -76,10 +80,11 @@ def _far_from_zero(levels: np.ndarray, rows: np.ndarray) -> bool:
         return False
     lowest, median = numbers[strays], numbers[len(numbers) // 2]
     if lowest < median / 4 and rows[levels == 0].sum() < 0.05 * rows.sum():
-        return False  # a few zeros so near the other readings are real
+        return False  # If the readings come near to 0, a few zeros are probably real.
     if lowest <= median / 2 and np.mean(numbers == lowest) > 0.03 + 2 / len(numbers):
-        return False  # a measurement thins out at its low end, and a score does not
+        return False  # Many rows have the lowest value, so this is a score and not a measurement.
     steps = np.sort(np.diff(levels[positive][: _MEASUREMENT_LEVELS + 1]))
-    # At the density just above the lowest reading, several should lie between it and 0.
+    # There is a gap if, at the density of the lowest readings, several more would be expected
+    # between the lowest one and 0.
     is_gap = tail * lowest >= (6 + 10 * strays) * (numbers[strays + tail] - lowest)
     return bool(is_gap and lowest >= 3.5 * steps[len(steps) // 2])

@@ -17,7 +17,8 @@ from ruledx.data.schema import Column, Finding
 from ruledx.data.words import FLAGS, closest, fold, label_key, listing, quote, tidy
 from ruledx.errors import RuledxError
 
-# Each field's headings. The last in the first two is REDCap's, so that its dictionaries work.
+# These are the accepted headings of each field. "Variable / Field Name" and "Field Label" are
+# REDCap's, so that its dictionaries can be used as they are.
 HEADINGS = {
     "column": ("column", "variable", "name", "field", "Variable / Field Name"),
     "meaning": ("meaning", "description", "label", "Field Label"),
@@ -29,21 +30,21 @@ _KINDS = {
     **dict.fromkeys(("number", "numeric", "continuous", "float"), "number"),
     **dict.fromkeys(("category", "categorical", "nominal", "factor"), "category"),
 }
-_BLANK = ("", "na", "n/a", "nan")  # as R and pandas write one
+_BLANK = ("", "na", "n/a", "nan")  # R and pandas write an empty cell in these ways.
 
 
 @dataclass(frozen=True)
 class DictionaryEntry:
-    """`column` has what the row says, before anything is known of the values."""
+    """One row of the dictionary. `column` holds what the row says, and nothing from the data."""
 
     column: Column
-    # "number" or "category", where the values do not show it.
+    # This is "number" or "category", if the row gives a type.
     kind: str | None = None
     use: Literal["yes", "no", "person", "ignore"] | None = None
-    place: str = ""  # the file and row, for messages
+    place: str = ""  # This names the file and the row, for messages.
 
     def checked(self, column: Column, values: np.ndarray | pd.Categorical) -> Column:
-        """The column as it was read, with its order in the table's own spelling."""
+        """Check this entry against the values, and spell the column's order as they do."""
         if not isinstance(values, pd.Categorical):
             if column.order:
                 raise self._error("has an order, but is a number. Remove it, or change the type")
@@ -51,7 +52,8 @@ class DictionaryEntry:
         if column.cutoffs:
             raise self._error("has cutoffs, but holds categories. Remove them, or change the type")
         if column.zero == "missing":
-            column = replace(column, zero="real")  # its missing codes hold the 0
+            # Among categories, `gap_codes` already makes 0 missing.
+            column = replace(column, zero="real")
         if column.order:
             return replace(column, order=self._order(column.order, values))
         if not (column.direction or column.expect):
@@ -94,7 +96,7 @@ class Dictionary:
 
 
 def flag_order(categories: list[str]) -> tuple[str, ...] | None:
-    """No before yes, or a few numbers from low to high. None for other categories."""
+    """The order of a no and a yes, or of a few numbers. None for any other categories."""
     if 2 <= len(categories) <= 4 and all(re.fullmatch(r"-?\d+(\.\d+)?", x) for x in categories):
         return tuple(sorted(categories, key=float))
     answers = {name: FLAGS.get(label_key(name)) for name in categories}
@@ -107,7 +109,7 @@ def read_dictionary_table(source: Source) -> RawTable:
 
 
 def dictionary_rows(table: RawTable) -> list[dict[str, str]]:
-    """Each row's text under every heading, with a field's own name in place of its synonym."""
+    """Each row as a mapping from heading to text. A synonym is replaced by the field's name."""
     found = {
         name: next(filter(None, map(table.find, each)), None) for name, each in HEADINGS.items()
     }
@@ -117,7 +119,8 @@ def dictionary_rows(table: RawTable) -> list[dict[str, str]]:
             f"and a row for each column. {table.list_columns()}"
         )
     fields = {cells.name: name for name, cells in found.items() if cells is not None}
-    # "Na" is kept: it is sodium. An apostrophe only keeps a spreadsheet from seeing a formula.
+    # The raw cells are used, because "Na" means sodium here and not a missing value. A leading
+    # apostrophe is removed: it is only there to stop a spreadsheet from seeing a formula.
     texts = {
         fields.get(name, name): [
             re.sub(r"^'(?=[=+\-@])", "", tidy(text or ""))
@@ -162,7 +165,10 @@ def read_dictionary(source: Source | None, described: RawTable) -> Dictionary:
 
 
 def _unused(row: Mapping[str, str], place: str, described: RawTable) -> Iterator[Finding]:
-    """A dictionary may describe more than one table, but a misspelt name would lose an entry."""
+    """Warn of a row that matches no column, if it has settings: its name may be misspelt.
+
+    This is not an error, since one dictionary may describe several tables.
+    """
     if any(row[name] for name in ("use", "order", "direction", "expect", "cutoffs", "missing")):
         near = closest(row["column"], list(described.columns))
         message = f"{place}: {described.name} has no column {quote(row['column'])}"
@@ -236,7 +242,7 @@ def _entry(
         raise RuledxError(
             f"{place}: `direction` and `expect` of {quote(name)} disagree. Change one."
         )
-    # Numbers that are given an order are codes.
+    # If the user gives an order for numbers, they are the codes of categories.
     kind = _KINDS.get(row["type"].lower(), "category" if column.order else None)
     use = read("use", lambda text: uses[label_key(text)], "yes, no, person or ignore")
     return DictionaryEntry(column, kind, use, place)

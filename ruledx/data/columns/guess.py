@@ -1,4 +1,4 @@
-"""The guesses about a column's values: its codes and piles, or the categories that may be named."""
+"""Guessing a column's missing-value codes and piles, or which of its categories may be shown."""
 
 import math
 from dataclasses import replace
@@ -20,7 +20,7 @@ COMMON_SHARE = 0.05
 
 
 def guess(column: Column, values: ColumnValues, truth: np.ndarray, people: np.ndarray) -> Column:
-    """The column with its codes and piles, or with the categories that enough people share."""
+    """The column with its codes and piles, or with only the categories that enough people share."""
     if isinstance(values, pd.Categorical):
         return _with_shared_categories(column, values, people)
     levels, rows = np.unique(readings(values), return_counts=True)
@@ -29,21 +29,22 @@ def guess(column: Column, values: ColumnValues, truth: np.ndarray, people: np.nd
     codes = impossible_codes(levels, rows)
     is_code = (levels[:, None] == codes).any(axis=1)
     found = levels[is_code].tolist()
-    apart = piles(levels[~is_code], rows[~is_code])
-    if any(apart):  # one person's many visits make no pile
+    piled = piles(levels[~is_code], rows[~is_code])
+    if any(piled):  # Count each person once, so that one person's many visits do not make a pile.
         once = values[~pd.DataFrame({"person": people, "value": values}).duplicated()]
-        apart = piles(*np.unique(readings(once[~np.isin(once, found)]), return_counts=True))
-    if column.own_codes:  # the user has named every code that these rows have
-        apart = sorted(apart + found)
-    read = ~np.isnan(values) & ~np.isin(values, apart + found) if apart else None
-    predictive = [x for x in apart if _plainly_differ(truth[values == x], truth[read])]
-    is_suspect = 0 in apart and 0 not in predictive and not names_an_amount(column.name)
+        piled = piles(*np.unique(readings(once[~np.isin(once, found)]), return_counts=True))
+    # The user has listed the missing-value codes, so any other code is only a pile.
+    if column.own_codes:
+        piled = sorted(piled + found)
+    read = ~np.isnan(values) & ~np.isin(values, piled + found) if piled else None
+    predictive = [x for x in piled if _outcomes_differ(truth[values == x], truth[read])]
+    is_suspect = 0 in piled and 0 not in predictive and not names_an_amount(column.name)
     return replace(
         column,
-        gap_codes=(*column.gap_codes, *(show_value(x) for x in found if x not in apart)),
+        gap_codes=(*column.gap_codes, *(show_value(x) for x in found if x not in piled)),
         impossible=tuple(x for x in codes if x not in found),
         zero="suspect" if is_suspect else "missing" if column.zero == "missing" else "real",
-        piles=tuple(x for x in apart if x or not is_suspect) or None,
+        piles=tuple(x for x in piled if x or not is_suspect) or None,
         predictive=tuple(predictive) or None,
     )
 
@@ -51,13 +52,15 @@ def guess(column: Column, values: ColumnValues, truth: np.ndarray, people: np.nd
 def _with_shared_categories(column: Column, values: pd.Categorical, people: np.ndarray) -> Column:
     names = list(values.categories)
     other = next((name for name in names if label_key(name) == "other"), "other")
-    if are_flags(set(map(label_key, names))):  # a yes or a no identifies nobody
+    # A yes or a no identifies nobody, so both are kept even if they are rare.
+    if are_flags(set(map(label_key, names))):
         return replace(column, categories=tuple(names), other=other)
     given = values.codes >= 0
     pairs = pd.unique(people[given] * len(names) + values.codes[given])
     person, code = np.divmod(pairs, len(names))
     is_shared = np.bincount(code, minlength=len(names)) >= FEWEST_SHARING
-    if column.other:  # an earlier guess, on all rows, may have pooled some already
+    # An earlier guess, on all rows, may have moved some categories to `other` already.
+    if column.other:
         is_shared &= np.isin(names, column.categories)
     shared = [name for name, is_kept in zip(names, is_shared, strict=True) if is_kept]
     enough = max(FEWEST_SHARING, COMMON_SHARE * len(person))
@@ -70,8 +73,8 @@ def _with_shared_categories(column: Column, values: pd.Categorical, people: np.n
     return replace(column, categories=tuple(shared), other=other, **orders)  # type: ignore[arg-type]
 
 
-def _plainly_differ(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two groups' outcomes differ, by a chi-square beyond Schwarz's criterion (BIC)."""
+def _outcomes_differ(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two groups differ in outcome: their chi-square must exceed log(n), as in the BIC."""
     if not len(first) or not len(second):
         return False
     both = np.append(first, second)

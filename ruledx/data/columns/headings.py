@@ -1,4 +1,7 @@
-"""What a column's heading says that it holds. Values say more, and in any language."""
+"""What a column's heading says that the column holds.
+
+Headings are only a hint. The values of a column are better evidence, and work in any language.
+"""
 
 import re
 
@@ -17,13 +20,13 @@ _OTHER_ID = re.compile(
     rf"(sample|samplecode|specimen|accession|encounter|admission|row|serial|sl|sr|s|file|lab|account)"
     rf"({_NUMBER})|no|nr|#|index|idx|key|row|serial|accession|encounter|indexlevel"
 )
-# Only at the end: `id_consults` counts visits by infectious diseases.
+# These count only as a heading's last word: in `id_consults`, id means infectious diseases.
 _ID_WORD = re.compile(r"id|[ug]?uid|uhid|mrn|identifier")
 _NUMBER_WORD = re.compile(
     r"no|nr|num|nbr|number|#|n[º°]|\w*nummer|num[eé]ro|número|номер|\w*[号號]"
 )
 _CONTACT = {"phone", "telephone", "email", "address", "zip", "zipcode", "postcode", "postal", "ssn"}
-# Such as `has_phone` or `phone_hours`, which are about the patient's life.
+# With one of these words, as in `has_phone` or `phone_hours`, a column holds no contact details.
 _USAGE = {"has", "use", "usage", "hours", "time", "calls", "owns"}
 _WHOSE = rf"{_SUBJECT}|doctor|physician|mother|father|child|baby|parent|spouse"
 _WHICH = "first|last|full|given|family|middle|maiden|nick|sur|fore|[flm]"
@@ -39,8 +42,9 @@ _NAME_WORD = re.compile(
 )
 _NOTES = {"note", "notes", "comment", "comments", "remark", "remarks", "narrative"}
 _DATE_WORDS = {"date", "dob", "birthdate", "birthday", "timestamp", "datum", "fecha"}
+# With one of these words, as in `days_to_date`, a column holds a duration and not a date.
 _SPANS = {"age", "days", "weeks", "months", "years", "since", "to"}
-# Amounts for which 0 is a common real value.
+# These words name amounts, for which 0 is a common real value.
 _AMOUNTS = frozenset(
     {"dose", "dosage", "pack", "packs", "cigarettes", "cigs", "drinks", "alcohol", "minutes", "day"}
     | {"duration", "days", "visits", "cost", "charges", "income", "steps", "exercise", "score"}
@@ -56,21 +60,21 @@ def names_a_patient(name: str) -> bool:
 
 
 def names_a_record(name: str) -> bool:
-    """A patient, or a visit, sample or row."""
+    """Whether a heading names the identifier of a patient, a visit, a sample or a row."""
     return names_a_patient(name) or _OTHER_ID.fullmatch("".join(name_words(name))) is not None
 
 
 def names_an_id(name: str) -> bool:
-    return names_a_record(name) or _ID_WORD.fullmatch(_last(name)) is not None
+    return names_a_record(name) or _ID_WORD.fullmatch(_last_word(name)) is not None
 
 
 def names_a_number(name: str) -> bool:
-    """As `Reg No` does, but also `colony number`, so the values must agree."""
-    return _NUMBER_WORD.fullmatch(_last(name)) is not None
+    """Whether a heading ends in a word for "number". `Reg No` does, but so does `colony number`."""
+    return _NUMBER_WORD.fullmatch(_last_word(name)) is not None
 
 
 def names_a_code(name: str) -> bool:
-    return _last(name) in ("id", "code", "cd", "kod", "codigo", "código", "код")
+    return _last_word(name) in ("id", "code", "cd", "kod", "codigo", "código", "код")
 
 
 def names_clinical_codes(name: str) -> bool:
@@ -78,7 +82,7 @@ def names_clinical_codes(name: str) -> bool:
 
 
 def names_a_person(name: str) -> bool:
-    """As `Patient Name (Last)` does, and `drug_name` does not."""
+    """Whether a heading means a person's name, as `Patient Name` does and `drug_name` does not."""
     words = name_words(name)
     return bool(_NAME.fullmatch("".join(words)) or any(map(_NAME_WORD.fullmatch, words)))
 
@@ -98,8 +102,8 @@ def names_an_amount(name: str) -> bool:
 
 
 def names_notes(name: str) -> bool:
-    return _last(name) in _NOTES
+    return _last_word(name) in _NOTES
 
 
-def _last(name: str) -> str:
+def _last_word(name: str) -> str:
     return "".join(name_words(name)[-1:])

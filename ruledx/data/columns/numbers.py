@@ -1,7 +1,7 @@
 """Reading numbers in the spellings that people and spreadsheets use."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,20 +20,22 @@ from ruledx.errors import RuledxError
 _SPACES = " '’\xa0\u202f\u2009"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _WHOLE = rf"[-+]?(?:\d+{_EXPONENT}|[1-9]\d{{0,2}}(?:[{_SPACES}]\d{{3}})+)"
-# 1.234 and 1,234: either a little over one, or over a thousand.
-_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+# A number such as 1.234 or 1,234 is ambiguous: it is a little over one, or over a thousand.
+_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _STYLES = {
     style: rf"[-+]?(?:(?:\d+[{mark}]\d*|[{mark}]\d+){_EXPONENT}"
     rf"|[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+(?:[{mark}]\d+)?)"
     for style, mark, group in (("point", ".", ","), ("comma", ",", "."))
 }
 _GROUPING = {"point": f"[,{_SPACES}]", "comma": f"[.{_SPACES}]"}
+# This matches a number with a limit sign, a currency or a unit, such as <5, $20, 80+ or 12 mg.
 _DECORATED = re.compile(
     r"(?P<limit>[<>≤≥] ?=?|=[<>])? ?(?P<currency>[$€£])? ?(?P<number>[-+]?[.,]?\d(?:[\d.,]*\d)?)"
     r"(?P<plus>\+)? ?(?P<unit>(?:[^\W\d_]|[%°/€])\S{0,14})?"
 )
-# A column with more distinct texts than this is not a measurement.
-_MOST_ODD = 20_000
+# A column with more distinct texts than this that are not numbers is not a measurement.
+_MOST_TEXTS = 20_000
+# This many first rows are looked at to choose the fast way of reading a column.
 _PROBE_ROWS = 200
 
 
@@ -44,22 +46,22 @@ class Numbers:
     values: np.ndarray
     # Cells such as <5; see `ruledx.data.censored`.
     censored: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
-    # Cells such as "not done", read as missing values.
+    # These rows have words such as "not done", which are read as missing values.
     worded: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     unreadable: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
-    # Cells such as 1.234 in a table that does not show its decimal mark.
+    # These rows have a number such as 1.234, and the table does not show its decimal mark.
     ambiguous: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
 
 @dataclass(frozen=True, eq=False)
 class NumberReader:
-    """Reads the columns of one table, whose other columns can show what 1.234 means."""
+    """Reads the numbers of one table. Its other columns can show whether 1.234 is a decimal."""
 
     table: RawTable
     decimal: str | None = None
 
     def read(self, cells: Cells, column: Column) -> Numbers:
-        """`column` gives the unit that a cell may carry, and the user's missing codes."""
+        """Read cells as numbers. `column` gives their unit and the user's missing-value codes."""
         values = _stored_numbers(cells)
         if values is None and self.decimal != "comma":
             values = _plain_numbers(cells)
@@ -85,7 +87,7 @@ class NumberReader:
         signs, worded = np.full(len(texts), "", "U2"), np.zeros(len(texts), dtype=bool)
         codes = pa.array([code.lower() for code in column.gap_codes], pa.string())
         coded = np.asarray(pc.is_in(pc.utf8_lower(texts), codes))
-        if 0 < odd.sum() <= _MOST_ODD:
+        if 0 < odd.sum() <= _MOST_TEXTS:
             words = [_plain_letters(text) for text in texts.filter(odd).to_pylist()]
             # "None" is a missing value among measurements, but an answer among 1, 2 and 3.
             measured = plain.sum() > 10 or column.percentiles
@@ -104,10 +106,10 @@ class NumberReader:
         return Numbers(values[cells.codes], *rows)
 
     def _parse(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """The value of each text, or NaN; and which of them are guesses."""
+        """The value of each text, or NaN; and a mask of the texts whose decimal mark is unknown."""
         spelt = _by_style(texts)
         either = spelt.pop("either")
-        style = self.decimal or _only(style for style in spelt if spelt[style].any())
+        style = self.decimal or _only([style for style in spelt if spelt[style].any()])
         if style is None and either.any():
             style = self._style_of_table(texts.filter(either))
         spelt[style or "point"] |= either
@@ -123,7 +125,8 @@ class NumberReader:
     def _style_of_table(self, doubtful: pa.Array) -> str | None:
         if self._styles:
             return _only(self._styles)
-        # Files with decimal commas are separated by semicolons. In others a point is decimal.
+        # A file with decimal commas has semicolons between its cells. In any other file, a point is
+        # taken as the decimal mark.
         pointed = not matches(doubtful, ".*,.*").any()
         return "point" if pointed and self.table.separator != ";" else None
 
@@ -155,7 +158,7 @@ def usual_unit(cells: Cells) -> str:
     units = [_unit(part) for part in map(_DECORATED.fullmatch, sample) if part and _unit(part)]
     if len(set(map(fold, units))) != 1 or 2 * len(units) <= len(sample):
         return ""
-    # A few words such as 20s and 30s are categories.
+    # A few labels such as 20s and 30s are categories, and not numbers with the unit "s".
     is_word = units[0].isalpha() and len(sample) <= 10 and " " not in "".join(sample)
     return "" if is_word else units[0]
 
@@ -164,14 +167,13 @@ def _unit(parts: re.Match[str]) -> str:
     return parts["unit"] or parts["currency"] or ""
 
 
-def _only(styles: Iterable[str]) -> str | None:
-    found = list(styles)
-    return found[0] if len(found) == 1 else None
+def _only(styles: Collection[str]) -> str | None:
+    return next(iter(styles)) if len(styles) == 1 else None
 
 
 def _by_style(texts: pa.Array) -> dict[str, np.ndarray]:
     """Which texts are numbers only with a decimal point, only with a comma, or with either."""
-    either = matches(texts, _EITHER)
+    either = matches(texts, _AMBIGUOUS)
     open_to_both = either | matches(texts, _WHOLE)
     sure = {style: matches(texts, pattern) & ~open_to_both for style, pattern in _STYLES.items()}
     return {**sure, "either": either}
@@ -180,18 +182,18 @@ def _by_style(texts: pa.Array) -> dict[str, np.ndarray]:
 def _stored_numbers(cells: Cells) -> np.ndarray | None:
     if not cells.numeric:
         return None
-    values = np.asarray(cells.raw).astype(float, copy=False) + 0.0  # and -0 becomes 0
+    values = np.asarray(cells.raw).astype(float, copy=False) + 0.0  # Adding 0.0 turns -0 into 0.
     return None if np.isinf(values).any() else values
 
 
 def _plain_numbers(cells: Cells) -> np.ndarray | None:
-    """The fast way, for text whose first rows are bare numbers with no doubt about the point."""
+    """Convert a whole column at once, which is fast. None unless it holds only plain numbers."""
     if not pa.types.is_string(cells.raw.type):
         return None
     probe = cells.raw[:_PROBE_ROWS]
     if not matches(probe, r"-?\d*\.?\d*(?:e-?\d+)?").all():
         return None
-    pointed = (matches(probe, r".*\..*") & ~matches(probe, _EITHER)).any()
+    pointed = (matches(probe, r".*\..*") & ~matches(probe, _AMBIGUOUS)).any()
     empty = pc.equal(pc.binary_length(cells.raw), 0)
     texts = pc.if_else(empty, None, cells.raw) if pc.any(empty).as_py() else cells.raw
     with suppress(pa.ArrowInvalid):
@@ -200,7 +202,7 @@ def _plain_numbers(cells: Cells) -> np.ndarray | None:
 
 
 def _plain_letters(text: str) -> str:
-    """Full-width digits become plain ones, but 10³ must not become 103."""
+    """Turn full-width digits into plain ones, without turning 10³ into 103."""
     return fold(re.sub(r"(?<=[\d.,])[¹²³⁰⁴-⁹₀-₉]", "^", text)).replace("−", "-")
 
 

@@ -17,28 +17,24 @@ from ruledx.data.schema import Finding, Outcome
 from ruledx.data.words import FLAGS, NO_READING, label_key, listing, quote
 from ruledx.errors import RuledxError
 
-# What a row's outcome is, besides 0 and 1.
+# A row's outcome is 1 or 0; or UNLABELLED if it has no result; or UNKNOWN if its label was not seen
+# in training.
 UNLABELLED, UNKNOWN = -1, -2
+# A column with more labels than this is a measurement or free text, and not an outcome.
 MAX_LABELS = 50
 BLANK = "(blank)"
 _NO_RESULT = NO_READING | {
     *("invalid", "inconclusive", "indeterminate", "undetermined", "equivocal", "uncertain"),
     *("unclear", "error", "void", "cancelled", "canceled", "insufficient sample", "no result"),
-    *(
-        "withdrew",
-        "withdrawn",
-        "withdrew consent",
-        "consent withdrawn",
-        "lost to follow up",
-        "ltfu",
-    ),
-    *("lost to followup", "don't know", "dont know", "do not know", "unbekannt", "ungültig"),
-    *("not evaluable", "non evaluable", "inconnu", "desconocido", "ignorado", "onbekend"),
+    *("withdrew", "withdrawn", "withdrew consent", "consent withdrawn"),
+    *("lost to follow up", "lost to followup", "ltfu", "not evaluable", "non evaluable"),
+    *("don't know", "dont know", "do not know"),
+    *("unbekannt", "ungültig", "inconnu", "desconocido", "ignorado", "onbekend"),
 }
-# Words that leave no room for a third class. Digits do: 0, 1 and 2 may be stages.
+# The opposite of a yes can only be a no. 0 and 1 are not listed, since 0, 1 and 2 may be stages.
 _YES = re.compile(r"y|yes|true|pos(iti\w+)?|detected|reactive|ja|oui|s[ií]m?|да")
 _NO = re.compile(r"n|no|false|n[eé]g(ati\w+)?|not detected|non.?reactive|nein|nee|non|não|нет")
-# A code with its label, such as `9 Unknown` or `(1) Yes`.
+# This matches a code with its label, such as `9 Unknown` or `(1) Yes`.
 _CODED = re.compile(r"\(?(-?\d{1,9})(?:[\s_.:=,)-]+(\D.*))?")
 
 
@@ -54,7 +50,7 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
         options = options.replace(**sides)
     named = (*options.positive, *options.negative)
     counts = _counts(cells, _missing_texts(cells.with_labels(options.missing), named))
-    # A value label, as of SPSS, may be named by its code.
+    # The user may name a value label, as in an SPSS file, by its code.
     codes = {label: cells.label_codes.get(label, label) for label in counts}
     if len(counts) > MAX_LABELS:
         raise _too_many_labels(subject)
@@ -79,7 +75,10 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
         raise RuledxError(f"{facts}. Say which mean the condition with --positive LABEL.")
     positive = positive if named else (answers[True],)
     rest = [label for label in results if label not in (*positive, *negative)]
-    positive, negative = positive or _other(rest, negative), negative or _other(rest, positive)
+    positive, negative = (
+        positive or _other_class(rest, negative),
+        negative or _other_class(rest, positive),
+    )
     if not positive or not negative:
         raise RuledxError(
             f"{facts}, which leaves only one class. Name those that mean the condition with "
@@ -95,7 +94,7 @@ def infer_outcome(table: RawTable, cells: Cells, options: TableOptions) -> Outco
 
 
 def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> np.ndarray:
-    """For each row 1, 0, UNLABELLED or UNKNOWN."""
+    """Each row's outcome: 1, 0, UNLABELLED or UNKNOWN."""
     classes = {
         label: int(positive)
         for positive, labels in ((True, outcome.positive_labels), (False, outcome.negative_labels))
@@ -111,7 +110,7 @@ def read_outcomes(cells: Cells, outcome: Outcome, missing: Collection[str]) -> n
 
 
 def outcome_notes(cells: Cells, outcome: Outcome, outcomes: np.ndarray) -> Iterator[Finding]:
-    """The labels that were joined into one class, and those that were left out."""
+    """Findings about labels that were joined into one class, and labels that were left out."""
     for code, side in ((1, "positive"), (0, "negative")):
         if len(labels := getattr(outcome, f"{side}_labels")) > 1:
             message = (
@@ -137,12 +136,15 @@ def _shown(counts: Mapping[str, int]) -> str:
 
 
 def _missing_texts(missing: Collection[str], labels: Collection[str]) -> set[str]:
-    """An "unknown" outcome is missing, and must not count as healthy."""
+    """The texts that mean a missing outcome, such as "unknown", unless they are among `labels`."""
     return {*map(label_key, missing), *NO_READING}.difference(map(label_key, labels), ["-"])
 
 
 def _no_result(labels: Collection[str]) -> set[str]:
-    """Whole labels such as `invalid`, or codes such as 9 beside 0 and 1, if two classes remain."""
+    """The labels that mean no result, such as `invalid`, or 9 beside 0 and 1.
+
+    There are none if fewer than two labels would remain.
+    """
     found = {x for x in labels if _words(x).replace("-", " ").replace("’", "'") in _NO_RESULT}
     numbers = {int(coded[1]): label for label in labels if (coded := _CODED.fullmatch(label))}
     # Outcomes are numbered from 0 or 1 without a gap, and a code lies well beyond them.
@@ -162,7 +164,7 @@ def _words(label: str) -> str:
 
 
 def _answers(texts: Mapping[str, str]) -> dict[bool | None, str]:
-    """The labels for True and False, if their texts are the two sides of a flag."""
+    """The label for True and the label for False, if there is just a yes and a no; otherwise {}."""
     answers = {FLAGS.get(label_key(text)): label for label, text in texts.items()}
     return answers if len(texts) == 2 and set(answers) == {True, False} else {}
 
@@ -174,6 +176,7 @@ def _named(
     option: str,
     facts: str,
 ) -> tuple[str, ...]:
+    """The table's labels that the user named with `option`, by label, by code or as yes or no."""
     by_key = {key: answers[answer] for key, answer in FLAGS.items() if answers}
     by_key |= {label_key(code): label for label, code in codes.items()}
     by_key |= {label_key(label): label for label in codes}
@@ -185,8 +188,8 @@ def _named(
     return tuple(label for label in codes if label in chosen)
 
 
-def _other(rest: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
-    """The other class: all the rest, but against a plain yes only a plain no."""
+def _other_class(rest: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
+    """The labels of the class that was not named. If a yes was named, only a no is its opposite."""
     if any(_YES.fullmatch(_words(label)) for label in named):
         return tuple([label for label in rest if _NO.fullmatch(_words(label))] or rest)
     return tuple(rest)

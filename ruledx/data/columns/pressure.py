@@ -10,13 +10,14 @@ from ruledx.data.io.cells import Cells, matches
 from ruledx.data.io.table import RawTable
 
 SPLIT = "read as two columns"
+# A column with fewer distinct pairs than this is more likely a dose, such as 250/50.
 _FEWEST_VALUES = 8
 _SIDES = {"_systolic": r"\1", "_diastolic": r"\2"}
 _PAIR = r"(?i)(\d{2,3}) *[/\\] *(\d{1,3}) *(?:mm ?hg)?"
 
 
 def with_pressures(table: RawTable) -> RawTable:
-    """With two more columns after each column of blood pressures."""
+    """The table, with a systolic and a diastolic column after each column of blood pressures."""
     columns = {}
     for name, cells in table.columns.items():
         columns[name] = cells
@@ -31,7 +32,7 @@ def side_names(name: str) -> list[str]:
 
 
 def pressure_side(table: RawTable, name: str) -> Cells | None:
-    """`bp_systolic` from the column `bp`. A cell that is no pair stays as it is."""
+    """Make a column such as `bp_systolic` from the column `bp`. Cells with no pair are copied."""
     for ending, part in _SIDES.items():
         if name.endswith(ending) and (cells := table.find(name.removesuffix(ending))) is not None:
             texts = pc.replace_substring_regex(cells.texts, f"^{_PAIR}$", part)
@@ -40,7 +41,7 @@ def pressure_side(table: RawTable, name: str) -> Cells | None:
 
 
 def holds_pressures(cells: Cells) -> bool:
-    """A pressure has many values, unlike a dose of 250/50, and its first number is the larger."""
+    """Whether a column has many distinct pairs such as 120/80, with the larger number first."""
     if cells.numeric or cells.is_words:
         return False
     if not matches(cells.raw[:1000].cast("string"), rf"\s*{_PAIR}\s*").any():

@@ -14,7 +14,7 @@ type ColumnValues = np.ndarray | pd.Categorical
 
 
 def as_trained(column: Column, values: ColumnValues) -> ColumnValues:
-    """With codes as missing values, and with rare and unknown categories as `other`."""
+    """The values, with missing-value codes as NaN, and rare or unknown categories as `other`."""
     if isinstance(values, pd.Categorical):
         if column.other is None or {*column.categories, column.other}.issuperset(values.categories):
             return values
@@ -26,7 +26,7 @@ def as_trained(column: Column, values: ColumnValues) -> ColumnValues:
 
 
 def code_findings(column: Column, values: np.ndarray) -> list[Finding]:
-    """For any of the column's codes that are among these numbers."""
+    """A finding that lists the missing-value codes among these values, if there are any."""
     pairs = zip(*np.unique(values[_is_code(column, values)], return_counts=True), strict=True)
     cells = listing(f"{show_value(code)} ({rows:,})" for code, rows in pairs)
     message = (

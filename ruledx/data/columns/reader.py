@@ -24,8 +24,10 @@ from ruledx.errors import DataWarning, RuledxError
 
 # Numbers with more distinct values than this are a measurement, even with text among them.
 _MOST_LEVELS = 10
+# Numbers with fewer distinct values than this are a grade or a short scale.
 _SCALE_LEVELS = 5
-# A fixed-width export pads measurements too, as in 045 for an age, but not to this length.
+# A number of this length with leading zeros is a code. Shorter ones may be measurements that a
+# fixed-width export has padded, such as 045 for an age.
 _CODE_DIGITS = 5
 _AS_LIMIT = "a limit: a rule that it does not settle is not judged"
 _CLINICAL_CODE, _ICD_9_WITH_A_LETTER = r"[A-Za-z]{1,2}\d[\d.]*", r"(V\d\d|E\d\d\d)[\d.]*"
@@ -39,7 +41,7 @@ class ColumnDraft:
     cells: Cells
     numbers: Numbers
     is_number: bool
-    # Whether the user gave the type.
+    # This is true if the user gave the column's type.
     declared: bool
 
 
@@ -52,8 +54,8 @@ class ColumnReader:
         self._numbers = NumberReader(table, decimal)
 
     def draft(self, column: Column, kind: str | None = None) -> ColumnDraft:
-        """`column` gives the name and what the user said of it; `kind`, if they said that too."""
-        cells = self._filled_in(self._table.columns[column.name], column)
+        """Guess a column's type, unless `kind` gives it. `column` is what the user said of it."""
+        cells = self._without_unfilled_forms(self._table.columns[column.name], column)
         cells = cells.as_codes() if kind == "number" else cells
         column = replace(column, gap_codes=cells.with_labels(column.gap_codes))
         coded = headings.names_clinical_codes(cells.name) and left_out.holds_clinical_codes(cells)
@@ -77,18 +79,20 @@ class ColumnReader:
             reason = reason or left_out.of_numbers(heading, draft.numbers.values)
         if not draft.is_number or _is_padded(cells, _CODE_DIGITS):
             reason = reason or left_out.of_text(heading, cells)
-        # A dictionary may call every text a category, and mean no name or record number by it.
+        # A dictionary may declare every text column a category. That overrules the guess, unless
+        # the heading names a person or nearly every cell is different.
         if draft.declared and not draft.is_number and reason in (*left_out.IDENTIFYING, SPLIT):
             personal = reason == "name" or headings.names_a_patient(heading)
             return reason if personal or len(cells.texts) > 0.9 * len(cells) else None
         return reason
 
     def finish(self, draft: ColumnDraft) -> tuple[Column, ColumnValues]:
+        """Read the values. Numbers that are codes, or have only two values, become categories."""
         column, cells, numbers = draft.column, draft.cells, draft.numbers
         if draft.is_number and not draft.declared and _are_codes(cells):
             self._refuse_unreadable(cells, numbers)
         elif draft.is_number:
-            values = self._accept(column, cells, numbers)
+            values = self._checked_values(column, cells, numbers)
             may_be_flag = not (draft.declared or len(numbers.censored) or usual_unit(cells))
             if not may_be_flag or not (coded := _as_two_categories(column, values)):
                 return replace(column, kind="number"), values
@@ -131,10 +135,10 @@ class ColumnReader:
     def _read(self, column: Column, cells: Cells) -> ColumnValues:
         if column.kind == "number":
             cells = cells.as_codes()
-            numbers = self._accept(column, cells, self._numbers.read(cells, column))
+            numbers = self._checked_values(column, cells, self._numbers.read(cells, column))
             self.notes += code_findings(column, numbers)
             return numbers
-        cells = self._filled_in(cells, column)
+        cells = self._without_unfilled_forms(cells, column)
         labels = match_categories(cells, column.categories, column.gap_codes)
         if len(rows := np.flatnonzero(labels.codes >= len(column.categories))):
             # Text that few patients share may be a name, so only its place is given.
@@ -145,7 +149,7 @@ class ColumnReader:
             self._note("unseen_categories", column, f"{fact}. {advice}")
         return labels
 
-    def _filled_in(self, cells: Cells, column: Column) -> Cells:
+    def _without_unfilled_forms(self, cells: Cells, column: Column) -> Cells:
         read = redcap.without_unfilled(self._table, cells, column.form)
         if read is not cells and (rows := int(cells.is_filled.sum() - read.is_filled.sum())):
             fact = f"is on a form that was not filled in for {counted(rows, 'row')}"
@@ -157,7 +161,7 @@ class ColumnReader:
     def _note(self, kind: str, column: Column, predicate: str) -> None:
         self.notes.append(Finding(kind, f"{column.name} {predicate}", (column.name,)))
 
-    def _accept(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
+    def _checked_values(self, column: Column, cells: Cells, numbers: Numbers) -> np.ndarray:
         self._refuse_unreadable(cells, numbers)
         self._numbers.refuse_ambiguous(cells, numbers)
         for how, rows in ((_AS_LIMIT, numbers.censored), ("a missing value", numbers.worded)):
@@ -178,7 +182,7 @@ class ColumnReader:
             )
 
     def _examples(self, cells: Cells, rows: np.ndarray) -> str:
-        """The first row of each distinct text among these."""
+        """List the distinct texts in these rows, each with the place where it first appears."""
         firsts = np.sort(rows[np.unique(cells.codes[rows], return_index=True)[1]])
         shown = [
             f"{quote(cell_text(cells, row))} ({self._table.where([row])})" for row in firsts[:5]
@@ -207,11 +211,12 @@ def _holds_numbers(cells: Cells, numbers: Numbers) -> bool:
     strays = cells.texts.take(np.unique(cells.codes[numbers.unreadable]))
     pattern = _CLINICAL_CODE if len(strays) >= 3 else _ICD_9_WITH_A_LETTER
     if len(strays) and matches(strays, pattern).all():
-        return False  # diagnosis codes, such as 250.01 beside V57
+        return False  # These are diagnosis codes, such as 250.01 beside V57.
     levels = pd.unique(readings[np.isfinite(readings)])
     few = len(others) <= max(3, 0.05 * plain) and plain > len(others)
     if len(levels) < _SCALE_LEVELS:
-        return few and not len(strays)  # a grade of 1 to 3 loses nothing as categories
+        # A short scale with any text in it is read as categories, which loses nothing.
+        return few and not len(strays)
     fractions = (levels != np.floor(levels)).any()
     return bool(few or ((fractions or len(levels) > _MOST_LEVELS) and len(levels) > len(strays)))
 
@@ -221,7 +226,7 @@ def _are_flags(cells: Cells) -> bool:
 
 
 def _are_codes(cells: Cells) -> bool:
-    """Whether numbers stand for categories, as the codes of a lookup and such codes as 007 do."""
+    """Whether numbers stand for categories, as the codes of a lookup table or 007 do."""
     if cells.categorical or _is_padded(cells, _CODE_DIGITS):
         return len(cells.texts) <= left_out.MAX_CATEGORIES
     if headings.names_a_code(cells.name):
@@ -230,7 +235,7 @@ def _are_codes(cells: Cells) -> bool:
 
 
 def _as_two_categories(column: Column, values: np.ndarray) -> Column | None:
-    """The column with its missing codes, if it has just two numbers beside any codes."""
+    """The column with its missing-value codes, if it has only two other numbers; otherwise None."""
     # The first rows are enough to rule out most measurements.
     if column.cutoffs or len(pd.unique(values[:100])) > _MOST_LEVELS:
         return None

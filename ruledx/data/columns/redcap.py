@@ -18,24 +18,25 @@ _BOX = re.compile(r"(.+)(___\w+| \(choice=.*\))")
 
 
 def own_columns(table: RawTable) -> set[str]:
+    """The columns that REDCap adds for its own bookkeeping."""
     names = table.columns
     is_redcap = any(x in ("record_id", "Record ID") or x.startswith("redcap_") for x in names)
     return set(filter(_OWN.fullmatch, names)) if is_redcap else set()
 
 
 def forms_of_boxes(table: RawTable) -> dict[str, str]:
-    """For each tick box, the column of its form's status, which is the last one of a form."""
+    """For each tick box, the status column of its form. REDCap puts that column last in a form."""
     forms, status = {}, None
     for name in reversed(table.columns):
         status = name if _STATUS.fullmatch(name) else status
-        # A project that marks no form as complete does not use the status.
+        # The status says something only if some forms are marked as complete and others are not.
         if status and _BOX.fullmatch(name) and 0 < _is_no(table.columns[status]).mean() < 1:
             forms[name] = status
     return forms
 
 
 def without_unfilled(table: RawTable, box: Cells, form: str | None) -> Cells:
-    """REDCap writes 0 for the boxes of a form that nobody filled in. Here they are missing."""
+    """A tick box, with missing values where its form was not filled in. REDCap writes 0 there."""
     if form not in table.columns or not _BOX.fullmatch(box.name):
         return box
     names = list(table.columns)

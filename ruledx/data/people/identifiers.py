@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ruledx.data.columns.headings import names_a_patient, names_an_id
-from ruledx.data.columns.left_out import holds_clinical_codes, is_flat
+from ruledx.data.columns.left_out import holds_clinical_codes, is_uniform
 from ruledx.data.columns.reader import ColumnDraft
 from ruledx.data.io.cells import Cells, matches
 from ruledx.data.people.similarity import FEWEST_PEOPLE, ROWS_COMPARED, Similarity
@@ -161,4 +161,4 @@ def _could_number_people(numbers: np.ndarray, has_id: bool) -> bool:
     if low in (0, 1, 100, 101) and len(levels) >= max(FEWEST_PEOPLE, 0.7 * (high - low)):
         return True
     # Beside an identifier, such numbers are more likely each person's days of follow-up.
-    return bool(not has_id and high > 300 and is_flat(levels))
+    return bool(not has_id and high > 300 and is_uniform(levels))
