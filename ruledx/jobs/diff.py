@@ -12,7 +12,6 @@ import pandas as pd
 from ruledx.data.words import counted, quote
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import METRICS, Differences, Score, difference, score
-from ruledx.evaluation.predictions import Predictions
 from ruledx.files import write_csv
 from ruledx.store.folder import RECORD
 from ruledx.store.run_folder import RunFolder
@@ -20,7 +19,7 @@ from ruledx.store.run_folder import RunFolder
 
 @dataclass(frozen=True)
 class RunDiff:
-    """Everything is by a run's name. `scores` and `paired` are empty if no outcome is known.
+    """The dicts are keyed by run. `scores` and `paired` are empty if no outcome is known.
 
     `paired` has each later run minus the first. `patients` has each run's verdict and risk.
     """
@@ -55,7 +54,7 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
         raise RuledxError("Give two or more different run folders.")
     if out and (out.is_dir() or (out.parent / RECORD).exists()):
         raise RuledxError(f"{out} is a folder, or in a run's. Give --out a CSV file elsewhere.")
-    if out and out.exists() and not _is_an_earlier_diff(out):
+    if out and out.exists() and not _is_a_diff(out):
         raise RuledxError(
             f"{out} exists, and `ruledx diff` did not write it. Choose another --out."
         )
@@ -68,7 +67,7 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
     models = {}
     for name, run in named.items():
         rows = _same_patients(first, run)
-        models[name] = _predictions(run).take(rows)
+        models[name] = run.models.get("agent", run.models["rules"]).take(rows)
         table[f"{name} verdict"] = labels.take(models[name].calls)
         risk = run.results.get("agent_risk", run.results["risk"]).fillna(run.results["risk"])
         table[f"{name} risk"] = risk.to_numpy()[rows].round(4)
@@ -84,8 +83,8 @@ def diff(runs: Sequence[RunFolder], out: Path | None) -> RunDiff:
     return result
 
 
-def _is_an_earlier_diff(path: Path) -> bool:
-    """By its header. With a column that the user has added, it is the user's file."""
+def _is_a_diff(path: Path) -> bool:
+    """Whether the file has the header of a diff. A column that the user added makes it theirs."""
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
         header = next(csv.reader([file.readline(100_000)]), [])
     of_runs = header[2:] if header[:2] == ["patient", "truth"] else header[1:]
@@ -94,19 +93,11 @@ def _is_an_earlier_diff(path: Path) -> bool:
     return header[:1] == ["patient"] and len(runs) > 1 and of_runs == expected
 
 
-def _predictions(run: RunFolder) -> Predictions:
-    """The run's own verdicts: the language model's if it had one."""
-    if run.agent_identity is not None:
-        return Predictions.from_diagnoses(run.diagnoses, run.results["risk"].to_numpy())
-    verdict = run.results["verdict"]
-    decided = verdict.notna().to_numpy()
-    return Predictions(
-        run.results["risk"].to_numpy(), verdict.to_numpy(bool, na_value=False), decided
-    )
-
-
 def _same_patients(first: RunFolder, other: RunFolder) -> np.ndarray:
-    """Where each patient of `first` is in `other`. Labels alone prove little: they may be rows."""
+    """The position in `other` of each patient of `first`.
+
+    A patient's label may be only a row number, so their outcomes and values are compared too.
+    """
 
     def refuse(why: str) -> RuledxError:
         return RuledxError(

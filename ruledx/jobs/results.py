@@ -17,14 +17,15 @@ from ruledx.rules.missing import could_turn
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store import run_folder
 
-# Raised when the same rules and replies give other results, so that older runs still replay.
+# Raise this when the same rules and replies give other results. A replay demands identical files
+# only from a run with the same number.
 # 2: no verdict for a patient with no value; flags for missing values and rejected citations;
 # only a plain answer is a vote; similarity chooses a citation's rule.
 # 3: the words are checked, and followed up.
 RESULTS_VERSION = 3
-# Past this, the last digits of a risk depend on the processor.
+# The further decimals of a risk depend on the processor.
 _DECIMALS = 10
-# Under "rules", and where they were used, "agent" and "lightgbm".
+# The keys are "rules" and, if they were used, "agent" and "lightgbm".
 Models = Mapping[str, Predictions]
 
 
@@ -33,12 +34,11 @@ def predict(
     patients: Cohort,
     diagnoses: Diagnoses | None,
     lightgbm: Predictions | None = None,
-    version: int = RESULTS_VERSION,
 ) -> Models:
     by_rules = Predictions.from_rules(rules, patients.features)
-    if version >= 2:  # rules on missing values alone are no grounds for a verdict
-        usable = has_values(patients.features, rules.schema)
-        by_rules = Predictions(by_rules.score, by_rules.verdict & usable, by_rules.decided & usable)
+    # A patient with no value gets no verdict, even if a rule on missing values holds.
+    usable = has_values(patients.features, rules.schema)
+    by_rules = Predictions(by_rules.score, by_rules.verdict & usable, by_rules.decided & usable)
     models = {
         "rules": by_rules,
         "agent": None
@@ -55,16 +55,13 @@ def save_results(
     patients: Cohort,
     models: Models,
     diagnoses: Diagnoses | None,
-    version: int = RESULTS_VERSION,
 ) -> None:
-    results = results_table(rules, patients, models, diagnoses, version)
+    results = results_table(rules, patients, models, diagnoses)
     run_folder.write_table(path / run_folder.PATIENTS, patients.features)
     run_folder.write_table(path / run_folder.RESULTS, results)
     if diagnoses is not None:
         run_folder.write_diagnoses(path / run_folder.DIAGNOSES, diagnoses)
-    decided_by = results.get("decided_by", "rules, no language model")
-    table = _in_users_words(results, rules.schema.outcome).assign(decided_by=decided_by)
-    write_csv(path / run_folder.PREDICTIONS, table)
+    write_csv(path / run_folder.PREDICTIONS, predictions_table(results, rules.schema.outcome))
 
 
 def results_table(
@@ -72,7 +69,6 @@ def results_table(
     patients: Cohort,
     models: Models,
     diagnoses: Diagnoses | None,
-    version: int = RESULTS_VERSION,
 ) -> pd.DataFrame:
     """The table that `RunFolder.results` gives back."""
     features, by_rules = patients.features, models["rules"]
@@ -97,12 +93,10 @@ def results_table(
             final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
         )
         flags["no verified citation"] = voted & citable & (reasons == "")
-        if version >= 2:
-            flags["rejected citation"] = np.array([x.has_rejected_citation for x in diagnoses])
+        flags["rejected citation"] = np.array([x.has_rejected_citation for x in diagnoses])
         flags["false statement"] = np.array([each.has_false_statement for each in diagnoses])
         vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
-    if version >= 2:
-        flags["missing values could turn the verdict"] = could_turn(rules, features)
+    flags["missing values could turn the verdict"] = could_turn(rules, features)
     for name, outside in outside_range(features, rules.schema).items():
         flags[f"outside the training range: {name}"] = outside.to_numpy()
     known = patients.truth is not None
@@ -132,13 +126,15 @@ def _nullable(predictions: Predictions) -> pd.arrays.BooleanArray:
 
 
 def _joined(marks: np.ndarray, names: Sequence[str], separator: str) -> pd.Categorical:
-    """For each row, the names of its marked columns."""
+    """For each row, join the names of the columns that are true in it."""
     pattern, example = row_patterns(list(marks.T), len(marks))
     texts = [separator.join(compress(names, marked)) for marked in marks[example].tolist()]
     return pd.Categorical.from_codes(pattern, texts)
 
 
-def _in_users_words(results: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
+def predictions_table(results: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
+    """The content of predictions.csv, which names outcomes by the user's own labels."""
+
     def labels(outcomes: pd.Series) -> pd.Categorical:
         codes = outcomes.astype("Int8").fillna(-1).to_numpy("int8")
         return pd.Categorical.from_codes(codes, [outcome.negative, outcome.positive])
@@ -160,4 +156,4 @@ def _in_users_words(results: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
         table["rules_verdict"] = labels(results["rules_verdict"])
         table["lightgbm_verdict"] = labels(results["lightgbm_verdict"])
         table["lightgbm_risk"] = results["lightgbm_risk"].round(_DECIMALS)
-    return table
+    return table.assign(decided_by=results.get("decided_by", "rules, no language model"))

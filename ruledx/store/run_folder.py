@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cache, cached_property
 from io import TextIOWrapper
 from itertools import islice
@@ -24,8 +23,8 @@ from ruledx.evaluation.scorecard import Scorecard
 from ruledx.files import read_json
 from ruledx.private import replacing
 from ruledx.prompts.template import Template
-from ruledx.rules.migration import without_readings
 from ruledx.rules.rule_set import RuleSet
+from ruledx.store import upgrade
 from ruledx.store.folder import (
     EXAMPLES,
     PLOTS,
@@ -37,6 +36,7 @@ from ruledx.store.folder import (
     record_in,
 )
 from ruledx.store.records import RunRecord
+from ruledx.store.template import UncompiledTemplate
 
 PREDICTIONS = "predictions.csv"
 METRICS = "metrics.json"
@@ -136,15 +136,12 @@ class RunFolder:
     @cached_property
     def template(self) -> Template | None:
         stored = self.info.template
-        return Template(stored.name, stored.source) if stored else None
+        return UncompiledTemplate(stored.name, stored.source) if stored else None
 
     @cached_property
     def rules(self) -> RuleSet:
         rules = RuleSet.load(self.path / RULES)
-        if not (self.path / PATIENTS).exists():
-            return rules
-        columns = (without_readings(c, self.patients) for c in rules.schema.columns)
-        return replace(rules, schema=replace(rules.schema, columns=tuple(columns)))
+        return upgrade.rules(rules, self.patients) if (self.path / PATIENTS).exists() else rules
 
     @cached_property
     def scorecard(self) -> Scorecard | None:
@@ -158,7 +155,7 @@ class RunFolder:
 
     @cached_property
     def characteristics(self) -> Characteristics | None:
-        """The figures of Table 1. None in a folder of an earlier version."""
+        """The figures of Table 1, or None if the folder has none."""
         path = self.path / CHARACTERISTICS
         return Characteristics.load(path) if path.exists() else None
 
@@ -187,10 +184,10 @@ class RunFolder:
         """A row for each of `patients`, with outcomes as booleans that are NA when undecided.
 
         Always: verdict, risk, rules_verdict, vote_share, review, rules. Where known: truth, group.
-        With a baseline: lightgbm_risk, lightgbm_verdict. In a new run with a model: decided_by.
+        With a baseline: lightgbm_risk, lightgbm_verdict. With a model: decided_by.
         If the model gave risks: agent_risk.
         """
-        return self._table(RESULTS)
+        return upgrade.results(self._table(RESULTS), self.info)
 
     @cached_property
     def shap(self) -> pd.DataFrame | None:
@@ -207,12 +204,23 @@ class RunFolder:
         line = next(islice(self._diagnosis_lines(), position, None), None)
         return None if line is None else self._parse(line)
 
+    @cached_property
+    def models(self) -> dict[str, Predictions]:
+        """The stored predictions of "rules" and, if they were used, of "agent" and "lightgbm"."""
+        models = {"rules": _predictions(self.results["risk"], self.results["rules_verdict"])}
+        if self.agent_identity is not None:
+            if len(self.diagnoses) != len(self.results):
+                raise self._damaged(DIAGNOSES)
+            models["agent"] = Predictions.from_diagnoses(self.diagnoses, models["rules"].score)
+        if self.lightgbm is not None:
+            models["lightgbm"] = self.lightgbm
+        return models
+
     @property
     def lightgbm(self) -> Predictions | None:
         if "lightgbm_risk" not in self.results:
             return None
-        verdict = self.results["lightgbm_verdict"].to_numpy(bool)
-        return Predictions(self.results["lightgbm_risk"].to_numpy(), verdict, np.ones_like(verdict))
+        return _predictions(self.results["lightgbm_risk"], self.results["lightgbm_verdict"])
 
     def position(self, patient: object) -> int:
         labels = self.patients.index.astype(str)
@@ -251,6 +259,11 @@ class RunFolder:
         )
 
 
+def _predictions(risk: pd.Series, verdict: pd.Series) -> Predictions:
+    decided = verdict.notna().to_numpy()
+    return Predictions(risk.to_numpy(), verdict.to_numpy(bool, na_value=False), decided)
+
+
 @cache
 def _diagnosis_format() -> TypeAdapter[Diagnosis]:
     return TypeAdapter(Diagnosis)
@@ -270,7 +283,7 @@ def write_examples(path: Path, train: Cohort) -> None:
 
 
 def _beside_features(schema: Schema) -> tuple[str, str]:
-    """The columns of the outcome and the person. No feature has the outcome's name."""
+    """Names for the outcome's and the person's columns that no feature can have."""
     return schema.outcome.name, f"(person with {schema.outcome.name})"
 
 
@@ -280,7 +293,7 @@ def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
 
 
 def _stored(diagnosis: Diagnosis) -> dict[str, Any]:
-    """Without later fields that are empty, since a replay compares this with an earlier file."""
+    """One line of diagnoses.jsonl. Optional fields are left out where they are empty."""
     stored: dict[str, Any] = _diagnosis_format().dump_python(diagnosis)
     for record in (stored, *stored["votes"]):
         for name in ("follow_up", "statements", "risk"):

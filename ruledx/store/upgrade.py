@@ -1,13 +1,18 @@
-"""The identity and templates of a stored job, whichever version began it.
+"""Bringing what an earlier version stored into today's form, as it is loaded.
 
-Version 0.1.0 stored each setting's value, but not which ones the user asked for, nor its templates.
+This happens in memory alone: reading a folder never changes its files.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
+from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.data.schema import Column, Schema
 from ruledx.prompts.template import Template
+from ruledx.rules.migration import without_readings
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES
 from ruledx.store.identity import Identity, Values, rules_digest, values_of
@@ -28,6 +33,19 @@ _BENCHMARK_DEFAULTS: Values = {
 }
 
 
+def rules(stored: RuleSet, patients: pd.DataFrame) -> RuleSet:
+    """The rules of a run. A value that the run took for a reading is not made a missing code."""
+    columns = tuple(without_readings(column, patients) for column in stored.schema.columns)
+    return replace(stored, schema=replace(stored.schema, columns=columns))
+
+
+def results(stored: pd.DataFrame, record: JobRecord) -> pd.DataFrame:
+    """In 0.1.0, a run's language model decided every patient, and no column said so."""
+    if record.settings.agent is None or "decided_by" in stored:
+        return stored
+    return stored.assign(decided_by=pd.Categorical([BY_MODEL] * len(stored)))
+
+
 def templates_of(record: JobRecord) -> dict[str, Template]:
     """The built-in templates as they were when the job began."""
     sources = record.built_in_templates
@@ -42,12 +60,12 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
     first_miner: Values = {"miner_version": 1} if "miner" in record.settings.mining else {}
     if record.asked is not None:
         return Identity(first_miner | values_of(record.settings), record.asked)
-    rules = RuleSet.load(path) if (path / RULES).exists() else None
+    mined = RuleSet.load(path) if (path / RULES).exists() else None
     values: Values = {
         name: value for name, value in values_of(record.settings).items() if value is not None
     }
-    if "rules" in values and rules is not None:
-        values["rules"] = rules_digest(rules)
+    if "rules" in values and mined is not None:
+        values["rules"] = rules_digest(mined)
     names = {template.sha256: name for name, template in templates_of(record).items()}
     defaults = _DEFAULTS | (_BENCHMARK_DEFAULTS if "models" in values else {})
     asked: Values = {}
@@ -58,7 +76,7 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
     if asked.get("limit") == now.asked.get("limit"):
         values.pop("limit", None)  # it was stored as given, even if there were fewer patients
     if isinstance(reading := now.asked.get("patients"), dict):
-        columns = rules.schema.columns if rules is not None else ()
+        columns = mined.schema.columns if mined is not None else ()
         asked["patients"] = _asked_reading(record.settings, columns, reading, schema)
         unchanged = asked["patients"] == reading and set(columns) <= set(schema.columns)
         values["patients"] = now.values["patients"] if unchanged else None
