@@ -124,7 +124,7 @@ def dictionary(
     >>> draft.loc["hdl", ["type", "use", "direction"]].tolist()
     ['number', 'yes', 'down']
     """
-    from ruledx.jobs.dictionary import Draft
+    from ruledx.jobs.dictionary.job import Draft
 
     return Draft(DictionaryOptions(**options), out, _agent(agent), data).execute()
 
