@@ -7,6 +7,7 @@ import click
 
 from ruledx import api
 from ruledx.agent.options import SAVINGS
+from ruledx.cli.help import GroupedCommand
 from ruledx.cli.options import (
     PATH,
     agent_options,
@@ -21,7 +22,7 @@ from ruledx.data.words import shell_word
 from ruledx.jobs.options import DictionaryOptions
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @data_argument
 @click.option("--out", type=PATH, metavar="FILE", required=True, help="The CSV file to write.")
 @options_of(DictionaryOptions)
@@ -42,7 +43,7 @@ def dictionary(data: Path | None, out: Path, dry_run: bool, **flags: Any) -> Non
     say(f"Wrote {out}.{check} Edit it, and then give --dictionary {shell_word(str(out))}.")
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("runs", type=PATH, nargs=-1, required=True, metavar="RUN RUN...")
 @click.option("--out", type=PATH, metavar="FILE", help="Save the changed patients as CSV.")
 def diff(runs: tuple[Path, ...], out: Path | None) -> None:

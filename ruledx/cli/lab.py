@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ruledx import api
+from ruledx.cli.help import GroupedCommand
 from ruledx.cli.options import (
     PATH,
     Flags,
@@ -36,7 +37,7 @@ def list_templates() -> None:
     show([Table(["Template", "Rules shown", "Reply", "What it asks"], rows, note=note)])
 
 
-@prompts.command("show")
+@prompts.command("show", cls=GroupedCommand)
 @click.argument("template", default="evidence")
 @data_argument
 @options_of(PreviewOptions)
@@ -78,7 +79,7 @@ def new(file: Path, template: str) -> None:
     say(f"Wrote {file}. Edit it, then see it with: ruledx prompts show {path}")
 
 
-@prompts.command()
+@prompts.command(cls=GroupedCommand)
 @data_argument
 @click.option(
     "--model",
@@ -143,7 +144,7 @@ def compare(
         say(*(f"{name}: {note}" for note in usage_notes(row.usage)))
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("run", type=PATH)
 @folder_job(AuditOptions)
 def audit(run: Path, model_flags: Flags, **flags: Any) -> None:

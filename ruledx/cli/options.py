@@ -12,7 +12,6 @@ import click
 from ruledx.agent.options import AgentOptions
 from ruledx.cli.output import follow_jobs
 from ruledx.options import Option, Options
-from ruledx.rules.options import MiningOptions
 
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
@@ -44,9 +43,7 @@ _out_option = click.option(
 
 
 def options_of(declared: type[Options], *, without: Collection[str] = ()) -> Decorator:
-    """The miner's many options come last."""
-    ordered = sorted(declared.declared(), key=lambda each: each.name in MiningOptions.model_fields)
-    return _stack(*(_flag(each) for each in ordered if each.name not in without))
+    return _stack(*(_flag(each) for each in declared.declared() if each.name not in without))
 
 
 def agent_options(*, without: Collection[str] = ()) -> Decorator:
@@ -61,7 +58,7 @@ def folder_job(declared: type[Options], *, without: Collection[str] = ()) -> Dec
         @wraps(command)
         def followed(dry_run: bool, **flags: Any) -> None:
             follow_jobs(dry_run)
-            # A job and its model share --seed.
+            # A flag that both the job and its model have, such as --seed, goes to both.
             own = {name: flags[name] for name in flags if name not in _AGENT_FLAGS or name in names}
             command(model_flags=given_agent_flags(flags), **own)
 
@@ -79,13 +76,13 @@ def given_agent_flags(flags: Flags) -> Flags:
 
 
 def build_agent(given: Flags) -> Agent | None:
-    """None unless the user names a model. Having a key is not a request to send patients' data."""
+    """Gives None unless the user names a model. A key alone is not consent to send data."""
     if "model" not in given:
         if "base_url" in given:
             raise click.UsageError("--base-url needs --model, the model's name on that server.")
         if "template" in given:
             raise click.UsageError("--template needs --model: with no model, there is no prompt.")
-        AgentOptions(**given)  # a value out of range is refused even with no model
+        AgentOptions(**given)  # This refuses a value that is out of range, even with no model.
         return None
     from ruledx.agent.agent import Agent
 
@@ -93,7 +90,7 @@ def build_agent(given: Flags) -> Agent | None:
 
 
 def agent_like(run: RunFolder, given: Flags) -> Agent | None:
-    """With the run's own settings, but for those given. None if neither names a model."""
+    """An agent with the run's settings, changed by the given flags. None if no model is named."""
     from ruledx.agent.agent import Agent
 
     if run.agent_identity is None or run.template is None:
@@ -111,7 +108,7 @@ def _stack(*decorators: Decorator) -> Decorator:
 
 
 def _flag(option: Option) -> Decorator:
-    """It has no default: the job's options hold that, and must know what the user gave."""
+    """The flag has no default of its own, because the job must know what the user gave."""
     if option.kind is bool:
         return click.option(
             f"{option.flag}/--no-{option.flag[2:]}", default=None, help=option.help()

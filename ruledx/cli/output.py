@@ -29,7 +29,7 @@ class _Terminal(Listener):
             click.get_current_context().exit()
 
     def finished(self, caveats: Iterable[str]) -> None:
-        """Most commands print them with their result."""
+        """Most commands print the caveats with their result, and so do not need them here."""
         say(*caveats if self.with_caveats else ())
 
     def stage(self, name: str, total: int | None = None) -> AbstractContextManager[Advance]:
@@ -39,7 +39,7 @@ class _Terminal(Listener):
 
 
 def follow_jobs(dry_run: bool = False, *, with_caveats: bool = False) -> None:
-    """Until the command ends. With `dry_run`, it ends once a job has shown its plan."""
+    """Show jobs in the terminal until the command ends. A dry run ends once it shows its plan."""
     token = listener.set(_Terminal(dry_run, with_caveats))
     click.get_current_context().call_on_close(lambda: listener.reset(token))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ruledx import api
+from ruledx.cli.help import GroupedCommand
 from ruledx.cli.options import (
     PATH,
     Flags,
@@ -38,7 +39,7 @@ _examples_option = click.option(
 _run_argument = click.argument("run", type=PATH)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @data_argument
 @test_option
 @folder_job(RunOptions)
@@ -52,7 +53,7 @@ def run(model_flags: Flags, **flags: Any) -> None:
     show(run_blocks(api.run(agent=build_agent(model_flags), **flags)))
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @data_argument
 @options_of(MineOptions)
 @click.option("--out", type=PATH, metavar="FILE", help="Save the list as a rules file.")
@@ -64,7 +65,7 @@ def mine(**flags: Any) -> None:
     show(mined_blocks(api.mine(**flags), flags["out"]))
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("rules", type=PATH)
 @click.argument("patients", type=PATH)
 @_examples_option
@@ -81,7 +82,7 @@ def diagnose(model_flags: Flags, **flags: Any) -> None:
     show([*result_blocks(finished), next_steps(finished)])
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @_run_argument
 @click.argument("patient")
 @click.option(
@@ -103,7 +104,7 @@ def explain(run: Path, patient: str, as_json: bool) -> None:
         show(explanation_blocks(Explanation(**explanation)))
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @_run_argument
 @click.option(
     "--plots",
@@ -116,7 +117,7 @@ def report(run: Path, plots: tuple[str, ...]) -> None:
     say(f"Wrote {api.write_report(run, plots=plots)}")
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @_run_argument
 def replay(run: Path) -> None:
     """Check a run's results from its folder alone.
@@ -135,7 +136,7 @@ def replay(run: Path) -> None:
         show([Bullets(list(map(str, job.changes)))])
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @_run_argument
 @click.option(
     "--port",
@@ -176,7 +177,7 @@ def _agent_to_serve(run: Path, given: Flags) -> tuple[Agent | None, str]:
     except RuledxError as error:
         if given:
             raise
-        # The user asked for no model, so the page works without the run's.
+        # The user named no model, so the page opens even if the run's model cannot be used.
         return None, f"{_NO_MODEL} {error}"
     if agent is None:
         return None, f"{_NO_MODEL} Name one with --model to ask it from the page."

@@ -6,6 +6,7 @@ import click
 
 from ruledx import api
 from ruledx.agent.options import SAVINGS
+from ruledx.cli.help import GroupedCommand
 from ruledx.cli.options import (
     Flags,
     build_agent,
@@ -16,7 +17,7 @@ from ruledx.cli.output import show
 from ruledx.jobs.options import STUDIES, BenchmarkOptions, ReproduceOptions
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @data_argument
 @folder_job(BenchmarkOptions)
 def benchmark(model_flags: Flags, **flags: Any) -> None:
@@ -34,7 +35,7 @@ def benchmark(model_flags: Flags, **flags: Any) -> None:
         show(bootstrap.terminal_blocks(result))
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("study", type=click.Choice(STUDIES))
 @data_argument
 @folder_job(ReproduceOptions, without=SAVINGS)
