@@ -1,8 +1,11 @@
-"""Chromium from PATH with its own network use turned off, and fixtures that use it."""
+"""Chromium from PATH, with no network use of its own and with DejaVu as its only font."""
 
+import os
 import shutil
+from pathlib import Path
 from urllib.parse import urlencode
 
+import matplotlib
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -18,10 +21,29 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+FONTCONFIG = """<fontconfig>
+  <dir>{folder}</dir>
+  <cachedir>{folder}</cachedir>
+  <alias><family>sans-serif</family><prefer><family>DejaVu Sans</family></prefer></alias>
+  <alias><family>system-ui</family><prefer><family>DejaVu Sans</family></prefer></alias>
+  <alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer></alias>
+</fontconfig>"""
 
 
-def launch(playwright):
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+def launch(playwright, env=None):
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS, env=env)
+
+
+def with_dejavu_alone(folder):
+    """An environment in which Chromium on Linux finds only matplotlib's copy of DejaVu Sans.
+
+    A page then has the same layout on every machine. DejaVu is wide, so it shows any overflow.
+    """
+    fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    for style in ("", "-Bold", "-Oblique", "-BoldOblique", "Mono", "Mono-Bold"):
+        shutil.copy(fonts / f"DejaVuSans{style}.ttf", folder)
+    (folder / "fonts.conf").write_text(FONTCONFIG.format(folder=folder))
+    return os.environ | {"FONTCONFIG_FILE": str(folder / "fonts.conf")}
 
 
 def fits_the_width(page):
@@ -43,11 +65,11 @@ def expect_listed(page, patients):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     if not shutil.which("chromium"):
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        yield launch(playwright, with_dejavu_alone(tmp_path_factory.mktemp("fonts")))
 
 
 @pytest.fixture
