@@ -1,34 +1,30 @@
 """The `ruledx` command: finds the subcommand, and turns each expected error into one message."""
 
+import atexit
 import gc
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 from dotenv import load_dotenv
 
+from ruledx.cli import knowledge, lab, runs, studies
 from ruledx.errors import RuledxError
 
-# Each command's module, in the order of the help.
-COMMANDS = {
-    **dict.fromkeys(("run", "explain", "report", "serve", "mine", "diagnose", "replay"), "runs"),
-    **dict.fromkeys(("dictionary", "diff"), "knowledge"),
-    **dict.fromkeys(("prompts", "audit"), "lab"),
-    **dict.fromkeys(("benchmark", "reproduce"), "studies"),
-}
+# The commands, in the order of the help.
+_COMMANDS = [
+    *(runs.run, runs.explain, runs.report, runs.serve, runs.mine, runs.diagnose, runs.replay),
+    *(knowledge.dictionary, knowledge.diff, lab.prompts, lab.audit),
+    *(studies.benchmark, studies.reproduce),
+]
 _KEY, _SERVER = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = COMMANDS.get(cmd_name)
-        return getattr(import_module(f"ruledx.cli.{module}"), cmd_name) if module else None
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -66,7 +62,9 @@ def _read_dot_env() -> None:
         os.environ[_KEY] = own_key
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="ruledx")
 def main() -> None:
     """Mine readable rules from a table of patients, have a language model diagnose from them,
@@ -74,6 +72,8 @@ def main() -> None:
 
     Start with `ruledx run`, which uses the demo cohort. A research tool, not a medical device.
     """
-    # Importing the libraries makes many lasting objects, which the collector would scan often.
+    # The libraries make many objects that last until the end. The garbage collector would scan
+    # them often during the imports, and again at exit, which takes a fifth of a short command.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     _read_dot_env()

@@ -1,8 +1,12 @@
-"""What a report plots about a model's scores: ROC, calibration, net benefit and their spread."""
+"""What a report plots about a model's scores: ROC, calibration, net benefit and their spread.
+
+The ROC and calibration curves are those of scikit-learn's `roc_curve` and `calibration_curve`. They
+are counted with numpy, because importing scikit-learn takes longer than a whole diagnosis.
+"""
 
 import numpy as np
 
-from ruledx.evaluation.calibration import Fit, fit
+from ruledx.evaluation.calibration import CalibrationMetrics, fit
 from ruledx.files import Record
 
 _ROC_POINTS = 400
@@ -16,7 +20,7 @@ class Roc(Record):
     true_positive_rate: list[float]
 
 
-class Calibration(Fit):
+class Calibration(CalibrationMetrics):
     predicted: list[float]
     observed: list[float]
 
@@ -64,9 +68,15 @@ def curves(
 
 
 def _roc(truth: np.ndarray, score: np.ndarray) -> Roc:
-    from sklearn.metrics import roc_curve
-
-    false_rate, true_rate, _ = roc_curve(truth, score)
+    _, rank = np.unique(-score, return_inverse=True)
+    # Each row counts the negative and the positive patients with one score, from the highest down.
+    steps = np.column_stack([np.bincount(rank, side) for side in (~truth, truth)])
+    # A point between two equal steps lies on a straight line, so it is left out.
+    corners = np.ones(len(steps), bool)
+    corners[1:-1] = (steps[1:-1] != steps[2:]).any(axis=1)
+    false_rate, true_rate = (
+        np.vstack([(0, 0), steps.cumsum(axis=0)[corners]]) / steps.sum(axis=0)
+    ).T
     kept = np.unique(np.linspace(0, len(true_rate) - 1, _ROC_POINTS).round().astype(int))
     return Roc(
         false_positive_rate=_rounded(false_rate[kept]), true_positive_rate=_rounded(true_rate[kept])
@@ -74,10 +84,12 @@ def _roc(truth: np.ndarray, score: np.ndarray) -> Roc:
 
 
 def _calibration(truth: np.ndarray, risk: np.ndarray, groups: np.ndarray | None) -> Calibration:
-    from sklearn.calibration import calibration_curve
-
     bins = int(np.clip(len(truth) // _PATIENTS_PER_BIN, 2, 10))
-    observed, predicted = calibration_curve(truth, risk, n_bins=bins, strategy="quantile")
+    edges = np.percentile(risk, 100 * np.linspace(0, 1, bins + 1)[1:-1])
+    _, in_bin, sizes = np.unique(
+        np.searchsorted(edges, risk), return_inverse=True, return_counts=True
+    )
+    predicted, observed = (np.bincount(in_bin, values) / sizes for values in (risk, truth))
     return Calibration(
         predicted=_rounded(predicted), observed=_rounded(observed), **dict(fit(truth, risk, groups))
     )

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
 from ruledx.evaluation.added_value import AddedValue, added_value
-from ruledx.evaluation.calibration import Fit, fit
+from ruledx.evaluation.calibration import CalibrationMetrics, fit
 from ruledx.evaluation.curves import Curves, curves
 from ruledx.evaluation.metrics import (
     Differences,
@@ -56,7 +56,7 @@ class Subgroup(GroupScores):
     # Earlier versions have neither. The interval is of the share of positive patients.
     observed_interval: Interval | None = None
     # For each model that gives risks.
-    calibration: dict[str, Fit] = Field(default_factory=dict)
+    calibration: dict[str, CalibrationMetrics] = Field(default_factory=dict)
 
 
 class Scorecard(GroupScores):

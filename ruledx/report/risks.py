@@ -6,7 +6,7 @@ import numpy as np
 
 from ruledx.data.words import counted
 from ruledx.evaluation.added_value import AddedValue
-from ruledx.evaluation.calibration import FEWEST_FOR_INTERVALS, Fit
+from ruledx.evaluation.calibration import FEWEST_FOR_INTERVALS, CalibrationMetrics
 from ruledx.evaluation.curves import Curves, Spread
 from ruledx.evaluation.metrics import Interval
 from ruledx.report.blocks import Table
@@ -55,7 +55,7 @@ def risk_table(curves: Mapping[str, Curves], threshold: float) -> Iterator[Table
         yield Table(["", *FIT_COLUMNS, benefit], rows, "Risks", note)
 
 
-def fit_cells(fit: Fit) -> list[str]:
+def fit_cells(fit: CalibrationMetrics) -> list[str]:
     def text(value: float | None, interval: Interval | None) -> str:
         ends = " ({:z.2f},\u00a0{:z.2f})".format(*interval) if interval else ""
         return "n/a" if value is None else f"{value:z.2f}{ends}"

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import expit, logit
 from sklearn import metrics as reference
+from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
 
 from ruledx.evaluation.curves import curves
 from ruledx.evaluation.metrics import METRICS, difference, score
@@ -165,6 +168,31 @@ def test_calibration_slope_and_net_benefit():
     benefit = (treated & truth).mean() - (treated & ~truth).mean() * 0.2 / 0.8
     at = found.decision.threshold.index(0.2)
     assert found.decision.net_benefit[at] == pytest.approx(benefit, abs=1e-4)
+
+
+@pytest.mark.parametrize(("patients", "decimals"), [(2, 9), (9, 0), (60, 1), (250, 2), (250, 9)])
+def test_the_curves_are_those_of_scikit_learn(patients, decimals):
+    truth = np.arange(patients) % 3 == 0
+    risk = expit(np.random.default_rng(0).normal(truth)).round(decimals)
+    found = curves(truth, risk, is_risk=True)
+    false_rate, true_rate, _ = reference.roc_curve(truth, risk)
+    assert found.roc.false_positive_rate == false_rate.round(4).tolist()
+    assert found.roc.true_positive_rate == true_rate.round(4).tolist()
+    bins = max(patients // 25, 2)
+    observed, predicted = calibration_curve(truth, risk, n_bins=bins, strategy="quantile")
+    assert found.calibration.observed == observed.round(4).tolist()
+    assert found.calibration.predicted == predicted.round(4).tolist()
+
+
+@pytest.mark.parametrize(("centre", "spread", "slope"), [(0, 1, 1), (-5, 0.05, 0), (0, 4, 3)])
+def test_the_calibration_slope_has_the_greatest_likelihood(centre, spread, slope):
+    """The second case is a rare outcome with narrow risks, where a solver can stop early."""
+    random = np.random.default_rng(0)
+    risk = expit(centre + (deviation := random.normal(0, spread, 5000)))
+    truth = random.random(5000) < expit(centre + slope * deviation)
+    exact = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
+    expected = exact.fit(logit(risk)[:, None], truth).coef_[0, 0]
+    assert curves(truth, risk, is_risk=True).calibration.slope == pytest.approx(expected, rel=1e-6)
 
 
 def test_the_interval_of_auc_narrows_with_a_persons_different_rows_and_not_with_copies():

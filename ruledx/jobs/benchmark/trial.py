@@ -22,7 +22,7 @@ from ruledx.rules.rule_set import RuleSet
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedModels:
     """What one selector kept, the rules on those features, and each model's predictions."""
 
     features: list[str]
@@ -63,7 +63,7 @@ def measure_on(test: Cohort, predictions: Predictions) -> dict[str, float]:
 
 def fit_split(
     train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, mined: Mapping[str, RuleSet]
-) -> dict[str, Fit]:
+) -> dict[str, FittedModels]:
     """Select features and fit each model. `mined` has any rule lists known already."""
     lists = {tuple(rules.schema.names): rules for rules in mined.values()}
     kept = {
@@ -91,11 +91,11 @@ def _select(train: Cohort, method: str, options: BenchmarkOptions) -> list[str]:
 
 def _fit(
     train: Cohort, test: Cohort, seed: int, options: BenchmarkOptions, rules: RuleSet | None
-) -> Fit:
+) -> FittedModels:
     if not train.schema.names:
         # With no feature to use, every model names the commoner outcome.
         guess = Predictions.at_threshold(np.full(len(test), train.outcomes.mean()), 0.5)
-        return Fit([], None, dict.fromkeys(options.models, guess))
+        return FittedModels([], None, dict.fromkeys(options.models, guess))
     fitter, found = ModelFitter(train, test, options, seed), {}
     for model in options.models:
         if model == "rules":
@@ -112,7 +112,7 @@ def _fit(
         else:
             predictions = fitter.predict(model)
         found[model] = predictions
-    return Fit(train.schema.names, rules, found)
+    return FittedModels(train.schema.names, rules, found)
 
 
 def feature_stability(trials: Trials, names: Sequence[str]) -> pd.DataFrame:
