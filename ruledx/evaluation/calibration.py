@@ -73,9 +73,7 @@ def _logistic_regression(truth: np.ndarray, x: np.ndarray) -> tuple[float, np.nd
         risk = expit(design @ weights)
         return design.T * (risk * (1 - risk)) @ design
 
-    best = minimize(
-        loss_and_gradient, [0, 0], method="trust-exact", jac=True, hess=hessian, tol=1e-8
-    )
+    best = minimize(loss_and_gradient, [0, 0], method="trust-ncg", jac=True, hess=hessian, tol=1e-8)
     return float(best.x[1] / x.std()), expit(design @ best.x)
 
 

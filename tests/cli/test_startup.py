@@ -25,9 +25,9 @@ def headings(text):
 
 
 def test_diagnose_measures_its_verdicts_without_a_modelling_library(plain_run, tmp_path):
-    patients = plain_run.patients.assign(
-        diabetes=plain_run.results["truth"].map(plain_run.rules.schema.outcome.label)
-    )
+    outcome = plain_run.rules.schema.outcome
+    truth = plain_run.results["truth"].map(outcome.label)
+    patients = plain_run.patients.assign(**{outcome.name: truth})
     patients.to_csv(tmp_path / "new.csv", index=False)
     loaded = loaded_by("diagnose", plain_run.path, tmp_path / "new.csv", "--out", tmp_path / "out")
     assert '"slope_interval": [' in (tmp_path / "out" / "metrics.json").read_text()
