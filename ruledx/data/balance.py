@@ -13,6 +13,7 @@ import pandas as pd
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column
 
+# This is SMOTE's usual number of neighbours.
 _NEIGHBOURS = 5
 # Neighbours are sought among this many rows at a time, which keeps the cost linear.
 _BLOCK_ROWS = 5_000
@@ -26,7 +27,7 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
     needed = len(cohort) - 2 * len(parents)
     if not needed or not len(parents):
         return cohort
-    # By name, so that the order of the columns changes nothing.
+    # The columns are sorted by name, so that their order in the file changes nothing.
     encoders = [_Encoder(cohort.schema[name], cohort.features[name]) for name in sorted(parents)]
     blocks = np.array_split(
         np.random.default_rng(seed).permutation(len(parents)), -(-len(parents) // _BLOCK_ROWS)

@@ -24,7 +24,7 @@ from ruledx.data.training import learn
 from ruledx.data.words import listing, quote
 from ruledx.errors import RuledxError
 
-# Reasons that do not apply to a DataFrame of features, whose columns the caller chose.
+# The caller has chosen a DataFrame's features, so none is left out for one of these reasons.
 _HARMLESS = ("empty", "constant", "serial number")
 
 
@@ -37,13 +37,13 @@ def read_features(
     *,
     is_frame: bool = False,
 ) -> Cohort:
-    """The features as they were recorded. Options beat the dictionary, which beats a guess."""
+    """Read the features. Options overrule the dictionary, which overrules a guess."""
     target, harmless = outcome.name, _HARMLESS if is_frame else ()
-    keep, excluded, zero_missing = _asked(table, target, options, entries)
+    keep, excluded, zero_missing = _user_choices(table, target, options, entries)
     reader = ColumnReader(table, options.decimal)
     described = _described(table, options, entries, zero_missing)
     drafts = {c.name: reader.draft(c, entries[c.name].kind) for c in described if c.name != target}
-    # A dropped column is guessed at too, so that dropping it leaves the people as they are.
+    # Dropped columns are examined too, since one may still show which rows are the same person.
     reasons = {n: reader.reason_to_leave_out(draft) for n, draft in drafts.items() if n not in keep}
     reasons |= dict.fromkeys(redcap.own_columns(table) & reasons.keys(), "REDCap bookkeeping")
     guessed = {name: why for name, why in reasons.items() if why and why not in harmless}
@@ -52,7 +52,8 @@ def read_features(
     for name in (n for n in reasons if n not in guessed and not drafts[n].declared):
         if identifies_people(drafts[name], similarity, has_id=has_id):
             guessed[name] = "free text" if is_prose(drafts[name].cells) else "identifier"
-    for name in {*keep, *excluded}:  # a pressure that is kept whole, or dropped, has no halves
+    # A blood pressure that the user keeps or drops is not split into two columns.
+    for name in {*keep, *excluded}:
         if name in drafts and holds_pressures(drafts[name].cells):
             excluded |= {each: f"part of {name}" for each in side_names(name) if each not in keep}
 
@@ -69,7 +70,7 @@ def read_features(
             f"{table.name} has no column to learn from. "
             + (f"Left out: {why}. Use one with --keep." if left_out else "Add some features.")
         )
-    # A dropped column of subgroups, such as sites, marks no people.
+    # A dropped column that is given to --subgroup, such as the site, does not identify people.
     sites = {table.column(name, "--subgroup").name for name in options.subgroup} & excluded.keys()
     identifiers = {
         table.columns[name]: why
@@ -78,7 +79,7 @@ def read_features(
     }
     stated = [table.columns[n] for n, why in excluded.items() if why == "identifier"]
     features = pd.DataFrame(values, copy=False)
-    # A frame is not split, so the slower search for twins is not needed.
+    # A DataFrame of features is not split, so it needs no slow search for twins.
     groups, repeats = np.arange(len(table)), list[Finding]()
     if stated or identifiers or not is_frame:
         groups, repeats = group_rows(features, stated, identifiers, similarity)
@@ -132,7 +133,7 @@ def _described(
         )
 
 
-def _asked(
+def _user_choices(
     table: RawTable, target: str | None, options: TableOptions, entries: Dictionary
 ) -> tuple[set[str], dict[str, str], set[str]]:
     """The columns to keep, those to leave out and why, and those whose zeros are missing."""

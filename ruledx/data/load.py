@@ -37,7 +37,7 @@ DEMO_TABLE = DEMO / "nhanes_diabetes.csv"
 
 
 def open_table(source: Source | None, options: TableOptions) -> tuple[RawTable, TableOptions]:
-    """With no source, the demo cohort, and options that name its outcome and dictionary."""
+    """Read a table. With no source, read the demo cohort and add its target and dictionary."""
     if source is None:
         source = DEMO_TABLE
         dictionary = DEMO / "dictionary.csv" if options.dictionary is None else options.dictionary
@@ -115,7 +115,7 @@ def load_patients(
 
 
 def parse_value(column: Column, text: str, decimal: str | None = None) -> Value:
-    """One value as typed into a form."""
+    """Read one value that was typed into a form."""
     table = read_frame(pd.DataFrame({column.name: [text]}))
     try:
         typed = ColumnReader(table, decimal).conform([column])
@@ -127,7 +127,10 @@ def parse_value(column: Column, text: str, decimal: str | None = None) -> Value:
 
 
 def _own_index(source: Source | None, *, unless_default: bool) -> pd.Index | None:
-    """A DataFrame's labels for its rows. In a split, 0, 1, 2... are numbered as a file's rows."""
+    """A DataFrame's own row labels, or None for a file.
+
+    With `unless_default`, the index 0, 1, 2... also gives None, so that rows are numbered from 1.
+    """
     if not isinstance(source, pd.DataFrame):
         return None
     index = source.index

@@ -19,7 +19,7 @@ class TableOptions(Options):
     )
     encoding: str | None = option(None, "The text encoding.", metavar="NAME", shown="detected")
     sheet: Text | None = option(None, "The sheet of a workbook.", metavar="NAME")
-    # A path or a DataFrame; the reader checks it.
+    # This is a path or a DataFrame. `read_table` checks its type.
     dictionary: Any = option(
         None, "What is known of the columns; see `ruledx dictionary`.", metavar="FILE"
     )

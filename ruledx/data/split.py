@@ -10,9 +10,9 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.training import learn
 from ruledx.errors import RuledxError
 
-# Of each class: one to test, and enough to cross-validate on the rest.
+# A split needs this many patients in each class: one to test, and enough to cross-validate.
 FEWEST_PATIENTS = 5
-# Of each class. LightGBM is tuned on three folds of the training rows.
+# Fitting needs this many patients in each class, since LightGBM is tuned on three folds.
 FEWEST_TO_FIT = 3
 
 
@@ -39,7 +39,7 @@ def folds(cohort: Cohort, n: int, seed: int) -> Iterator[tuple[Cohort, Cohort]]:
 
 
 def sample(cohort: Cohort, size: int | None, seed: int) -> Cohort:
-    """A stratified sample in file order. A smaller one is part of a larger one."""
+    """A stratified sample in file order. With one seed, a larger sample contains a smaller one."""
     if size is None or size >= len(cohort):
         return cohort
     truth = np.zeros(len(cohort), dtype=bool) if cohort.truth is None else cohort.truth
@@ -81,11 +81,11 @@ def _class_sizes(cohort: Cohort, fewest: int, purpose: str) -> tuple[np.ndarray,
 
 
 def _assign(sizes: np.ndarray, quotas: Sequence[np.ndarray], seed: int) -> np.ndarray:
-    """The part of each group: one part for each quota, and a last one for the rest."""
+    """Assign each group to a part. There is a part for each quota, and a last one for the rest."""
     order = np.random.default_rng(seed).permutation(len(sizes))
     sizes, rest = sizes[order], len(quotas)
     part = np.full(len(sizes), -1)
-    # First a group of each class for every part, so that none ends up with one class only.
+    # Every part first gets one group of each class, so that no part has only one class.
     for side in (1, 0):
         for k in range(rest + 1):
             if not sizes[part == k, side].any():
@@ -110,6 +110,6 @@ def _within(sizes: np.ndarray, room: np.ndarray) -> np.ndarray:
 
 
 def parts(cohort: Cohort, learned: np.ndarray, tested: np.ndarray) -> tuple[Cohort, Cohort]:
-    """Two sets of rows, as masks or positions, both with a schema of the first alone."""
+    """Training and test rows, given as masks or positions. The training rows set the schema."""
     train, test = learn(cohort.take(learned), cohort.take(tested))
     return train, test

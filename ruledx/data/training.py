@@ -10,7 +10,7 @@ from ruledx.data.columns.profile import as_trained, code_findings, profile
 
 
 def learn(train: Cohort, *others: Cohort) -> list[Cohort]:
-    """These parts of one table, all read by a schema that comes from the first alone."""
+    """Learn a schema from the training rows alone, and read all these parts of a table by it."""
     cohorts, columns, notes, rare = (train, *others), [], list(train.notes), dict(train.rare)
     frames = [each.features.copy(deep=False) for each in cohorts]
     for column in train.schema.columns:

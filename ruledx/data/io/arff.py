@@ -23,7 +23,7 @@ _ATTRIBUTE = re.compile(
     r"(?:(\{.*\})|(?:numeric|real|integer|string|date)\b)",
     re.IGNORECASE,
 )
-# A quoted value is matched too, and put back, so that the commas in it stay.
+# This matches a surplus comma. It also matches a quoted value, so that its commas can be kept.
 _SPARE_COMMA = re.compile(r"""('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+")|,\s*(?=,|$)""")
 _CELLS_AT_A_TIME = 1_000_000
 
@@ -33,7 +33,7 @@ def is_arff(data: bytes) -> bool:
 
 
 def read_arff(name: str, data: bytes) -> RawTable:
-    """`data` is UTF-8."""
+    """Read an ARFF file from UTF-8 text."""
     from sklearn.externals import _arff
 
     text, blocks = _TidyLines(data), []
@@ -64,13 +64,13 @@ def read_arff(name: str, data: bytes) -> RawTable:
 
 
 class _TidyLines:
-    """The lines of a file, without what Weka accepts and the library does not."""
+    """The lines of a file, rewritten where Weka accepts a form that liac-arff does not."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
         self.names: list[str] = []
         self.row_lines: list[int] = []
-        self.number = 0  # of the line that was given last
+        self.number = 0  # This is the number of the line that was read last.
 
     def __iter__(self) -> Iterator[str]:
         in_header = True
@@ -87,7 +87,7 @@ class _TidyLines:
                 yield self._row(line)
 
     def _declaration(self, line: str) -> str:
-        """Numbers and dates are taken as text, and so are read as in a CSV file."""
+        """Rewrite a header line. Numbers and dates become text, to be read as in a CSV file."""
         if found := _ATTRIBUTE.match(line):
             self.names.append(re.sub(r"\\(.)", r"\1", found[1] or found[2] or found[3] or ""))
             return f"@attribute a{len(self.names)} {found[4] or 'string'}"
@@ -96,7 +96,7 @@ class _TidyLines:
         return "@relation table" if line.lower().startswith("@relation") else line
 
     def _row(self, line: str) -> str:
-        """Without a comment at its end, and without commas to spare."""
+        """A data line without its trailing comment or surplus commas."""
         if "%" in line:
             line = re.sub(r"""\s%[^'"]*$""", "", line)
         return _SPARE_COMMA.sub(r"\1", line) if line.count(",") >= len(self.names) else line

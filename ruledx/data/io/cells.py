@@ -10,17 +10,18 @@ import pyarrow.compute as pc
 
 from ruledx.data.words import MISSING_TEXTS
 
-# Besides white space: what fixed-width exports and web pages leave around a value.
+# These are trimmed: white space, and what fixed-width exports and web pages put around a value.
 _PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+# Guesses about a column look at no more than this many distinct texts, to stay fast.
 _FEW = 200
 _MISSING_TEXTS = pa.array(sorted(MISSING_TEXTS))
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Numbers where the format stores numbers, and otherwise text.
+    """A column's cells: numbers if the file format stores numbers, and otherwise text.
 
-    Text work is done once for each distinct value, which is what keeps long tables fast.
+    Text is processed once for each distinct value, which keeps long tables fast.
     """
 
     name: str
@@ -29,13 +30,13 @@ class Cells:
     categorical: bool = False
     # The categories from low to high, where the source declares an order.
     order: tuple[str, ...] = ()
-    # The rest is from SPSS, Stata and SAS files. The variable's label:
+    # The other fields come from SPSS, Stata and SAS files. This one is the variable's label.
     meaning: str = ""
-    # Of a duration, which is stored as a number.
+    # This is the unit of a duration, which the file stores as a number.
     unit: str = ""
-    # Where the cells are value labels, the code of each, such as "1" for "Male".
+    # If the cells are value labels, this gives the code of each, such as "1" for "Male".
     label_codes: Mapping[str, str] = field(default_factory=dict)
-    # Where they stay numbers, the codes whose labels show that they are no readings.
+    # If the cells are numbers, these are the codes whose labels mean a missing value.
     missing_codes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -47,10 +48,11 @@ class Cells:
 
     @cached_property
     def is_words(self) -> bool:
-        """Whether it holds value labels, or a few texts with no digit: no numbers to look for."""
+        """Whether the column surely has no numbers: it holds value labels, or a few plain words."""
         if self.label_codes:
             return True
-        # Looking at the first cell saves listing the distinct cells of most columns of numbers.
+        # A digit in the first cell settles this at once, which is faster than listing distinct
+        # cells.
         if self.numeric or any(map(str.isdigit, str(self.raw[:1].to_pylist()))):
             return False
         return len(self.texts) < _FEW and not any(map(str.isdigit, "".join(self.sample())))

@@ -29,11 +29,12 @@ from ruledx.data.io.table import MAX_COLUMNS, check_shape, places
 from ruledx.data.words import name_words
 from ruledx.errors import RuledxError
 
-# Rows by the number of the line on which each starts.
+# This maps the number of the line on which a row starts to that row.
 Rows = dict[int, Row]
 
 _HEAD_BYTES = 1_000_000
 _BLOCK_BYTES = 1 << 23
+# A longer cell with line breaks comes from an unclosed quote. Python's csv module has this limit.
 _LONGEST_CELL = 131_072
 _ID_WORDS = frozenset({"id", "patient", "subject", "name"})
 _LINE_END = r"\r\n?|\n"
@@ -45,8 +46,8 @@ def count_lines(data: bytes) -> int:
 
 
 def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
-    """`data` is UTF-8."""
-    # More lines than rows, since a cell can hold line breaks.
+    """Read UTF-8 text, finding its separator and header with the help of the `expected` names."""
+    # Take twice as many lines as rows are needed, since a cell can hold line breaks.
     start = data[: min(_end_of_line(data, 2 * HEAD_ROWS), _HEAD_BYTES)]
     start = start.decode(errors="ignore").encode()
     separator = _separator(name, start, expected)
@@ -66,11 +67,12 @@ def read_delimited(name: str, data: bytes, expected: Collection[str]) -> Sheet:
     body = data[_end_of_line(data, line) : end]
     if b'"' in body and b' "' in body and re.search(f'[{separator}\\r\\n] +"'.encode(), body):
         body = _skip_spaces(body, separator)
-    table, lines, odd = _read_rows(name, body, separator, width, line + 1)
-    if odd and separator == " ":  # runs of spaces may align the columns
-        table, lines, odd = _read_rows(name, _skip_spaces(body, " "), " ", width, line + 1)
+    table, lines, irregular = _read_rows(name, body, separator, width, line + 1)
+    # The columns may be aligned with several spaces between them.
+    if irregular and separator == " ":
+        table, lines, irregular = _read_rows(name, _skip_spaces(body, " "), " ", width, line + 1)
     sheet = Sheet(header, table.columns, lines, "line", separator, row_names)
-    return _with_rows(sheet, _mended(name, _unwrapped(name, odd, separator), sheet))
+    return _with_rows(sheet, _repaired(name, _unwrapped(name, irregular, separator), sheet))
 
 
 def _parse(data: bytes, separator: str, width: int) -> tuple[pa.Table, list[pa.csv.InvalidRow]]:
@@ -101,7 +103,8 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[pa.Table, list[pa.c
         return pa.table(dict.fromkeys(names, pa.array([], pa.string()))), []
     try:
         return read(_BLOCK_BYTES)
-    except pa.ArrowInvalid:  # a row is longer than a block, as after a quote that is never closed
+    # A row is longer than a block. This happens after a quote that is never closed.
+    except pa.ArrowInvalid:
         return read(min(len(data), 2**31 - 1))
 
 
@@ -110,24 +113,24 @@ def _read_rows(
 ) -> tuple[pa.Table, np.ndarray, Rows]:
     """The rows of this width that fill one line, their line numbers, and all other rows."""
     table, others = _parse(data, separator, width)
-    even = np.ones(len(table) + len(others), dtype=bool)
-    even[[row.number - 1 for row in others]] = False
-    breaks = np.zeros(len(even), dtype=np.intp)
-    if b'"' in data and _line_breaks(data) >= len(even):
+    regular = np.ones(len(table) + len(others), dtype=bool)
+    regular[[row.number - 1 for row in others]] = False
+    breaks = np.zeros(len(regular), dtype=np.intp)
+    if b'"' in data and _line_breaks(data) >= len(regular):
         joined = pc.binary_join_element_wise(*table.columns, ",")
-        breaks[even] = pc.count_substring_regex(joined, _LINE_END).to_numpy()
-        breaks[~even] = [_line_breaks(row.text.encode()) for row in others]
-    lines = first_line + np.arange(len(even)) + breaks.cumsum() - breaks
-    odd = dict(zip(lines[~even].tolist(), _split(name, others, separator), strict=True))
-    lines, broken = lines[even], breaks[even] > 0
+        breaks[regular] = pc.count_substring_regex(joined, _LINE_END).to_numpy()
+        breaks[~regular] = [_line_breaks(row.text.encode()) for row in others]
+    lines = first_line + np.arange(len(regular)) + breaks.cumsum() - breaks
+    irregular = dict(zip(lines[~regular].tolist(), _split(name, others, separator), strict=True))
+    lines, broken = lines[regular], breaks[regular] > 0
     if broken.any():
-        odd.update(zip(lines[broken].tolist(), _as_rows(table.filter(broken)), strict=True))
+        irregular.update(zip(lines[broken].tolist(), _as_rows(table.filter(broken)), strict=True))
         table, lines = table.filter(~broken), lines[~broken]
-    return table, lines, odd
+    return table, lines, irregular
 
 
 def _split(name: str, rows: Sequence[pa.csv.InvalidRow], separator: str) -> list[Row]:
-    """The cells of rows of any widths. Empty cells are put in front to make the widths equal."""
+    """Split rows of different widths into cells. They are padded so that Arrow can parse them."""
     if not rows:
         return []
     width = max(row.actual_columns for row in rows)
@@ -142,15 +145,15 @@ def _as_rows(table: pa.Table) -> list[Row]:
 
 
 def _all_rows(name: str, data: bytes, separator: str) -> Rows:
-    # Any width gives the same rows; the first line's is usually the fastest.
+    # The result is the same for any width, but the first line's width is usually the fastest.
     width = data.count(separator.encode(), 0, _end_of_line(data, 1)) + 1
-    table, lines, odd = _read_rows(name, data, separator, min(width, MAX_COLUMNS), 1)
-    odd.update(zip(lines.tolist(), _as_rows(table), strict=True))
-    return dict(sorted(odd.items()))
+    table, lines, irregular = _read_rows(name, data, separator, min(width, MAX_COLUMNS), 1)
+    irregular.update(zip(lines.tolist(), _as_rows(table), strict=True))
+    return dict(sorted(irregular.items()))
 
 
 def _unwrapped(name: str, rows: Rows, separator: str) -> Rows:
-    """Some programs wrap a whole row in quotes, which makes it one cell."""
+    """Split the rows that some programs wrap whole in quotes, which makes each a single cell."""
     wrapped = {
         line: row[0]
         for line, row in rows.items()
@@ -189,9 +192,9 @@ def _head(name: str, start: bytes, separator: str) -> Rows:
 
 
 def _separator(name: str, start: bytes, expected: Collection[str]) -> str:
-    """The one that shows the expected names, and gives the most rows of one width."""
+    """The separator that reveals the expected names, or else gives the most rows of one width."""
 
-    def merit(separator: str) -> tuple[int, bool, float, int]:
+    def score(separator: str) -> tuple[int, bool, float, int]:
         # Free text can have more spaces in a line than a table may have columns.
         count = max((line.count(separator.encode()) for line in start.splitlines()), default=0)
         if not count or (separator == " " and count >= MAX_COLUMNS):
@@ -206,10 +209,10 @@ def _separator(name: str, start: bytes, expected: Collection[str]) -> str:
         times += _has_row_names(rows[0], rows[1:])
         return known, separator != " ", times / len(rows), width
 
-    merits = {separator: merit(separator) for separator in SEPARATORS + " "}
-    best = max(merits, key=merits.__getitem__)
-    known, _, even, _ = merits[best]
-    return best if best != " " or known or even == 1 else ","
+    scores = {separator: score(separator) for separator in SEPARATORS + " "}
+    best = max(scores, key=scores.__getitem__)
+    known, _, share, _ = scores[best]
+    return best if best != " " or known or share == 1 else ","
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -223,25 +226,26 @@ def _named_width(header: Row) -> int:
 
 
 def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
-    """R's write.table begins each row with a name of its own, which the header does not count."""
+    """Whether each row starts with a name that has no heading, as R's write.table writes it."""
     rows = [row for row in below if filled(row)]
     longer = [row for row in rows if len(row) == len(header) + 1]
     names = {row[0] for row in longer}
-    # Labels such as P017 under a heading such as `id` are that column, and the rows are damaged.
+    # If the first heading is such as `id`, labels such as P017 belong to that column. Then they are
+    # not row names, and the rows are damaged.
     if not "".join(names).isdigit() and not _ID_WORDS.isdisjoint(name_words(header[0])):
         return False
-    # If the last cells are mostly empty, the rows only end with a separator.
+    # If most last cells are empty, the rows are longer only because they end with a separator.
     full = sum(bool(row[_named_width(header)].strip()) for row in longer)
     return len(names) == len(longer) > 1 and 2 * full > len(rows)
 
 
-def _mended(name: str, odd: Rows, sheet: Sheet) -> Rows:
-    """The odd rows at the header's width. A row that has lost or gained a value is refused."""
+def _repaired(name: str, irregular: Rows, sheet: Sheet) -> Rows:
+    """Bring irregular rows to the header's width. Refuse a row that has lost or gained a value."""
     width, named = len(sheet.header), _named_width(sheet.header)
     damaged = np.delete(sheet.lines, sheet.blank_rows(first=width)).tolist()
-    mended: Rows = {}
+    repaired: Rows = {}
     notes: Rows = {}
-    for line, row in sorted(odd.items()):
+    for line, row in sorted(irregular.items()):
         text = "".join(row).strip("\x1a \t\r\n\0")
         if not text or (len(row) != width and text.startswith(("#", "```"))):
             continue
@@ -252,9 +256,9 @@ def _mended(name: str, odd: Rows, sheet: Sheet) -> Rows:
         elif len(row) < named or filled(row[width:]):
             damaged.append(line)
         else:
-            mended[line] = [*row, *[""] * (width - len(row))]
-    if notes:  # one with a patient after it is not a footnote
-        last = max([0, *mended, *np.delete(sheet.lines, sheet.blank_rows())[-1:]])
+            repaired[line] = [*row, *[""] * (width - len(row))]
+    if notes:  # A short row is a footnote only if no patient comes after it.
+        last = max([0, *repaired, *np.delete(sheet.lines, sheet.blank_rows())[-1:]])
         damaged += [line for line in notes if line < last]
     if damaged:
         raise RuledxError(
@@ -262,16 +266,16 @@ def _mended(name: str, odd: Rows, sheet: Sheet) -> Rows:
             "columns, but a row there has more or fewer values. Look for a lost value, or for a "
             "separator or decimal comma that needs quotes."
         )
-    return mended | notes
+    return repaired | notes
 
 
 def _could_be_note(row: Row) -> bool:
-    """False for the start of a row that was cut off, such as `P017,54`."""
+    """Whether a short row may be a footnote, and not a row that was cut off, such as `P017,54`."""
     return is_sentence(row[0]) or (len(row) == 1 and not any(map(str.isdigit, row[0])))
 
 
 def _refuse_open_quote(name: str, line: int, row: Row, width: int) -> None:
-    """After an unclosed quote, a cell is huge or has a row's separators for each line break."""
+    """Refuse a row with an unclosed quote, which makes a cell that is huge or holds whole rows."""
     for cell in (cell for cell in row if "\n" in cell or "\r" in cell):
         breaks = _line_breaks(cell.strip().encode())
         holds_rows = max(map(cell.count, SEPARATORS)) >= max(width - 1, 1) * breaks

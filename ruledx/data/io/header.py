@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from ruledx.data.words import FLAGS, MISSING_TEXTS, NO_READING, fold, listing, name_key, quote, tidy
 from ruledx.errors import RuledxError
 
+# The header is looked for in this many first rows, which is more than any title takes.
 HEAD_ROWS = 100
 Row = Sequence[str]
 
@@ -58,15 +59,15 @@ def header_row(head: Sequence[Row], at: int) -> Row:
 
 
 def _lowest_header(head: Sequence[Row], at: int, expected: Collection[str]) -> int:
-    """Export details and group names can hold a column's name too; the header has more names."""
+    """The row, from `at` down, with the most names. A title may hold a column's name too."""
 
-    def merit(row: Row) -> tuple[int, int, int]:
+    def score(row: Row) -> tuple[int, int, int]:
         return count_known(row, expected), len(set(filled(row))), len(filled(row))
 
     for below in range(at + 1, len(head)):
         if len(filled(head[below])) >= len(filled(head[at])) and _is_data(head, below):
             break
-        if merit(head[below]) > merit(head[at]):
+        if score(head[below]) > score(head[at]):
             at = below
     return at
 
@@ -75,7 +76,7 @@ def _is_data(head: Sequence[Row], at: int) -> bool:
     """Whether half of a row's cells are numbers, or recur in their columns."""
     row = [cell.strip() for cell in head[at]]
     if filled(row) == [str(n) for n in range(max(len(filled(row)), 3))]:
-        return False  # how pandas names the columns of an array
+        return False  # pandas names the columns of an array 0, 1, 2 and so on.
     others = [other for other in head if other != head[at]]
     values = sum(
         is_number(cell) or any(i < len(other) and other[i].strip() == cell for other in others)

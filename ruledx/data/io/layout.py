@@ -20,12 +20,14 @@ from ruledx.errors import RuledxError
 SEPARATORS = ",;\t|"
 type Array = pa.Array | pa.ChunkedArray
 
+# Totals and footnotes are looked for only in this many last rows.
 _FOOTER_ROWS = 20
 _SUMMARY = re.compile(
     r"(grand )?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne|count"
     r"|sd|std|stdev|minimum|maximum|итого|合计|合計)( *\(.*\))?:?"
 )
-# Also a first name or an answer, so these count only next to the others.
+# These words may also be a first name or an answer. So they mark a summary only below a row that is
+# certainly a summary or a note.
 _MAYBE_SUMMARY = ("min", "max", "n")
 
 
@@ -46,7 +48,7 @@ class Sheet:
 
     def rows_where(self, test: Callable[[int, Array], Array], first: int = 0) -> np.ndarray:
         """The rows whose cells all pass a test, from column `first` on."""
-        # Few rows pass in the first column, so only those are tested in the next.
+        # Each column is tested only for the rows that have passed so far, which are soon few.
         rows = np.arange(len(self.lines))
         for at in range(first, len(self.columns)):
             if len(rows):
@@ -65,7 +67,7 @@ def to_table(name: str, sheet: Sheet) -> RawTable:
     used = [at for at, cells in enumerate(sheet.columns) if at in named or _any(cells)]
     names = column_names(name, (sheet.header[at] for at in used))
     columns = {key: Cells(key, sheet.columns[at]) for key, at in zip(names, used, strict=True)}
-    # Notes beside the table stay, as columns with no name, but make no row a patient.
+    # Notes beside the table are kept as columns with no name. They do not make a row a patient.
     strays = {at: found for at in used if len(found := _stray_rows(sheet, at))}
     header = [sheet.header[at] for at in used if at not in strays]
     sheet = replace(
@@ -154,7 +156,8 @@ def _footer(sheet: Sheet, patient: np.ndarray) -> list[int]:
 def _is_summary(sheet: Sheet, row: Row) -> bool:
     for column, cell in zip(sheet.columns, row, strict=True):
         if cell.strip():
-            # As a category, such as a total hip replacement, the word would recur.
+            # The word must be unique in its column. If it recurs, it is a category, such as "total"
+            # for a kind of hip replacement.
             return (
                 bool(_SUMMARY.fullmatch(fold(cell))) and np.asarray(_equal(column, cell)).sum() == 1
             )
@@ -162,13 +165,13 @@ def _is_summary(sheet: Sheet, row: Row) -> bool:
 
 
 def _is_note(row: Row) -> bool:
-    """A sentence or a `Label: value` pair at the start of a row that is otherwise empty."""
+    """Whether a row has only a sentence, or a `Label: value` pair, at its start."""
     most = 2 if row[0].strip().endswith(":") else 1
     return len(row) > most >= len(filled(row)) and is_sentence(row[0])
 
 
 def _refuse_packed_rows(name: str, sheet: Sheet) -> None:
-    """A spreadsheet puts a whole row in its first cell when it misjudges the separator."""
+    """Refuse rows that are packed into their first cell, as when a spreadsheet misreads a file."""
     if len(sheet.columns) < 3 or not pa.types.is_string(sheet.columns[0].type):
         return
     rows = sheet.blank_rows(first=1)
@@ -183,13 +186,14 @@ def _refuse_packed_rows(name: str, sheet: Sheet) -> None:
 
 
 def _refuse_shifted_rows(table: RawTable, width: int) -> None:
-    """A stray separator pushes the last value of a row past the `width` named columns.
+    """Refuse rows whose last value a stray separator has pushed past the `width` named columns.
 
-    A note there is harmless. A shift also leaves an empty cell or a value in the wrong column.
+    A note in that place is harmless. A row counts as shifted only if it also has an empty cell or a
+    value that belongs in another column.
     """
     *columns, beyond = list(table.columns.values())[: width + 1]
     extra = beyond.is_filled
-    # With no other rows to compare with, the header may have lost a name.
+    # If most rows have an extra value, all are suspect: the header may have lost a name.
     usual = ~extra if 2 * extra.sum() <= len(extra) else np.ones_like(extra)
     shifted = usual.all() | ~_fit(columns[-1], columns[-1], usual)
     for left, cells in pairwise(columns):

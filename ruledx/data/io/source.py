@@ -29,21 +29,22 @@ type Source = str | Path | pd.DataFrame
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b"
-# gzip within gzip, xz, 7z, Zstandard, bzip2 and tar.
+# This matches the start of gzip (inside another gzip), xz, 7z, Zstandard, bzip2 and tar files.
 _ARCHIVE = re.compile(
     rb"\x1f\x8b|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|BZh\d1AY|.{256}\0ustar", re.DOTALL
 )
-# PDF, SAS's CPORT, SQLite, markup and JSON.
+# This matches the start of PDF, SAS CPORT, SQLite, XML, HTML and JSON files.
 _OTHER_FORMAT = re.compile(
     rb'%PDF|\*\*COMPRESSED\*\*|SQLite format|<\?xml|<!DOCTYPE|<html|(\[\s*)?\{\s*"'
 )
-# How R's .rds and .RData files start, once they are unpacked.
+# This matches the start of R's .rds and .RData files, once they are unpacked.
 _R_DATA = re.compile(rb"RD[AXB]\d\n|X\n\0\0\0")
+# The encoding is detected from this many lines, so that detection is fast in a long file.
 _EXCERPT_LINES = 1000
 
 
 def read_table(source: Source, options: TableOptions, expected: Iterable[str]) -> RawTable:
-    """The `expected` column names help to find the sheet, the separator and the header."""
+    """Read a table. The `expected` column names help to find its sheet, separator and header."""
     if isinstance(source, pd.DataFrame):
         table = _read_frame(source, options)
     elif isinstance(source, str | PathLike):
@@ -88,7 +89,7 @@ def _read_file(path: Path, options: TableOptions, expected: Collection[str]) -> 
 
 
 def _unpacked(name: str, data: bytes) -> bytes:
-    """What a gzip file holds. It is measured first, so that a huge one takes no memory."""
+    """Unpack a gzip file. Its size is measured first, so that a huge one takes no memory."""
     if not data.startswith(_GZIP):
         return data
     try:
@@ -135,12 +136,14 @@ def _parse(
 
 def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if not encoding and data.isascii() and b"\0" not in data:
-        return data, "utf-8"  # ASCII is UTF-8 already
+        return data, "utf-8"  # ASCII text is valid UTF-8.
     if not encoding:
         import chardet
 
         era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(_words(data), encoding_era=era, prefer_superset=True)["encoding"]
+        encoding = chardet.detect(_non_ascii_cells(data), encoding_era=era, prefer_superset=True)[
+            "encoding"
+        ]
     if encoding is None:
         raise _not_a_table(name)
     try:
@@ -153,9 +156,10 @@ def to_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     return text.encode(), codecs.lookup(encoding).name
 
 
-def _words(data: bytes) -> bytes:
-    """The distinct cells that are not ASCII. In a whole table, the numbers would outweigh them."""
-    if b"\0" in data[:4096]:  # the cells of UTF-16 cannot be found byte by byte
+def _non_ascii_cells(data: bytes) -> bytes:
+    """The distinct cells that are not ASCII. They show the encoding, which numbers would hide."""
+    # This is probably UTF-16, which cannot be split into cells byte by byte.
+    if b"\0" in data[:4096]:
         return data
     lines = islice((line for line in io.BytesIO(data) if not line.isascii()), _EXCERPT_LINES)
     cells = re.split(rb"[,;\t\r\n]", b"".join(lines))

@@ -27,7 +27,7 @@ from ruledx.data.io.value_labels import labelled
 from ruledx.data.words import name_key, tidy
 from ruledx.errors import RuledxError
 
-# By pyreadstat's name for each format: the program, and how a file starts.
+# For each format, under pyreadstat's name for it, this gives the program and a file's first bytes.
 _FORMATS = {
     "sav": ("SPSS", rb"\$FL[23]"),
     "por": ("SPSS", rb"(?s).{400,480}SPSSPORT"),
@@ -35,14 +35,15 @@ _FORMATS = {
     "sas7bdat": ("SAS", rb"\0{12}\xc2\xea\x81\x60"),
     "xport": ("SAS", rb"HEADER RECORD\*{7}LIB"),
 }
-# A date is a number with a display format. For each: the day and the unit that it counts from.
-# pyreadstat knows only some of these formats, and fails on a mistyped year.
+# These programs store a date as a number with a display format. For each format, this gives the
+# starting date, a unit of time, and how many such units the number counts in. pyreadstat's own
+# conversion knows only some of the formats, and fails on a mistyped year.
 _DATES = {
     "SPSS": {r"[AEJS]?DATE|YMDHMS|QYR|MOYR|WKYR": ("1582-10-14", "s", 1)},
     "Stata": {
         r"%-?t?d": ("1960-01-01", "D", 1),
         r"%-?t[cC]": ("1960-01-01", "ms", 1),
-        r"%-?tw": ("1960-01-01", "s", 606_876),  # a year has 52 weeks
+        r"%-?tw": ("1960-01-01", "s", 606_876),  # Stata's year has exactly 52 weeks.
         r"%-?tm": ("1960-01", "M", 1),
         r"%-?tq": ("1960-01", "M", 3),
         r"%-?th": ("1960-01", "M", 6),
@@ -63,7 +64,7 @@ def format_of(data: bytes) -> str | None:
 
 
 def catalog_beside(path: Path) -> bytes:
-    """SAS keeps a table's value labels in a file of their own."""
+    """The catalog file in which SAS keeps a table's value labels, or b"" if there is none."""
     catalog = path.with_suffix(".sas7bcat")
     if path.suffix.lower() != ".sas7bdat" or not catalog.is_file():
         return b""
@@ -74,7 +75,7 @@ def catalog_beside(path: Path) -> bytes:
 def read_statistical(
     name: str, data: bytes, kind: str, catalog: bytes, encoding: str | None
 ) -> RawTable:
-    """Declared missing values are null."""
+    """Read an SPSS, Stata or SAS file. The values that it declares as missing become null."""
     program = _FORMATS[kind][0]
     if kind == "xport" and data.count(b"HEADER RECORD*******MEMB") > 1:
         raise RuledxError(f"{name} holds several tables. Export the one of patients alone.")
@@ -113,7 +114,7 @@ def read_statistical(
         elif program == "SPSS" and _SPSS_DURATION.match(shown):
             columns[key] = replace(cells, unit="seconds")
         else:
-            # The catalog's name for a format of text starts with $.
+            # In the catalog, the name of a format for text starts with $.
             in_catalog = formats.get("$" * (not cells.numeric) + _format_name(shown).lstrip("$"))
             labels = in_catalog or read.variable_value_labels.get(variable, {})
             columns[key] = labelled(cells, labels, read.variable_measure.get(variable))
@@ -137,7 +138,7 @@ def _parse(
             return getattr(pyreadstat, f"read_{kind}")(io.BytesIO(data), **options)
     except MemoryError:
         raise
-    except Exception as error:  # damage can make the library fail in any way
+    except Exception as error:  # A damaged file can make the library raise any exception.
         remedy = "It may be damaged or cut off: copy it, or save it, again."
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
             remedy = "If it is not damaged, name its encoding with --encoding, such as cp1252."
@@ -145,17 +146,17 @@ def _parse(
 
 
 def _crashes_the_library(data: bytes) -> bool:
-    """A damaged SPSS header can end the whole process, so another process tries it first."""
+    """Whether an SPSS header crashes pyreadstat. It is tried in another process, to be safe."""
     code = (
         "import io, sys, pyreadstat; file = io.BytesIO(sys.stdin.buffer.read());"
         "pyreadstat.read_sav(file, metadataonly=True, output_format='dict')"
     )
     trial = subprocess.run([sys.executable, "-P", "-c", code], input=data, capture_output=True)
-    return trial.returncode not in (0, 1)  # 1 is an ordinary error
+    return trial.returncode not in (0, 1)  # 1 is a Python exception, and not a crash.
 
 
 def _is_cut_off(data: bytes, kind: str, size: int) -> bool:
-    """What pyreadstat does not notice. `size` is the bytes of the rows that it read."""
+    """Whether a file is cut off, which pyreadstat can miss. It has read `size` bytes of rows."""
     if kind == "xport":
         start = data.find(b"HEADER RECORD*******OBS") + _XPORT_RECORD
         return bool(len(data) % _XPORT_RECORD or data[start + size :].strip(b" \0"))
@@ -168,9 +169,9 @@ def _array(values: pd.Series, stored: str, kind: str) -> pa.Array:
     if stored == "string":
         return pa.array(values, pa.string(), from_pandas=True)
     numbers = pa.array(values.astype(float), from_pandas=True)
-    if stored == "float":  # by way of text, a 32-bit 33.6 does not become 33.599998
+    if stored == "float":  # Converting through text keeps a 32-bit 33.6 from becoming 33.599998.
         return numbers.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
-    if kind == "por":  # its numbers are in base 30, which changes the last digit
+    if kind == "por":  # A .por file stores numbers in base 30, so the last digits need rounding.
         return pa.array([float(f"{x:.13g}") for x in values], pa.float64(), from_pandas=True)
     return numbers
 

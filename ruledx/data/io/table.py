@@ -24,7 +24,7 @@ MAX_WORKBOOK_CELLS = 20_000_000
 class RawTable:
     name: str
     columns: dict[str, Cells]
-    # Where each row is in its source, for messages: "line" 7 of a file, "row" 7 of a sheet.
+    # This is each row's number in its source, for messages such as "line 7" or "row 7".
     lines: np.ndarray
     line_word: str = "row"
     separator: str = ""
@@ -73,7 +73,7 @@ class RawTable:
 
 
 def places(word: str, numbers: Sequence[int]) -> str:
-    """`line 4`, or `lines 4, 9 and 12`."""
+    """Describe some places for a message, as in `line 4` or `lines 4, 9 and 12`."""
     return f"{word}{'s' if len(numbers) > 1 else ''} {listing(numbers, 20)}"
 
 
@@ -82,7 +82,8 @@ def column_names(table: str, header: Iterable[object]) -> list[str]:
     positions: dict[str, int] = {}
     for position, cell in enumerate(header):
         name = tidy(str(cell)) or f"Unnamed: {position}"
-        if name == "Complete?" and name in positions:  # REDCap ends every form with this label
+        # REDCap ends every form with this heading, so it may repeat.
+        if name == "Complete?" and name in positions:
             name = f"{name} ({position + 1})"
         if name in positions:
             raise RuledxError(

@@ -31,7 +31,7 @@ def read_parquet(name: str, data: bytes) -> RawTable:
         check_bytes(f"{name}, unpacked,", sum(group.total_byte_size for group in groups))
         schema = facts.schema.to_arrow_schema()
         names = column_names(name, schema.names)
-        # Read as dictionaries, a long text that repeats is held once.
+        # Arrow's dictionary encoding holds a repeated text only once, which saves memory.
         table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=schema.names).read()
         columns = {
             key: _cells(key, raw, field.type)
@@ -47,15 +47,15 @@ def read_parquet(name: str, data: bytes) -> RawTable:
 def _from_series(values: pd.Series) -> pa.Array | pa.ChunkedArray:
     with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
         return pa.array(values.values, from_pandas=True)
-    return _spelt_out(values.astype(object).where(values.notna(), None).tolist())
+    return _text_array(values.astype(object).where(values.notna(), None).tolist())
 
 
-def _spelt_out(cells: list[object]) -> pa.Array:
+def _text_array(cells: list[object]) -> pa.Array:
     return pa.array([as_text(cell).encode(errors="replace") for cell in cells], pa.string())
 
 
 def _cells(name: str, raw: pa.Array | pa.ChunkedArray, declared: pa.DataType) -> Cells:
-    """A `declared` dictionary type stands for categories, which may be ordered."""
+    """The cells of a typed column. Arrow's dictionary type means categories, perhaps ordered."""
     if not pa.types.is_dictionary(declared):
         return Cells(name, _plain(raw))
     raw = raw.combine_chunks() if isinstance(raw, pa.ChunkedArray) else raw
@@ -65,14 +65,14 @@ def _cells(name: str, raw: pa.Array | pa.ChunkedArray, declared: pa.DataType) ->
 
 
 def _plain(raw: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """As numbers or as text."""
+    """Convert a column of any Arrow type to numbers or text."""
     kind = raw.type
     if pa.types.is_dictionary(kind):
         return raw if _is_text(kind.value_type) else _plain(raw.cast(kind.value_type))
     if pa.types.is_boolean(kind):
         raw = pa.array(["False", "True"]).take(raw.cast(pa.int8()))
     elif pa.types.is_float32(kind) or pa.types.is_float16(kind) or pa.types.is_decimal(kind):
-        # By way of text, a 32-bit 33.6 stays 33.6 and does not become 33.599998.
+        # Converting through text keeps a 32-bit 33.6 from becoming 33.599998.
         raw = raw.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_duration(kind):
         days = np.asarray(raw) / np.timedelta64(1, "D")
@@ -80,7 +80,7 @@ def _plain(raw: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     elif _is_text(kind) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)):
         raw = raw.cast(pa.string())
     elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-        raw = _spelt_out(pd.Series(raw.to_pandas(), dtype=object).tolist())
+        raw = _text_array(pd.Series(raw.to_pandas(), dtype=object).tolist())
     return raw
 
 

@@ -14,13 +14,17 @@ from ruledx.data.schema import show_value
 from ruledx.data.words import MISSING_TEXTS, NO_READING, fold, label_key, tidy
 
 Code = float | str
-# How surveys write "refused" or "not asked": -9, 8, 97, 888, 99.9 and the like.
+# This matches the codes that surveys use for "refused" or "not asked", such as -9, 8, 97 and 99.9.
 _NO_ANSWER = re.compile(r"-\d+|[89]|([6-9])\1*[6-9]|9+\.9+")
 
 
 def labelled(cells: Cells, value_labels: Mapping[Code, str], measure: str | None) -> Cells:
-    """`measure` is the level of measurement that an SPSS file declares, such as nominal."""
-    # Among numbers, a letter labels a missing value such as .a, which is null already.
+    """Replace codes by their value labels, or keep the numbers and note which mean missing.
+
+    `measure` is the level of measurement that an SPSS file declares, such as nominal.
+    """
+    # In a column of numbers, a code such as .a is a missing value. It is null already, so its label
+    # is skipped.
     labels = {
         code: tidy(label)
         for code, label in value_labels.items()
@@ -55,7 +59,10 @@ def labelled(cells: Cells, value_labels: Mapping[Code, str], measure: str | None
 
 
 def _name_categories(labels: Collection[Code], others: Collection[Code]) -> bool:
-    """Whether most answers have a label. Points between labels, as on a scale, count twice."""
+    """Whether most codes have a label. An unlabelled code between labelled ones counts twice.
+
+    Such a code suggests a numeric scale that has labels only at its ends.
+    """
     named, bare = (
         np.array([code for code in codes if not _NO_ANSWER.fullmatch(show_value(code))])
         for codes in (labels, others)
@@ -65,7 +72,7 @@ def _name_categories(labels: Collection[Code], others: Collection[Code]) -> bool
 
 
 def _missing_codes(labels: Mapping[float, str], readings: Collection[float]) -> tuple[str, ...]:
-    """The codes labelled as no reading, or written like one and apart from the readings."""
+    """The codes whose labels mean a missing value, or that look like 99 and lie far out."""
     low, high = min(readings), max(readings)
 
     def is_missing(code: float, label: str) -> bool:

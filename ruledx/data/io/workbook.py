@@ -30,7 +30,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collectio
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         chosen = _named(name, book, sheet) if sheet else _only_table(name, book, expected)
         found = book.get_sheet_by_name(chosen, load_merged_cells=True)
-        # From the sheet's first row on, so that rows keep the numbers that Excel shows.
+        # Empty rows at the top are kept, so that rows have the numbers that Excel shows.
         rows, merged = found.to_python(skip_empty_area=False), found.merged_cell_ranges
     except _UNREADABLE as error:
         raise RuledxError(
@@ -38,7 +38,8 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expected: Collectio
         ) from error
     at = find_header(name, _texts(rows[:HEAD_ROWS]), expected)
     for (top, left), (bottom, _) in merged:
-        # A merged cell holds for all its rows. A header with such a cell ends where that ends.
+        # Copy a merged cell into all its rows. If it is in the header, the header ends at its last
+        # row.
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
         at = min(bottom, len(rows) - 1) if top <= at < bottom else at
@@ -61,7 +62,7 @@ def _check_size(name: str, archive: zipfile.ZipFile) -> None:
 
 
 def _check_extent(name: str, xml: IO[bytes]) -> None:
-    """The reader sets memory aside for the whole rectangle, so one far-off cell can exhaust it."""
+    """Refuse a sheet with a very distant cell: calamine allocates every cell up to that one."""
     rows = columns = 0
     while chunk := xml.read(1 << 22):
         if cells := _FILLED_CELL.findall(chunk + xml.readline(200)):
@@ -90,17 +91,17 @@ def _only_table(name: str, book: CalamineWorkbook, expected: Collection[str]) ->
     ] or book.sheet_names
     if len(titles) == 1:
         return titles[0]
-    merits = {}
+    scores = {}
     for title in titles:
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         head = _texts(sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS))
         rows = [row for row in head if len(filled(row)) > 1]
         widest = max((len(filled(row)) for row in rows), default=0)
-        # In a code book a column's name is in the body, not in the first full row.
+        # A code book has the columns' names too, but in its body and not in its first full row.
         first = next((row for row in rows if 2 * len(filled(row)) > widest), [])
         known = max((count_known(row, expected) for row in rows), default=0)
-        merits[title] = (known, count_known(first, expected), len(rows) > 1)
-    best = [title for title in titles if merits[title] == max(merits.values())]
+        scores[title] = (known, count_known(first, expected), len(rows) > 1)
+    best = [title for title in titles if scores[title] == max(scores.values())]
     if len(best) > 1:
         raise RuledxError(
             f"{name} has several sheets that could be the table: "

@@ -1,4 +1,4 @@
-"""Each row's person: by what the user says, or else by one column, or else by the rows' values."""
+"""Finding each row's person: from the user's id, or else one column, or else the row's values."""
 
 from collections.abc import Mapping, Sequence
 
@@ -25,7 +25,7 @@ def group_rows(
     """A number for each row, shared by those that stay together, and a finding if any do."""
     rows = len(features)
     by_name = {cells.name: identify(cells, np.arange(rows))[1] for cells in stated}
-    # A column that never repeats labels rows and not people, so it settles nothing.
+    # A column with no repeated value identifies rows and not people, so it is ignored here.
     if by_name := {name: people for name, people in by_name.items() if people.max() + 1 < rows}:
         name = min(by_name, key=lambda name: by_name[name].max())
         return _by_columns([name], by_name[name], "")
@@ -33,7 +33,8 @@ def group_rows(
     if people is None:
         names, people = baseline_column(features, similarity)
     if people is not None:
-        # Only the rows that are alone are joined to their copies, so no people are chained.
+        # A row that is a person's only row is grouped with its copies. Other rows are not, since
+        # copies could then link many people into one group.
         alone = np.bincount(people)[people] == 1
         return _by_columns(
             names, pd.factorize(np.where(alone, -1 - copies(features), people))[0], _REMEDY

@@ -24,21 +24,22 @@ def identifies_people(draft: ColumnDraft, similarity: Similarity, *, has_id: boo
     cells, named = draft.cells, names_an_id(draft.cells.name)
     if draft.is_number and not named:
         keys = draft.numbers.values[:ROWS_COMPARED]
-        return _could_number_people(keys, has_id) and similarity.marks_people(keys, cells.name)
-    # A dozen wards or jobs may have alike patients too, but they are words.
+        return _could_number_people(keys, has_id) and similarity.identifies_people(keys, cells.name)
+    # The patients of one ward or job may be alike too. So words need twice as many distinct values
+    # as labels with digits do.
     numbered = named or all(any(map(str.isdigit, text)) for text in cells.sample(5))
     if len(cells.texts) <= FEWEST_PEOPLE * (1 if numbered else 2) or holds_clinical_codes(cells):
         return False
-    return similarity.marks_people(_keys(_head(cells)), cells.name, by_outcome=named)
+    return similarity.identifies_people(_keys(_head(cells)), cells.name, by_outcome=named)
 
 
 def best_column(
     identifiers: Mapping[Cells, str], similarity: Similarity
 ) -> tuple[list[str], np.ndarray | None]:
-    """The column that best tells people apart, and each row's person; or no column and None.
+    """The column that best identifies people, and each row's person; or no column and None.
 
-    `identifiers` gives the reason why each is left out. A heading that names a patient comes
-    first, then alike rows, and then the fewest people.
+    `identifiers` gives the reason why each column is left out. A column is preferred if its heading
+    names a patient, then if its rows are alike, and then if it gives the fewest people.
     """
     found = []
     names = [cells for cells, reason in identifiers.items() if reason == "name"]
@@ -46,8 +47,9 @@ def best_column(
     for parts in [[cells] for cells in identifiers] + [names] * (len(names) > 1):
         cells, keys = parts[0], reduce(_paired, map(_keys, parts))
         if (people := _as_people(keys)) is not None:
-            signs = names_a_patient(cells.name), similarity.marks_people(keys, by_outcome=True)
-            # A few repeats are too few to compare, and it costs little to keep them together.
+            signs = names_a_patient(cells.name), similarity.identifies_people(keys, by_outcome=True)
+            # With few repeated values, similarity cannot be tested. Keeping them together is
+            # harmless.
             is_few = len(keys) - people.max() <= 2 * FEWEST_PEOPLE
             if any(signs) or (is_few and identifiers[cells] != "identifier or free text"):
                 found.append((signs, people, parts))
@@ -67,14 +69,14 @@ def baseline_column(
     found = []
     for name in features.select_dtypes("float"):
         keys = features[name].to_numpy()
-        rows = np.unique(keys[:ROWS_COMPARED][~np.isnan(keys[:ROWS_COMPARED])], return_counts=True)[
-            1
-        ]
-        # In any other measurement, the lowest and the highest values are on one row each.
+        head = keys[:ROWS_COMPARED]
+        rows = np.unique(head[~np.isnan(head)], return_counts=True)[1]
+        # In an ordinary measurement, the ten lowest and ten highest values are seldom repeated.
         repeats = len(rows) >= 3 * FEWEST_PEOPLE and (rows[np.arange(-10, 10)] > 1).mean() > 0.6
-        found += [(len(rows), name)] * bool(repeats and similarity.marks_people(keys, name))
-    people = _as_people(features[max(found)[1]].to_numpy()) if found else None
-    return ([], None) if people is None else ([max(found)[1]], people)
+        if repeats and similarity.identifies_people(keys, name):
+            found.append((len(rows), name))
+    names = [max(found)[1]] if found else []
+    return names, _as_people(features[names[0]].to_numpy()) if names else None
 
 
 def could_be_people(cells: Cells) -> bool:
@@ -83,15 +85,15 @@ def could_be_people(cells: Cells) -> bool:
 
 
 def _by_part(cells: Cells, similarity: Similarity) -> Iterator[np.ndarray | None]:
-    """The people in labels that count visits too, such as rec_S03_1, or 100101 and 100102."""
+    """Each row's person, from labels that also number the visit, such as rec_S03_1 or 100102."""
     head = _head(cells)
     for part in () if cells.numeric else _parts(head):
-        if similarity.marks_people(_keys(head, part), by_outcome=True):
+        if similarity.identifies_people(_keys(head, part), by_outcome=True):
             yield _as_people(_keys(cells, part))
     numbers = _numbers(head)
     for size in () if np.isnan(numbers).all() else (1, 10, 100, 1000):
         counts_visits = 0 < np.nanmean(numbers % size) < size / 3
-        if counts_visits and similarity.marks_people(numbers // size):
+        if counts_visits and similarity.identifies_people(numbers // size):
             yield _as_people(_numbers(cells) // size)
             break
 
@@ -100,7 +102,8 @@ def _as_people(keys: np.ndarray) -> np.ndarray | None:
     """A number for each row's person. None if no key repeats, or there are too few for people."""
     codes = pd.factorize(keys)[0]
     sizes = np.bincount(codes + 1, minlength=2)[1:]
-    is_person = sizes <= max(len(keys) / 3, 2)  # any other value is a placeholder
+    # A value in more than a third of the rows is a placeholder, and not a person.
+    is_person = sizes <= max(len(keys) / 3, 2)
     if sizes[is_person].max(initial=0) < 2 or is_person.sum() < min(FEWEST_PEOPLE, len(keys) / 2):
         return None
     alone = ~np.append(is_person, False)[codes]
@@ -108,7 +111,7 @@ def _as_people(keys: np.ndarray) -> np.ndarray | None:
 
 
 def _parts(cells: Cells) -> Iterator[str]:
-    """Patterns for labels such as rec_S03_1, without their last parts or their first ones."""
+    """Patterns that take the first or the last parts of a label such as rec_S03_1."""
     counts = [len(re.findall(r"\d+|[^\W\d_]+", text)) for text in cells.sample(20)]
     if any(map(str.isdigit, "".join(cells.sample(20)))):
         for count in range(1, min([*counts, 4])):
@@ -144,7 +147,7 @@ def _paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _shuffled(codes: np.ndarray) -> np.ndarray:
-    """Labels have no order, so each one's neighbour is a random one."""
+    """Renumber codes at random, so that neighbouring keys are unrelated. -1 becomes NaN."""
     return np.append(np.random.default_rng(0).permutation(codes.max() + 1), np.nan)[codes]
 
 
@@ -160,5 +163,5 @@ def _could_number_people(numbers: np.ndarray, has_id: bool) -> bool:
     low, high = levels[0], levels[-1]
     if low in (0, 1, 100, 101) and len(levels) >= max(FEWEST_PEOPLE, 0.7 * (high - low)):
         return True
-    # Beside an identifier, such numbers are more likely each person's days of follow-up.
+    # If the table has an identifier already, such numbers are more likely days of follow-up.
     return bool(not has_id and high > 300 and is_uniform(levels))

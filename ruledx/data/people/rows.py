@@ -18,7 +18,7 @@ def identify(cells: Cells, row_numbers: np.ndarray) -> tuple[pd.Index, np.ndarra
         ids = pc.coalesce(ids, rows)
     encoded = ids.dictionary_encode()
     patients = encoded.indices.to_numpy().astype(np.intp)
-    # More than one round only if the table has such an id as 7#2 itself.
+    # This repeats only if the table itself has an id such as 7#2, which a new label may equal.
     while len(encoded.dictionary) < len(ids):
         codes = pd.Series(encoded.indices.to_numpy())
         visit = pa.array(codes.groupby(codes).cumcount().to_numpy() + 1)
@@ -29,7 +29,10 @@ def identify(cells: Cells, row_numbers: np.ndarray) -> tuple[pd.Index, np.ndarra
 
 
 def first_visits(labels: pd.Index) -> pd.Index:
-    """`P1` for `P1#2`. An id may be `Case #7` itself, so match these only against whole labels."""
+    """The labels without their visit numbers: `P1#2` becomes `P1`.
+
+    A real id such as `Case #7` is cut too, so compare the result only with uncut labels.
+    """
     return labels.str.replace(LATER_VISIT, "", regex=True)
 
 
@@ -50,7 +53,7 @@ def repeats_are_chance(features: pd.DataFrame, patterns: np.ndarray) -> bool:
 
 
 def copies(features: pd.DataFrame) -> np.ndarray:
-    """A number for each row, shared by copies."""
+    """A number for each row, shared by rows that are probably copies of one record."""
     patterns = same_values(features)
     sizes = np.bincount(patterns)[patterns]
     # If repeats are few, keeping them together does no harm, even if they are chance.
@@ -58,6 +61,6 @@ def copies(features: pd.DataFrame) -> np.ndarray:
         return np.arange(len(features))
     # Values shared by a tenth of the rows, such as no symptom at all, are not one patient.
     common = sizes > max(30, len(features) / 10)
-    if (sizes > 1).any():  # rows that are mostly empty are not one patient either
+    if (sizes > 1).any():  # Rows that are mostly empty are not one patient either.
         common |= features.isna().to_numpy().mean(axis=1) > 0.5
     return pd.factorize(np.where(common, -1 - np.arange(len(features)), patterns))[0]

@@ -10,11 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
+# With fewer distinct values than this, a column is a category and not an identifier.
 FEWEST_PEOPLE = 10
-# Even in the longest table, so many rows hold enough visits of the same people.
+# Only this many first rows are compared. Even in a long table, they hold enough repeat visits.
 ROWS_COMPARED = 20_000
+# These limits keep the comparison fast.
 _MOST_PAIRS, _MOST_COLUMNS = 400, 40
-# How much rows of one value differ, as a share of how much those of neighbouring values do.
+# A column is alike, or unchanging, below these ratios. The ratio divides its difference between
+# rows with the same key by its difference between rows with neighbouring keys.
 _ALIKE, _UNCHANGING = 0.7, 0.1
 
 
@@ -23,10 +26,13 @@ class Similarity:
     features: Mapping[str, np.ndarray]
     truth: np.ndarray
 
-    def marks_people(self, keys: np.ndarray, name: str = "", *, by_outcome: bool = False) -> bool:
-        """`keys` are floats from the column `name`, for at least the first ROWS_COMPARED rows.
+    def identifies_people(
+        self, keys: np.ndarray, name: str = "", *, by_outcome: bool = False
+    ) -> bool:
+        """Whether rows with the same key are one person.
 
-        With `by_outcome`, it is enough that rows with one key have one outcome.
+        `keys` are floats from the column `name`, for at least the first ROWS_COMPARED rows. With
+        `by_outcome`, it is enough that rows with the same key have the same outcome.
         """
         if not self.features:
             return False
@@ -41,12 +47,12 @@ class Similarity:
 
     @cached_property
     def _sample(self) -> tuple[list[str], np.ndarray, np.ndarray]:
-        """Columns, rows in random order, and their values followed by the outcome."""
+        """The columns' names, the rows in random order, and their values with the outcome last."""
         names = sorted(self.features, key=str.casefold)[:_MOST_COLUMNS]
         columns = [self.features[name] for name in names]
         columns.append(self.truth)
         matrix = np.column_stack([each[:ROWS_COMPARED] for each in columns]).astype(float)
-        # Copies would make any of their columns look like a person.
+        # Duplicate rows are dropped, since they would make every column look like an identifier.
         random = np.random.default_rng(0)
         rows = np.unique(np.nan_to_num(matrix) @ random.random(len(columns)), return_index=True)[1]
         rows = random.permutation(np.sort(rows))
@@ -54,14 +60,14 @@ class Similarity:
 
 
 def _ratios(keys: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """By column, the difference within keys over that between neighbouring keys; NaN if unknown."""
+    """Each column's difference within keys, divided by that between neighbouring keys, or NaN."""
     rows = keys.argsort(kind="stable")[: np.count_nonzero(~np.isnan(keys))]
     starts = np.flatnonzero(np.diff(keys[rows], prepend=np.nan) != 0)
     sizes = np.diff(starts, append=len(rows))
     repeated = np.flatnonzero(sizes[:-1] > 1)[:_MOST_PAIRS]
     if len(repeated) < FEWEST_PEOPLE - 1:
         return np.full(matrix.shape[1], np.nan)
-    # Several pairs for each key, so that a few people with many rows give a steady answer.
+    # Take several pairs for each key, so that a few people with many rows give a stable answer.
     pairs = np.minimum(sizes[repeated] - 1, _MOST_PAIRS // len(repeated))
     key = np.repeat(repeated, pairs)
     turn = np.arange(len(key)) - np.repeat(pairs.cumsum() - pairs, pairs)
@@ -69,9 +75,9 @@ def _ratios(keys: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     others = rows[at + 1], rows[starts[key + 1] + turn % sizes[key + 1]], np.arange(len(at))
     differences = abs(matrix[rows[at]] - matrix[np.array(others)])
     differences[:, np.isnan(differences).any(axis=0)] = 0
-    # Cut short, so that one wild reading decides nothing.
+    # Differences are capped at the 90th percentile, so that one outlier cannot decide.
     most = np.sort(differences[2], axis=0)[-1 - len(at) // 10]
     within, between, any_two = np.minimum(differences, most).sum(axis=1)
     # A column that follows the key smoothly, as height follows a child's age, tells nothing.
-    telling = (between > any_two / 2) & (between >= 8 * most) & (most > 0)
-    return np.divide(within, between, out=np.full(len(most), np.nan), where=telling)
+    informative = (between > any_two / 2) & (between >= 8 * most) & (most > 0)
+    return np.divide(within, between, out=np.full(len(most), np.nan), where=informative)

@@ -10,13 +10,18 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.people.rows import same_values
 from ruledx.data.schema import Finding
 
+# Twins are sought for a sample of rows, the probes. These limits keep the search fast.
 _PROBES, _MOST_COLUMNS, _MOST_CELLS = 200, 40, 400_000
+# With fewer rows, columns or distinct values, different people are often close by chance.
 _FEWEST_ROWS, _FEWEST_COLUMNS, _FEWEST_LEVELS = 50, 3, 12
 # Distances are compared at this quantile, since not every patient has a twin.
 _QUANTILE = 0.3
-# Distances, as a share of those by chance. Real tables of distinct patients give 0.75 to 1.
+# These are ratios of the distance to the nearest row to the distance expected by chance. Real
+# tables of distinct patients give 0.75 to 1.
 _NEARER, _FAR_NEARER = 0.8, 0.6
+# A row's 10th to 30th nearest rows stand for similar patients who are not its twins.
 _NEIGHBOURS = slice(10, 30)
+# A row is linked to at most _LINKS twins. Above _MANY_ROWS, only _LINKED_COLUMNS are searched.
 _LINKS, _MANY_ROWS, _LINKED_COLUMNS = 8, 20_000, 8
 
 
@@ -45,14 +50,16 @@ def twin_groups(features: pd.DataFrame, truth: np.ndarray) -> np.ndarray | None:
     random = np.random.default_rng(0)
     points = _ranks(features[_measurements(features)].take(rows), random)
     probes, weights = points[random.permutation(len(rows))[:_PROBES]], np.ones(points.shape[1])
-    for _ in range(3):  # a column counts more if it changes little between twins
+    for _ in range(3):  # A column gets more weight if it changes little between twins.
         nearest = KDTree(points * weights).query(probes * weights, [2])[1][:, 0]
         weights = 1 / (np.quantile(abs(probes - points[nearest]), 0.7, axis=0) + 0.02)
-    if len(rows) > _MANY_ROWS:  # a search in many columns is slow
+    if len(rows) > _MANY_ROWS:  # A k-d tree is slow with many columns.
         weights[np.argsort(-weights)[_LINKED_COLUMNS:]] = 0
-    points, made_up = ((x * weights)[:, weights > 0] for x in (points, _made_up(points, random)))
-    # A row is linked to its nearest one, and to any that is as near as few strangers are.
-    reach = np.quantile(KDTree(made_up).query(made_up[:1000], [2])[0], _QUANTILE)
+    points, simulated = (
+        (x * weights)[:, weights > 0] for x in (points, _simulated(points, random))
+    )
+    # Link each row to its nearest row, and to any other that is nearer than is usual by chance.
+    reach = np.quantile(KDTree(simulated).query(simulated[:1000], [2])[0], _QUANTILE)
     distances, near = KDTree(points).query(points, range(2, _LINKS + 2))
     pairs = np.nonzero(distances <= np.maximum(reach, distances[:, :1]))
     links = coo_array((np.ones(len(pairs[0])), (pairs[0], near[pairs])), (len(rows), len(rows)))
@@ -70,23 +77,24 @@ def _have_twins(
     pool = random.permutation(pool)[: _MOST_CELLS // len(names)]
     rows, place = np.unique(np.append(probes, pool), return_inverse=True)
     real, sides = _ranks(features.take(rows)[names], random), np.split(place, [len(probes)])
-    squares, by_chance = (_squared_distances(x, *sides) for x in (real, _made_up(real, random)))
+    squares, by_chance = (_squared_distances(x, *sides) for x in (real, _simulated(real, random)))
     found, usual = (np.quantile(x.min(axis=1).clip(0), _QUANTILE) for x in (squares, by_chance))
     if usual < 1e-3 or (nearness := math.sqrt(found / usual)) > _NEARER:
         return False
     differs = truth[probes, None] != truth[pool]
     by_distance = np.take_along_axis(differs, squares.argsort(axis=1), axis=1)
     of_twins = by_distance[:, 0].sum()
-    # A person with very many rows fills the neighbourhood too, so all rows are compared then.
+    # If twins are very near, one person's rows may also be all the neighbours. Then the twins are
+    # compared with all rows instead.
     others = differs if nearness < _FAR_NEARER else by_distance[:, _NEIGHBOURS]
     of_others = others.mean(axis=1).sum()
-    # Where any neighbour foretells the outcome, twins add little to a score.
+    # If ordinary neighbours already share the outcome, twins hardly raise a test score.
     matters = of_others > 0.4 * differs.mean(axis=1).sum()
     return bool(matters and of_twins < of_others - max(of_others * 0.4, 2 * math.sqrt(of_others)))
 
 
 def _measurements(features: pd.DataFrame) -> list[str]:
-    """Flags and counts are often equal by nature, so only measurements are compared."""
+    """The columns to compare. Flags and counts are left out, since strangers often share them."""
     names = []
     for name in sorted(features.select_dtypes("float"), key=str.casefold):
         values = np.sort(features[name].to_numpy()[:: len(features) // 1000 + 1])
@@ -97,23 +105,23 @@ def _measurements(features: pd.DataFrame) -> list[str]:
 
 
 def _ranks(features: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
-    """As z-scores. A missing value gets a random one, so that it makes no two rows alike."""
+    """Standardised ranks. A missing value gets a random rank, so that it makes no rows alike."""
     ranks = features.rank(pct=True).to_numpy(np.float32, copy=True)
     ranks[np.isnan(ranks)] = random.random(np.isnan(ranks).sum())
     return (ranks - ranks.mean(axis=0)) / ranks.std(axis=0).clip(1e-9)
 
 
-def _made_up(real: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _simulated(real: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Patients with the same values in each column and the same correlations, but no twins."""
     spreads, axes = np.linalg.eigh(real.T @ real / len(real))
     normal = random.standard_normal(real.shape, np.float32) @ (axes * np.sqrt(spreads.clip(0))).T
-    made_up = np.empty_like(real)
-    np.put_along_axis(made_up, normal.argsort(axis=0), np.sort(real, axis=0), axis=0)
-    return made_up
+    simulated = np.empty_like(real)
+    np.put_along_axis(simulated, normal.argsort(axis=0), np.sort(real, axis=0), axis=0)
+    return simulated
 
 
 def _squared_distances(points: np.ndarray, probes: np.ndarray, pool: np.ndarray) -> np.ndarray:
-    """[probes, pool]. A row is not its own twin, so its distance to itself is infinite."""
+    """Squared distances, with shape [probes, pool]. A row's distance to itself is infinite."""
     lengths = (points**2).sum(axis=1)
     squares = lengths[probes, None] + lengths[pool] - 2 * points[probes] @ points[pool].T
     squares[probes[:, None] == pool] = np.inf
