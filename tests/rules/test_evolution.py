@@ -68,4 +68,4 @@ def test_an_error_in_another_thread_is_not_swallowed(cohort):
     problem = PaperProblem(cohort)
     problem.fitness = lambda vectors: 1 / 0
     with ThreadPoolExecutor() as pool, pytest.raises(ZeroDivisionError):
-        pool.submit(solve, problem, MiningOptions(), np.random.default_rng(0), 10, 2).result()
+        pool.submit(solve, problem, MiningOptions(), np.random.default_rng(0)).result()

@@ -11,19 +11,24 @@ from ruledx.rules.paper.constraints import shortfalls, terms
 from ruledx.rules.paper.rule import MANY_UNDECIDED
 from ruledx.rules.rule import Rule
 
+# Voting rules are added in pairs, one for each outcome, up to this many pairs.
 _MOST_PAIRS = 20
-_PATIENTS_A_CLASS = 2_500  # enough to compare votes
-_LOG_ODDS_A_VOTE = 0.25
-_COST_OF_A_TIE = 0.03
-_LEAST_OF_BEST = 0.2  # of the best rule's Youden's index, which every voter must exceed
+# Votes are compared on a sample of this many patients from each class, to save time.
+_PATIENTS_A_CLASS = 2_500
+# These define the loss by which voters are chosen. A tie costs extra, since it gives no verdict.
+_LOG_ODDS_A_VOTE, _COST_OF_A_TIE = 0.25, 0.03
+# A voter's Youden's index must exceed this share of the best rule's, so that weak rules don't vote.
+_LEAST_OF_BEST = 0.2
 
 
 def assemble(
     found: list[Rule], train: Cohort, options: MiningOptions, rng: np.random.Generator
 ) -> tuple[list[Rule], np.ndarray]:
-    """The list and its totals. It has as many voters as the constraints allow, and few others.
+    """The list and its totals. Voters are the rules that conclude an outcome.
 
-    If no list both meets them and decides most patients, it has all voters and comes nearest.
+    The list has as many voters as the constraints allow, and as few other rules as they need. If no
+    list both meets the constraints and decides most patients, all voters are kept, with the other
+    rules that bring the list nearest to the constraints.
     """
     most = options.size("max_rules")
     voters = _voters([rule for rule in found if rule.outcome is not None], train, rng)[:most]
@@ -38,7 +43,7 @@ def assemble(
         for rule in (*voters, *distinct.values())
     ]
     others = sorted(counted[len(voters) :], key=lambda rule: -rule.counts.support)[:most]
-    # Every list of the first few voters and the first few others.
+    # Work out the totals of every list made of the first few voters and the first few others.
     totals = _totals(counted[: len(voters)])[:, :, None] + _totals(others)[:, None]
     missing = shortfalls(totals, options)
     distance = np.sum([each + (each > 0) for each in missing.values()], axis=0)
@@ -54,25 +59,25 @@ def assemble(
 
 
 def _totals(rules: list[Rule]) -> np.ndarray:
-    """Of the first 0, 1, 2... rules."""
+    """The running totals of `terms`, for the first 0, 1, 2... rules."""
     outcomes = np.array([-1 if rule.outcome is None else rule.outcome for rule in rules])
     measures = np.reshape([(r.counts.support, r.counts.confidence) for r in rules], (-1, 2)).T
     return np.pad(terms(outcomes, outcomes >= 0, *measures).cumsum(axis=1), [(0, 0), (1, 0)])
 
 
 def _voters(found: list[Rule], train: Cohort, rng: np.random.Generator) -> list[Rule]:
-    """For each outcome in turn, the rule that most improves the vote, while a pair improves it."""
+    """Choose voters greedily, one for each outcome in turn, until a pair does not help."""
     classes = [np.flatnonzero(train.outcomes == side) for side in (False, True)]
     rows = np.concatenate([rng.permutation(each)[:_PATIENTS_A_CLASS] for each in classes])
     truth, coverage = train.outcomes[rows], Coverage(train.features.iloc[rows])
     weights = np.where(truth, 1 / truth.sum(), 1 / (~truth).sum())
 
     def loss(margins: np.ndarray) -> np.ndarray:
-        """Logistic, with both classes weighing the same. A margin is right votes less wrong."""
+        """Class-balanced logistic loss. A margin is the right votes minus the wrong ones."""
         ties = _COST_OF_A_TIE * (margins == 0)
         return weights * (np.logaddexp(0, -_LOG_ODDS_A_VOTE * margins) + ties)
 
-    both = (_telling(found, side, coverage, truth) for side in (True, False))
+    both = (_discriminating(found, side, coverage, truth) for side in (True, False))
     sides = [(rules, holds) for rules, holds in both if rules]
     chosen: list[Rule] = []
     margins = np.zeros(len(rows))
@@ -90,7 +95,7 @@ def _voters(found: list[Rule], train: Cohort, rng: np.random.Generator) -> list[
     return chosen
 
 
-def _telling(
+def _discriminating(
     found: list[Rule], side: bool, coverage: Coverage, truth: np.ndarray
 ) -> tuple[list[Rule], np.ndarray]:
     """The rules that hold clearly more often in their own class, and for whom they hold."""
@@ -102,6 +107,8 @@ def _telling(
     holds = np.reshape([held for _, held in distinct.values()], (-1, len(truth)))
     own, other = holds[:, truth == side].mean(axis=1), holds[:, truth != side].mean(axis=1)
     youden = own - other
-    telling = youden > _LEAST_OF_BEST * youden.max(initial=0)
-    rules = [rule for (rule, _), kept in zip(distinct.values(), telling, strict=True) if kept]
-    return rules, holds[telling].astype(np.float32)
+    discriminating = youden > _LEAST_OF_BEST * youden.max(initial=0)
+    rules = [
+        rule for (rule, _), kept in zip(distinct.values(), discriminating, strict=True) if kept
+    ]
+    return rules, holds[discriminating].astype(np.float32)

@@ -8,12 +8,12 @@ from niaarm import Feature
 
 @dataclass(frozen=True, eq=False)
 class DecodedRules:
-    """Arrays of [vectors, features]. A category is a range from its position to its position."""
+    """Rules as arrays of shape [vectors, features]. For a category, `low` and `high` are equal."""
 
     low: np.ndarray
     high: np.ndarray
-    place: np.ndarray  # among the rule's terms, from 1; 0 for a feature that it does not use
-    concluded: np.ndarray  # on the right of the arrow
+    place: np.ndarray  # This is a feature's position in the rule, from 1; or 0 if it is unused.
+    concluded: np.ndarray  # This is true for a feature on the right of the arrow.
 
 
 class RuleEncoding:

@@ -18,10 +18,11 @@ from ruledx.rules.rule import Rule
 from ruledx.rules.search.evolution import solve
 from ruledx.rules.weights import keep_weights
 
-_MAX_ISLANDS = 128
-_GENES_AT_A_TIME = 4_000_000
-_ROUND = 384  # restarts between two attempts to assemble a list
-_SLOW_ROUND = 48  # for the algorithms that evaluate one rule at a time
+# Restarts run side by side as islands. These two limits bound the memory that they take.
+_MAX_ISLANDS, _GENES_AT_A_TIME = 128, 4_000_000
+# A list is assembled after each round of this many restarts. A round is shorter for the algorithms
+# that evaluate one rule at a time, since they are slow.
+_ROUND, _SLOW_ROUND = 384, 48
 
 
 def mine_paper(
@@ -45,7 +46,7 @@ def _first_accepted(
     """Every rule of the first restart that meets the constraints."""
     for restarts in _batches(range(options.restarts), problem, options):
         problem.clear()
-        _solve(problem, options, rng, len(restarts))
+        solve(problem, options, rng, islands=len(restarts))
         archive, _ = problem.archive()
         added = terms(
             *(archive[name] for name in ("outcome", "concluded", "support", "confidence"))
@@ -71,7 +72,7 @@ def _assembled(
         last = min(done + size, options.restarts)
         for restarts in _batches(range(done, last), problem, options):
             problem.prepare(restarts, rng)
-            _solve(problem, options, rng, len(restarts))
+            solve(problem, options, rng, islands=len(restarts))
             found += problem.best()
         rules, totals = assemble(found, train, options, rng)
         missing = shortfalls(totals, options)
@@ -84,24 +85,17 @@ def _assembled(
     return rules, with_means(search, totals)
 
 
-def _solve(
-    problem: PaperProblem, options: MiningOptions, rng: np.random.Generator, islands: int
-) -> None:
-    population, generations = options.size("population"), options.size("generations")
-    solve(problem, options, rng, population, generations, islands=islands)
-
-
 def _batches(restarts: range, problem: PaperProblem, options: MiningOptions) -> Iterator[range]:
-    """The restarts that run side by side."""
+    """Cut the restarts into batches that run side by side."""
     genes = options.size("population") * (options.size("generations") + 1) * problem.dimension
-    # On a long table fewer restarts keep the processor busy, and more may not be needed.
+    # On a long table, a small batch is just as efficient, and the search may end sooner.
     useful = min(max(500_000 // len(problem.cohort), 32), _GENES_AT_A_TIME // genes, _MAX_ISLANDS)
     size = max(useful, 1) if options.uses_differential_evolution else 1
     return (restarts[start : start + size] for start in range(0, len(restarts), size))
 
 
 def _shortened(rules: list[Rule], size: int | None) -> list[Rule]:
-    """The first rules of each outcome in turn, and others only when those run out."""
+    """Keep `size` rules, alternating between the outcomes. Rules with no outcome come last."""
     if size is None:
         return rules
     sides = [

@@ -1,4 +1,4 @@
-"""The paper's problem for any table: a few columns in each restart, and short numbers."""
+"""The paper's search adapted to wide tables: each restart has a few columns and round bounds."""
 
 from dataclasses import replace
 
@@ -11,14 +11,16 @@ from ruledx.rules.paper.encoding import ListedEncoding
 from ruledx.rules.paper.problem import PaperProblem
 from ruledx.rules.rule import Condition, Rule
 
-# What restarts look for, in turn: the outcome to conclude (-1 is none), and in how many columns.
+# Restarts take these tasks in turn. Each gives the outcome to conclude (-1 for none), and the
+# number of columns to search.
 _TURNS = np.array([(1, 2), (0, 2), (-1, 6)])
-_KEPT = 5  # rules of each restart
+_KEPT = 5  # This many of each restart's best rules are kept.
+# Bounds are placed near these percentiles, which are closer together in the tails.
 _PERCENTILES = np.array([0, 1, 2, 3, *range(5, 100, 5), 97, 98, 99, 100])
 
 
 class NarrowProblem(PaperProblem):
-    """NiaARM puts half of the columns that it sees into a rule, so a restart sees only a few."""
+    """Shows each restart only a few columns, since NiaARM puts about half of them into a rule."""
 
     def __init__(self, cohort: Cohort) -> None:
         super().__init__(cohort)
@@ -59,13 +61,13 @@ class NarrowProblem(PaperProblem):
         return [rule for rule in rules if rule.conditions and obeys(rule, self.cohort.schema)]
 
     def _without_whole_ranges(self, rule: Rule) -> Rule:
-        """A column's whole range says only that it was measured, which is no reason for a vote."""
+        """Drop conditions that span a whole column. They say only that it was measured."""
         if rule.outcome is None:
             return rule
         return replace(rule, conditions=tuple(c for c in rule.conditions if c not in self._whole))
 
     def _condition(self, position: int, low: float, high: float) -> Condition:
-        """A range that reaches one end of the column is open there, for new patients beyond it."""
+        """A condition that is open where it reaches a column's end, to include new extremes."""
         condition, bounds = super()._condition(position, low, high), self._bounds[position]
         if condition.categories or low == high or (low == bounds[0]) == (high == bounds[-1]):
             return condition
@@ -80,7 +82,7 @@ def _bounds(column: Column, values: np.ndarray) -> np.ndarray:
 
 
 def short_bounds(values: np.ndarray) -> np.ndarray:
-    """The shortest number near each of some percentiles. The ends are rounded outwards."""
+    """The shortest number near each of some percentiles. The ends include all the values."""
     points = np.unique(
         np.percentile(values, _PERCENTILES, method="nearest") if len(values) else 0.0
     )

@@ -1,4 +1,4 @@
-"""NiaARM's own problem, with the mean of support and confidence as fitness, on packed bits."""
+"""NiaARM's problem, made fast with bit masks. Fitness is the mean of support and confidence."""
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,14 @@ from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.search.evolution import BatchProblem
 from ruledx.rules.search.to_niaarm import features_of, transactions_of
 
-VOTE_WEIGHT = 0.1  # every rule that concludes an outcome weighs the same: a plain vote
+# Every rule that concludes an outcome has this same weight, which makes a simple majority vote.
+VOTE_WEIGHT = 0.1
+# The indexes of all columns together use about this much memory at most.
 _INDEX_BYTES = 400_000_000
-_WORDS_AT_A_TIME = 80_000  # what stays in a processor's cache
+# Rules are counted in batches of this many 64-bit words, which fit in a processor's cache.
+_WORDS_AT_A_TIME = 80_000
 
-# What is kept of each rule found. `outcome` is its class's position, or -1 if the rule has none.
+# This is stored for each rule found. `outcome` is 0 or 1, or -1 if the rule has no outcome.
 ARCHIVE_ENTRY = np.dtype(
     [
         ("island", np.int32),
@@ -41,7 +44,7 @@ class PaperProblem(BatchProblem):
         affordable = _INDEX_BYTES // (self._everyone.nbytes * self.num_features)
         checkpoints = int(np.clip(affordable, 8, 1024))
         self._indexes = [RangeIndex(_numbers(v), checkpoints) for _, v in transactions.items()]
-        # Random factors that turn a rule into one number, by which repeats are recognised.
+        # These random factors hash a rule into one number, so that repeats can be recognised.
         self._factors = np.random.default_rng(0).random((4, self.num_features + 1)) + 1
 
     def clear(self) -> None:

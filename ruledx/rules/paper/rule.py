@@ -18,7 +18,8 @@ _WORDING: dict[Constraint, str] = {
     "support": "mean support (--min-mean)",
     "confidence": "mean confidence (--min-mean)",
 }
-MANY_UNDECIDED = 0.25  # of the training patients
+# The user is warned if the vote leaves more than this share of training patients undecided.
+MANY_UNDECIDED = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +29,10 @@ class AssociationRule(Rule):
     Its counts are of the whole antecedent and the whole consequent.
     """
 
-    also: tuple[Condition, ...] = ()  # what it concludes about features
-    given: Condition | None = None  # an outcome that it presumes
-    outcome_at: int | None = None  # the outcome's place among the terms of its side; None is last
+    also: tuple[Condition, ...] = ()  # These are its conclusions about features.
+    given: Condition | None = None  # This is the outcome, if that is in the antecedent.
+    # This is the outcome's position among the terms on its side of the arrow. None means last.
+    outcome_at: int | None = None
 
     @property
     def antecedent(self) -> tuple[Condition, ...]:
@@ -61,15 +63,15 @@ class AssociationRule(Rule):
 
 
 class AsPublished(MiningOptions):
-    """The same options, for the procedure exactly as published: one restart's whole list."""
+    """Options that ask for the procedure exactly as published, which keeps one restart's list."""
 
 
 @dataclass(frozen=True)
 class PaperSearch(Search):
-    """With the restarts used, and the list's means before it was shortened.
+    """The record of a search, with its restarts, and the list's means before any shortening.
 
-    An `assembled` list has rules of all restarts, and may have `missed` constraints. `no_vote` and
-    `tied` are the shares of training patients who are undecided for each reason.
+    An `assembled` list has rules from several restarts, and may have `missed` some constraints.
+    `no_vote` and `tied` are the shares of training patients who are undecided for each reason.
     """
 
     restarts: int = 0

@@ -12,9 +12,9 @@ LIKE_CHANCE = (
 class Search:
     """How a list was found: the rules evaluated, the time, and the niapy algorithm.
 
-    `beats_chance` is None where that was not tested. With advice from a dictionary, `trust` is the
-    log-odds that one point of `expect` earned for a standard deviation of its column. `found` has,
-    for each column with advice or a direction, the same slope from the data alone.
+    `beats_chance` is None if that was not tested. The last two fields need advice from a
+    dictionary. `trust` is the log-odds per standard deviation that one point of `expect` was given.
+    `found` is each ordered column's log-odds per standard deviation, from the data alone.
     """
 
     evaluations: int = 0

@@ -27,7 +27,7 @@ class BatchProblem(NiaARM):
 
     @abstractmethod
     def fitness(self, vectors: np.ndarray) -> np.ndarray:
-        """Score [islands, members, genes], and remember the rules that they stand for."""
+        """Score an array of shape [islands, members, genes], and remember the rules in it."""
 
     @abstractmethod
     def found(self) -> list[Rule]:
@@ -123,8 +123,6 @@ def solve(
     problem: BatchProblem,
     options: MiningOptions,
     rng: np.random.Generator,
-    population: int,
-    generations: int,
     *,
     islands: int = 1,
     start: np.ndarray | None = None,
@@ -133,6 +131,7 @@ def solve(
 
     Any other algorithm than the default gets as many evaluations, but only one population.
     """
+    population, generations = options.size("population"), options.size("generations")
     task = Task(
         problem,
         max_iters=generations,
@@ -158,7 +157,7 @@ def solve(
 
 def _run(algorithm: Algorithm, task: Task) -> None:
     algorithm.run(task)
-    if algorithm.exception:  # outside the main thread niapy keeps an error instead of raising it
+    if algorithm.exception:  # Outside the main thread, niapy stores an error instead of raising it.
         raise algorithm.exception
 
 

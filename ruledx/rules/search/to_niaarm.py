@@ -69,7 +69,7 @@ def _term(
     if condition.is_above_zero:
         low = transactions[name].where(transactions[name] > 0).min()
     if condition.missing or any(low <= number <= high for number in condition.omits):
-        # No interval can say this, so it becomes a yes/no column of its own.
+        # No NiaARM interval can express this condition, so it becomes a new yes/no column.
         met = Coverage(transactions).meets(condition)
         transactions[str(condition)] = pd.Categorical.from_codes(met.astype(np.int8), ["no", "yes"])
         return niaarm.Feature(str(condition), "cat", categories=["yes"])

@@ -18,18 +18,19 @@ from ruledx.rules.rule_set import logit
 from ruledx.rules.targeted.basis import INTERACTION, PRIOR_VARIANCES, STEP, Basis
 
 _NEWTON_STEPS = 5
-# The advised model's priors: its log-odds against the other, and the trust with its standard
-# deviation. A column's effect strays from the advice by a variance that grows with `expect`.
+# These are the priors of the model with advice: its log-odds against the model without, and the
+# mean and standard deviation of the trust. _STRAY scales the variance by which a column's effect
+# may differ from the advice.
 _ADVISED_ODDS, _TRUST, _TRUST_SPREAD, _STRAY = 0.5, 0.17, 0.12, 0.12
-# How many parameters' worth of evidence the priors count for.
+# These say how strong the prior variances are, in degrees of freedom.
 _KIND_PRIOR, _COLUMN_PRIOR, _STEP_PRIOR = 1.0, 2.0, 0.2
 
 
 class AdditiveModel:
-    """Fitted to `truth`, which belongs to the first rows. An interaction has a value for each."""
+    """The model, fitted to the first `len(truth)` rows. Each interaction has a value per row."""
 
     evidence: float
-    _weights: np.ndarray  # the intercept, the trust, and then one for each term
+    _weights: np.ndarray  # The weights are the intercept, the trust, and then one for each term.
 
     def __init__(
         self, bases: list[Basis], truth: np.ndarray, interactions: Sequence[np.ndarray] = ()
@@ -69,7 +70,7 @@ class AdditiveModel:
         return [effect + self.trust * basis.advice for effect, basis in pairs]
 
     def unadvised_slopes(self) -> list[float]:
-        """For each column, the log-odds for a standard deviation up, by the data alone."""
+        """Each column's change in log-odds per standard deviation, without the advice."""
         pairs = zip(self._effects(self._unadvised), self.bases, strict=True)
         return [
             np.average(effect * basis.trend, weights=basis.levels.rows) for effect, basis in pairs
@@ -80,8 +81,8 @@ class AdditiveModel:
         base = np.full(len(self.truth), logit(self.truth.mean()))
         return log_loss(base, self.truth) - log_loss(self.log_odds, self.truth)
 
-    def surprise(self, terms: np.ndarray) -> np.ndarray:
-        """For [terms, rows]: the z-score of adding each to the model, with all else refitted."""
+    def score_test(self, terms: np.ndarray) -> np.ndarray:
+        """The z-score of adding each term to the model. `terms` has the shape [terms, rows]."""
         weighted = terms * self.curvature
         shared = weighted @ self._design.T
         variance = np.vecdot(weighted, terms) - np.vecdot(shared @ self._covariance, shared)
@@ -93,7 +94,7 @@ class AdditiveModel:
         ]
 
     def _fit(self, trust: float, scales: np.ndarray) -> None:
-        """From the priors: the `trust`, and a factor for the variance of each group of terms."""
+        """Fit the weights. `trust` is a prior mean, and `scales` scale each group's variance."""
         design, truth, kinds, groups = self._design, self.truth, self._kinds, self._groups
         # A sharp step says nothing of the smooth part of its column, so each is shrunk on its own.
         smooth, each = kinds != STEP, np.arange(len(kinds))
@@ -109,7 +110,7 @@ class AdditiveModel:
             self._covariance = np.linalg.inv(scaled @ scaled.T + np.diag(precision))
             move = self._covariance @ (design @ residual - precision * (self._weights - means))
             if (lack := self._weights[1] + move[1]) < 0:
-                # The best move among those that end at no trust.
+                # The trust may not be negative, so take the best move that leaves it at 0.
                 move -= self._covariance[1] * lack / self._covariance[1, 1]
             shift = move.astype(np.float32) @ design
             length = step_length(self.log_odds, shift, truth)
@@ -126,10 +127,11 @@ class AdditiveModel:
                 by_group = _variances(
                     groups, squares / by_kind[kinds], freedom, scales, _COLUMN_PRIOR
                 )
-        # The log Bayes factor against "no column affects the outcome", by Laplace's method.
-        narrowing = np.linalg.slogdet(self._covariance[1:, 1:] * precision[1:])[1]
-        surprise = precision[1:] @ (self._weights - means)[1:] ** 2
-        self.evidence = float(self.explained() + (narrowing - surprise) / 2)
+        # The evidence is the log Bayes factor against "no column has an effect", by Laplace's
+        # method.
+        occam_factor = np.linalg.slogdet(self._covariance[1:, 1:] * precision[1:])[1]
+        penalty = precision[1:] @ (self._weights - means)[1:] ** 2
+        self.evidence = float(self.explained() + (occam_factor - penalty) / 2)
 
 
 def _variances(

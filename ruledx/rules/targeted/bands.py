@@ -1,7 +1,8 @@
 """A column's bands, and the steps from which they are built.
 
-A step is all the levels whose effect lies at least so far on one side of the average patient. A sum
-of steps with positive weights rises and falls only where the effect does. Its flat parts are bands.
+A step is the set of levels whose effect is at least some distance above, or below, the average
+patient's. A sum of steps with positive weights rises and falls only where the effect does. Each
+flat part of that sum is a band, and becomes one rule.
 """
 
 from dataclasses import dataclass
@@ -12,31 +13,35 @@ from scipy.optimize import isotonic_regression
 
 from ruledx.rules.targeted.levels import Levels, fewest_patients
 
-# The chi-square from which an effect plainly turns, two groups of categories plainly differ, and a
-# column plainly has an effect that its plain counts hide, as height has beside weight.
-_TURNS, _DIFFERS, _HIDDEN = 4, 6, 30
-
-
-_ADVICE_COUNTS = 4  # so many times the patients, so that a few cannot veto trusted advice
+# These are chi-square thresholds. Above _TURNS, an effect may change direction once. Above
+# _DIFFERS, two groups of categories stay separate. Above _SUPPRESSED, an effect is believed even
+# if the raw counts hide it, as they hide the effect of height beside weight.
+_TURNS, _DIFFERS, _SUPPRESSED = 4, 6, 30
+# Trusted advice counts this many times as much as the patients, so that a few cannot overrule it.
+_ADVICE_COUNTS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnEffect:
-    """By level: log-odds against the average patient, their precision, and the `excess` of real
-    positive patients over those that an even risk would give.
+    """One column's effect. Each array has a value for each level.
+
+    `effect` is the log-odds relative to the average patient, and `information` is its precision.
+    `excess` is the observed less the expected number of positives, at the rate among patients with
+    a value. `overall_excess` uses the rate among all patients. `advised` is the part of the effect
+    that comes from trusted advice. A step must reach `least_chi_square`.
     """
 
     levels: Levels
     effect: np.ndarray
     information: np.ndarray
     excess: np.ndarray
-    overall_excess: np.ndarray  # the same, at the risk of all patients, with a value or not
-    least_chi_square: float  # of a step
-    advised: np.ndarray  # the part of the effect that comes from trusted advice
+    overall_excess: np.ndarray
+    least_chi_square: float
+    advised: np.ndarray
 
     @cached_property
     def steps(self) -> np.ndarray:
-        """[steps, levels]: 1 or -1, by the side of the effect, at a step's levels; elsewhere 0."""
+        """An array [steps, levels]: 1 where a step raises the risk, -1 where it lowers it, or 0."""
         levels, effect, size = self.levels, self.effect, self.levels.size
         shape, information = effect[:size], self.information[:size]
         if levels.column.sign and size > 1:
@@ -44,24 +49,27 @@ class ColumnEffect:
                 shape, weights=information, increasing=levels.column.sign > 0
             ).x
         elif size > 2:
-            shape = (_steady if levels.ordered else _grouped)(shape, information)
-        # With a firm direction no category is skipped, since the risk would fall back there.
+            shape = (_unimodal if levels.ordered else _grouped)(shape, information)
+        # Leave out a category whose own patients contradict its effect. If the user has set a
+        # direction, keep it, since a gap would make the risk go against that direction.
         if levels.categories and not levels.column.sign:
-            shape = shape * ~self._against(np.sign(shape))
+            shape = shape * ~self._contradicts(np.sign(shape))
         steps = np.diag(np.sign(effect))
-        steps[:size, :size] = np.sign(shape)[:, None] * _as_far(shape, runs=levels.ordered)
+        steps[:size, :size] = np.sign(shape)[:, None] * _level_sets(shape, runs=levels.ordered)
         # A rule for every measured patient would only say that the value is not missing.
         wanted = ~steps[:, :size].all(axis=1) | effect[size:].any()
         wanted &= abs(steps) @ levels.rows >= fewest_patients(levels.rows.sum())
-        wanted &= (steps @ self._leaning > 0) & (self._chi_square(steps) >= self.least_chi_square)
+        wanted &= (steps @ self._observed_effect > 0) & (
+            self._chi_square(steps) >= self.least_chi_square
+        )
         if levels.categories and levels.column.sign:
-            wanted &= ~self._against(steps[:, :size]).any(axis=1)
+            wanted &= ~self._contradicts(steps[:, :size]).any(axis=1)
         wanted &= ~np.tril((steps[:, None] == steps).all(axis=2), -1).any(axis=1)
         return steps[wanted]
 
-    def awkwardness(self) -> np.ndarray:
+    def rounding_cost(self) -> np.ndarray:
         """For each step, how far its cut-offs are from round."""
-        return (np.diff(self.steps[:, : self.levels.size]) != 0) @ self.levels.awkwardness()
+        return (np.diff(self.steps[:, : self.levels.size]) != 0) @ self.levels.rounding_cost()
 
     def covering(self) -> np.ndarray:
         """The widest steps, if together they hold for every measured patient."""
@@ -79,47 +87,52 @@ class ColumnEffect:
         return list(zip(masks, by_level[masks.argmax(axis=1)].tolist(), strict=True))
 
     def contradicted(self, weights: np.ndarray) -> list[int]:
-        """The steps that make a band whose own patients do not lean to its side."""
+        """The steps that make a band whose own patients contradict the sign of its weight."""
         widths = np.where(weights > 0, abs(self.steps).sum(axis=1), np.inf)
         return [
             int(np.where(self.steps[:, band].all(axis=1), widths, np.inf).argmin())
             for band, weight in self.bands(weights)
-            if weight * self._leaning[band].sum() < 1e-9
+            if weight * self._observed_effect[band].sum() < 1e-9
         ]
 
     @cached_property
-    def _leaning(self) -> np.ndarray:
-        """What a rule's side must agree with: its counts, unless they hide a plain effect."""
-        hidden = self.information @ self.effect**2 > max(_HIDDEN, 4 * self.effect @ self.excess)
+    def _observed_effect(self) -> np.ndarray:
+        """By level, what a rule's sign must agree with: the counts, or else a suppressed effect."""
+        suppressed = self.information @ self.effect**2 > max(
+            _SUPPRESSED, 4 * self.effect @ self.excess
+        )
         return (
             self.effect
-            if hidden
+            if suppressed
             else self.excess + _ADVICE_COUNTS * self.information * self.advised
         )
 
-    def _against(self, sides: np.ndarray) -> np.ndarray:
-        """For a side at each value: the categories whose own patients lean to the other side."""
+    def _contradicts(self, sides: np.ndarray) -> np.ndarray:
+        """Given a sign for each category, which categories' own patients show the opposite sign."""
         advice = _ADVICE_COUNTS * self.information * self.advised
-        leanings = (np.array([self.excess, self.overall_excess]) + advice)[:, : self.levels.size]
-        return (sides * leanings[0] < 0) | (sides * leanings[1] < 0)
+        observed = (np.array([self.excess, self.overall_excess]) + advice)[:, : self.levels.size]
+        return (sides * observed[0] < 0) | (sides * observed[1] < 0)
 
     def _chi_square(self, steps: np.ndarray) -> np.ndarray:
-        """How much of the effect each step holds on its own."""
+        """The chi-square that each step explains on its own."""
         information, total = self.information, self.information.sum()
         centred = information * (self.effect - information @ self.effect / total)
         inside = abs(steps) @ information
         return (steps @ centred) ** 2 / (inside * (1 - inside / total) + 1e-9)
 
 
-def _as_far(shape: np.ndarray, *, runs: bool) -> np.ndarray:
-    """For each level, those at least as far from 0 on its side; with `runs`, only its own run."""
+def _level_sets(shape: np.ndarray, *, runs: bool) -> np.ndarray:
+    """For each level, the levels with the same sign and at least as large an effect.
+
+    With `runs`, they must also be connected to that level, with no gap.
+    """
     inside = np.outer(np.sign(shape), shape) >= abs(shape)[:, None]
     breaks = (~inside).cumsum(axis=1)
     return inside & (breaks == breaks.diagonal()[:, None]) if runs else inside
 
 
-def _steady(effect: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """The nearest effect that only rises or only falls, or that turns once if it plainly does."""
+def _unimodal(effect: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """The nearest monotone effect, or one with a single turn if that fits clearly better."""
 
     def fitted(turn: int, rises: bool) -> np.ndarray:
         parts = (slice(turn), rises), (slice(turn, None), not rises)
@@ -132,17 +145,17 @@ def _steady(effect: np.ndarray, information: np.ndarray) -> np.ndarray:
     def error(shape: np.ndarray) -> float:
         return float(information @ (shape - effect) ** 2)
 
-    steady = min(fitted(0, True), fitted(0, False), key=error)
-    if error(steady) <= _TURNS:
-        return steady
+    monotone = min(fitted(0, True), fitted(0, False), key=error)
+    if error(monotone) <= _TURNS:
+        return monotone
     turning = min(
         fitted(int(effect.argmax()), True), fitted(int(effect.argmin()), False), key=error
     )
-    return turning if error(steady) - error(turning) > _TURNS else steady
+    return turning if error(monotone) - error(turning) > _TURNS else monotone
 
 
 def _grouped(effect: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """Categories share their mean effect unless they plainly differ, in at least two groups."""
+    """Merge categories with similar effects, down to two groups. Each gets its group's mean."""
     group = effect.argsort().argsort()
     while True:
         total = np.bincount(group, information)

@@ -9,9 +9,10 @@ from scipy.special import chdtrc
 from ruledx.data.columns.left_out import is_tick_box
 from ruledx.rules.targeted.levels import Levels
 
-# The kinds of term, and the variance that each one's weight is expected to have.
+# These are the kinds of basis function, and the prior variance of each kind's weight.
 TREND, WAVE, MISSING, STEP, INTERACTION, APART = range(6)
 PRIOR_VARIANCES = np.array([0.2, 0.02, 0.3, 1.0, 4.0, 1.0])
+# These are the frequencies of the cosines that let an effect bend. Low ones keep it smooth.
 _WAVES = np.arange(2, 6)
 
 
@@ -24,7 +25,7 @@ class Basis:
     kinds: np.ndarray
 
     @property
-    def judged(self) -> np.ndarray:
+    def has_effect(self) -> np.ndarray:
         """The levels that have an effect: the values, and a missing value if it has a function."""
         return self.table.any(axis=1) | (np.arange(len(self.table)) < self.levels.size)
 
@@ -41,9 +42,12 @@ class Basis:
         return expect * self.trend if expect else np.zeros(len(self.table))
 
     def p_value(self, truth: np.ndarray) -> float:
-        """A score test of "no effect" against the prior, by matching three moments."""
+        """The p-value of a score test of "no effect", weighted by the prior variances.
+
+        Its null distribution is approximated by a chi-square with the same first three moments.
+        """
         rate, rows = truth.mean(), self.levels.rows
-        # The step was chosen by the outcomes, so it would overstate the evidence.
+        # The step is left out of the test. It was chosen by the outcomes, so it would inflate it.
         table = self.table * np.sqrt(PRIOR_VARIANCES[self.kinds]) * (self.kinds != STEP)
         scores = np.bincount(self.levels.codes[: len(truth)], truth - rate, len(rows)) @ table
         covariance = rate * (1 - rate) * (table.T * rows) @ table
@@ -56,16 +60,17 @@ class Basis:
 
 
 def basis_of(levels: Levels, *, missing: bool) -> Basis:
-    """Two trends, a few waves and any sharp step for a number; a step for each category.
+    """The basis functions of a column.
 
-    They are 0 for a missing value, which gets a function of its own only with `missing`, or where
-    it is a box that was not ticked.
+    A number gets two trends, a few cosines and any sharp step. A category gets an indicator. All
+    are 0 for a missing value, which gets its own function only with `missing`, or in a tick box.
     """
     size, read, each_level = levels.size, levels.rows[: levels.size], np.eye(len(levels.rows))
     if size < 2:
         table, kinds = np.empty((size, 0)), []
     elif not levels.ordered or (levels.categories and size == 2):
-        # Two centred steps are one function, so a flag gets one, with the variance of both.
+        # Two centred indicators are the same function, so two categories get one, with the variance
+        # of both.
         table = 1.4 * np.eye(size) if size > 2 else np.array([[0.0], [2.0]])
         kinds = [TREND] * table.shape[1]
     else:
@@ -78,7 +83,7 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
     padded = np.zeros((len(levels.rows), len(kinds)))
     padded[:size] = table - read @ table / max(read.sum(), 1)
     if own := levels.with_own_effect:
-        # Each is a flag among the patients who have a value, so a missing value stays neutral.
+        # Each indicator is centred among patients with a value, so a missing value has no effect.
         has_value = each_level[[*range(size), *own]].sum(axis=0)
         shares = levels.rows[own] / (has_value @ levels.rows)
         padded = np.hstack([padded, each_level[:, own] - np.outer(has_value, shares)])
@@ -91,7 +96,8 @@ def basis_of(levels: Levels, *, missing: bool) -> Basis:
         shares = levels.rows[unread] / levels.rows.sum()
         padded = np.hstack([padded, each_level[:, unread] - shares])
         kinds += [MISSING] * len(unread)
-        padded[size] *= levels.column.kind == "number"  # no rule can name the rare categories
+        # Rare categories get no effect, since no rule can name them.
+        padded[size] *= levels.column.kind == "number"
     return Basis(levels, padded, np.array(kinds, int))
 
 

@@ -13,21 +13,23 @@ from ruledx.rules.search.evolution import BatchProblem
 from ruledx.rules.targeted.additive import AdditiveModel
 from ruledx.rules.targeted.levels import Levels, fewest_patients
 
-# The chi-square that a rule must reach, well above what the best one reaches by chance. On a long
-# table that is easy, so each further condition must also add a share to what the model explains.
+# A rule must reach a chi-square of _FOR_A_RULE, plus _PER_CONDITION for each further condition.
+# That is well above chance. On a long table it is easy to reach, so each further condition must
+# also add _LEAST_SHARE of what the model explains.
 _FOR_A_RULE, _PER_CONDITION, _LEAST_SHARE = 16.0, 7.0, 0.03
-# The z-score by which each condition must change the share of positive patients: in a rule, and in
-# the other corners of its columns.
+# Each condition must change the share of positives by a z-score of _MATTERS. A rule's "corners" are
+# the rules made by negating some of its conditions. They are added too if all reach _ALTERNATES.
 _MATTERS, _ALTERNATES = 3.0, 2.0
-_COLUMN_GENES = 0.8  # a column gene above this stands for no condition
+# A column gene above this value means no condition, so that rules can be shorter than the limit.
+_COLUMN_GENES = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Interaction:
     conditions: tuple[Condition, ...]
     held: np.ndarray
-    term: np.ndarray  # as the additive model takes it
-    side: int  # 1 if it raises the risk, and -1 if it lowers it
+    term: np.ndarray  # This is `held` as a term of the additive model.
+    side: int  # This is 1 if the rule raises the risk, and -1 if it lowers it.
 
 
 class InteractionProblem(BatchProblem):
@@ -48,10 +50,11 @@ class InteractionProblem(BatchProblem):
         masks = (pack(sides.take(levels.codes[:patients], axis=1)) for sides, levels in pairs)
         self._masks = np.vstack([pack(np.ones((2, patients), bool)), *masks])
         self._positive = pack(model.truth)
-        # The only side that each condition may be on, by its column's direction; 0 is either.
+        # A column's direction may let a condition only raise (1) or lower (-1) the risk. 0 is
+        # either.
         signs = np.repeat([0, *(each.column.sign for each in columns)], [1, *self._splits[:-1]])
-        self._direction = np.outer(signs, [-1, 1]).ravel()
-        # Each condition left out in turn, then all of them, then none.
+        self._allowed_side = np.outer(signs, [-1, 1]).ravel()
+        # These masks keep all conditions but one, for each in turn; then none; then all.
         self._kept = np.vstack([1 - np.eye(most), np.zeros(most), np.ones(most)]).astype(int)
         self.measure_against(model)
 
@@ -84,15 +87,15 @@ class InteractionProblem(BatchProblem):
         return _FOR_A_RULE + self._per_condition * ((rules > 0).sum(axis=-1) - 1).clip(0)
 
     def interactions(self, rule: np.ndarray) -> list[Interaction]:
-        """The rule if each condition matters; with all its corners if they alternate, as in XOR."""
+        """The rule, if each condition matters. For a pattern like XOR, all its corners too."""
         corners = rule ^ np.array(list(product(*([0, 1] if each else [0] for each in rule))))
-        matters = self._leaning(corners)[1]
+        matters = self._direction_and_z(corners)[1]
         alternate = len(corners) > 2 and matters.min() >= _ALTERNATES
         wanted = corners if alternate else corners[:1]
         return [self._interaction(corner) for corner in wanted if matters[0] >= _MATTERS]
 
     def genes(self, column: np.ndarray, split: np.ndarray, side: np.ndarray) -> np.ndarray:
-        """The three genes of each condition. The position after the last column is none."""
+        """The three genes of each condition. A column after the last one means no condition."""
         none = column == len(self.columns)
         at = np.where(
             none, (1 + _COLUMN_GENES) / 2, (column + 0.5) / len(self.columns) * _COLUMN_GENES
@@ -116,17 +119,17 @@ class InteractionProblem(BatchProblem):
         return np.sort(rules * ((column < size) & ~repeated), axis=1)
 
     def _score(self, rules: np.ndarray) -> np.ndarray:
-        side, matters, masks = self._leaning(rules)
+        side, matters, masks = self._direction_and_z(rules)
         held, judged = unpack(masks, len(self.model.truth)).swapaxes(0, 1)
-        z = side * self.model.surprise(_term(held, judged))
-        # Scaling, unlike a ban, leads the search from a poor rule towards a sound one.
+        z = side * self.model.score_test(_term(held, judged))
+        # A weak condition lowers the score gradually, which guides the search better than a ban.
         return z.clip(0) ** 2 * (matters / _MATTERS).clip(0, 1) ** 2 - self.required(rules)
 
-    def _leaning(self, rules: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each rule's side, and the z-score of the condition that matters least.
+    def _direction_and_z(self, rules: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each rule's side, the z-score of its weakest condition, and two packed masks.
 
-        Only patients who have all the rule's values count. Last come the masks of those for whom
-        it holds, and of all of them.
+        The masks are of the patients for whom the rule holds, and of those who have all its values.
+        Only the latter patients count towards the z-score.
         """
         masks = np.bitwise_and.reduce(self._masks[rules[:, None] * self._kept], axis=2)
         masks &= np.bitwise_and.reduce(self._masks[rules] | self._masks[rules ^ 1], axis=1)[:, None]
@@ -139,7 +142,7 @@ class InteractionProblem(BatchProblem):
         z *= side[:, None]
         z[:, :-1][rules == 0] = np.inf
         enough = held[:, 0] >= fewest_patients(len(self.model.truth))
-        allowed = (self._direction[rules] * side[:, None] >= 0).all(axis=1)
+        allowed = (self._allowed_side[rules] * side[:, None] >= 0).all(axis=1)
         return side, z.min(axis=1) * (enough & allowed), masks[:, :-3:-1]
 
     def _interaction(self, rule: np.ndarray) -> Interaction:
@@ -150,7 +153,7 @@ class InteractionProblem(BatchProblem):
             conditions.append(levels.condition(chosen))
             held &= chosen[levels.codes]
             judged &= levels.codes < levels.size
-        side = int(self._leaning(rule[None])[0][0])
+        side = int(self._direction_and_z(rule[None])[0][0])
         return Interaction(tuple(conditions), held, _term(held, judged), side)
 
 
@@ -164,7 +167,10 @@ def _term(held: np.ndarray, judged: np.ndarray) -> np.ndarray:
 
 
 def _sides_of(levels: Levels) -> np.ndarray:
-    """[2 * splits, levels]: below and from each cut, then each inner category and the rest."""
+    """Masks of levels, two for each way to split a column: one side, and then the other.
+
+    A column is split at each cut. One with no order is also split into a category and the rest.
+    """
     size, every = levels.size, len(levels.rows)
     lower = np.tri(size - 1, every, dtype=bool)
     if not levels.ordered:

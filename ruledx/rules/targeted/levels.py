@@ -15,27 +15,32 @@ from ruledx.data.columns.guess import COMMON_SHARE
 from ruledx.data.schema import Column
 from ruledx.rules.rule import Condition
 
-MAX_CATEGORIES = 40  # the commonest ones; the rest have too few patients for a rule
-# A level with more than this share of the readings is cut again. Risk changes most at the ends.
+# Only this many of the commonest categories get a level. The rest are too rare for a rule.
+MAX_CATEGORIES = 40
+# A level with more than this share of the readings is cut again. The lowest and highest levels are
+# made smaller, since risk changes most there.
 _INNER_SHARE, _END_SHARE = 0.2, 0.08
-_MARGIN = 0.15  # the share of a level, at each side, in which it is not cut
-# The log-likelihood that a cut must gain to be clear, and the share of the loss that is no matter.
+# A level is not cut within this share of either end, so that its parts are not tiny.
+_MARGIN = 0.15
+# A cut is sharp if it gains this much log-likelihood. Cuts whose loss is within the share _SLACK of
+# the best count as equally good, so that a round one can be chosen.
 _SHARP_GAIN, _SLACK = 15, 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """`codes` has each row's level, and `rows` counts the real patients at each.
+    """One column as levels. `codes` is each row's level; `rows` counts real patients by level.
 
-    The first `size` levels are values. Then come suspect zeros or rare categories, then missing
-    values, and last a level for each value that stands `apart` from the column's order.
+    The first `size` levels are ordinary values. The next holds suspect zeros or rare categories,
+    and the next missing values. Last is one level for each value in `apart`: a pile, or a category
+    that has no place in the column's order.
     """
 
     column: Column
     codes: np.ndarray
     rows: np.ndarray
-    # For a number: the cuts between levels, each level's middle reading, and the level that
-    # starts at a sharp cut-off, or 0. Else the categories.
+    # A column of numbers has the cuts between its levels, each level's median, and the level that
+    # starts at a sharp cut-off (0 if there is none).
     cuts: tuple[float, ...] = ()
     middles: tuple[float, ...] = ()
     sharp: int = 0
@@ -48,7 +53,7 @@ class Levels:
 
     @property
     def with_own_effect(self) -> list[int]:
-        """The levels apart that may get a rule: any category, and a pile with a plain effect."""
+        """The levels of `apart` that may get a rule: every category, and each predictive pile."""
         numbered = enumerate(self.apart, self.size + 2)
         return [
             at for at, x in numbered if isinstance(x, str) or x in (self.column.predictive or ())
@@ -60,7 +65,7 @@ class Levels:
         return self.column.kind == "number" or bool(self.column.ranked)
 
     def condition(self, chosen: np.ndarray) -> Condition:
-        """The condition for a mask of levels, which for a number must be one run."""
+        """The condition for a mask of levels. For a number, the levels must be consecutive."""
         at, name = np.flatnonzero(chosen).tolist(), self.column.name
         if at[0] >= self.size + 2:
             value = self.apart[at[0] - self.size - 2]
@@ -79,11 +84,11 @@ class Levels:
             low = 0.0 if above_zero else self.column.low
         return Condition.within(self.column, low, high, excludes_high=high is not None)
 
-    def awkwardness(self) -> np.ndarray:
-        """For each cut, how much finer its last digit is than the distance to its neighbours."""
+    def rounding_cost(self) -> np.ndarray:
+        """For each cut, a cost for having more digits than the gaps between the cuts call for."""
         if len(self.cuts) < 4 or self.column.cutoffs:
             return np.zeros(max(self.size - 1, 0))
-        strides = [_stride(cut) for cut in self.cuts]
+        strides = [_roundness(cut) for cut in self.cuts]
         return (np.log2(np.gradient(self.cuts)) - np.log2(strides) + 2).clip(0, 9)
 
 
@@ -108,7 +113,7 @@ def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Lev
     # A cut can stand before each of these readings.
     places = np.flatnonzero(readings[1:] != readings[:-1]) + 1
     if column.cutoffs:
-        # Of several that divide these patients alike, one is enough.
+        # If several of the user's cut-offs divide the patients in the same way, keep the first.
         below, firsts = np.unique(readings.searchsorted(column.cutoffs), return_index=True)
         sharp, cuts = [], [column.cutoffs[at] for at in firsts[(below > 0) & (below < len(read))]]
     else:
@@ -125,13 +130,14 @@ def _number_levels(column: Column, values: np.ndarray, truth: np.ndarray) -> Lev
 
 
 def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) -> Levels:
-    """Categories with no order of their own go by their share of positive patients."""
-    # Factorising numbers categories by first appearance, so their spelling has no effect.
+    """Levels for categories. Those with no order are sorted by their share of positives."""
+    # `factorize` orders categories by first appearance, so that their spelling has no effect.
     seen, originals = pd.factorize(values.codes)
     real = seen[: len(truth)]
     rows = np.bincount(real, minlength=len(originals))
     positives = np.bincount(real, truth, minlength=len(originals))
-    names = np.array([*values.categories.values, ""], object)[originals]  # -1 is a missing value
+    # The code -1 is a missing value, and takes the last name, "".
+    names = np.array([*values.categories.values, ""], object)[originals]
     known = set(column.categories)
     common = [at for at in np.argsort(-rows, kind="stable") if rows[at] and names[at] in known]
     place = {names[at]: at for at in common[:MAX_CATEGORIES]}
@@ -139,7 +145,7 @@ def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) 
     in_order = sorted(place, key=lambda name: shrunk_rate[place[name]])
     if column.ranked:
         in_order = [name for name in column.ranked if name in place]
-    # Such as "unknown" among stages.
+    # A common category outside the order, such as "unknown" among stages, gets its own level.
     apart = [
         x for x, at in place.items() if x not in in_order and rows[at] >= COMMON_SHARE * len(truth)
     ]
@@ -162,7 +168,7 @@ def _category_levels(column: Column, values: pd.Categorical, truth: np.ndarray) 
 def _round_cuts(
     readings: np.ndarray, places: list[int], given: list[float], fewest: int
 ) -> list[float]:
-    """Cut the sorted readings at the roundest number away from the ends, then each part again.
+    """Cut the sorted readings at a round number near the middle, and then cut each part again.
 
     The range to choose from is wide, so that another sample of patients gives the same cuts.
     """
@@ -206,8 +212,8 @@ def _log_loss(positives: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
 
 
 @lru_cache(maxsize=4096)
-def _stride(number: float) -> float:
-    """100 for 100, 20 for 140, 5 for 145, and 0.1 for 14.3."""
+def _roundness(number: float) -> float:
+    """How round a number is: 100 for 100, 20 for 140, 5 for 145, and 0.1 for 14.3."""
     digits = Decimal(repr(number)).normalize()
     last = digits.as_tuple().digits[-1]
     stride = 5 if last == 5 else 1 if last % 2 else 2

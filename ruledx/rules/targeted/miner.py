@@ -1,4 +1,4 @@
-"""Model the outcomes, search for what the model lacks, and write the model as a few rules."""
+"""The default miner: fit an additive model, add interactions, and write it as a few rules."""
 
 from dataclasses import replace
 
@@ -14,9 +14,12 @@ from ruledx.rules.targeted.screening import sample_of, screen
 from ruledx.rules.targeted.search import find_interactions
 from ruledx.rules.targeted.selection import Selection
 
-# A list beats chance by one column's p-value, by the evidence of all, or by an interaction.
+# A list beats chance if the columns' smallest adjusted p-value is this low, if the whole model's
+# log Bayes factor is this high, or if an interaction is found.
 _SIGNIFICANT, _DECISIVE_LOG_BAYES_FACTOR = 0.03, 3
-_CAUTIOUS = 0.4  # how far the log-odds of any other list may stray from their mean
+# A list that does not beat chance is scaled down, until the model's log-odds are within this
+# distance of their mean. So it cannot give a confident risk.
+_CHANCE_LOG_ODDS = 0.4
 
 
 def mine_targeted(
@@ -27,33 +30,34 @@ def mine_targeted(
     if not bases:
         return [], Search(beats_chance=False)
     truth, columns = sample.truth, [basis.levels for basis in bases if basis.levels.size > 1]
-    alone = model = AdditiveModel(bases[:modelled], truth[: sample.real])
-    # Columns that were chosen by the outcomes would overstate the evidence.
-    decisive = modelled == len(bases) and alone.evidence > _DECISIVE_LOG_BAYES_FACTOR
+    main_effects = model = AdditiveModel(bases[:modelled], truth[: sample.real])
+    # The Bayes factor counts only if no column was screened out, since screening inflates it.
+    decisive = modelled == len(bases) and main_effects.evidence > _DECISIVE_LOG_BAYES_FACTOR
     interactions: list[Interaction] = []
     evaluations = 0
     if min(options.max_conditions, len(columns)) > 1:
         problem = InteractionProblem(sample.cohort, columns, model, options.max_conditions)
         interactions = find_interactions(problem, options, rng)
         model, evaluations = problem.model, problem.evaluations
-    if sample.real < len(truth):  # SMOTE's rows move the weights, but are no evidence
-        alone = AdditiveModel(model.bases, truth)
+    if sample.real < len(truth):  # SMOTE's rows affect the weights, but are not used as evidence.
+        main_effects = AdditiveModel(model.bases, truth)
         model = AdditiveModel(model.bases, truth, [each.term for each in interactions])
     beats_chance = p_value <= _SIGNIFICANT or decisive or bool(interactions)
     reach = abs(model.log_odds - model.log_odds.mean()).max()
-    scale = 1 if beats_chance else _CAUTIOUS / max(reach, _CAUTIOUS)
-    found = Selection(alone, model, interactions, points=options.points).rules(
+    scale = 1 if beats_chance else _CHANCE_LOG_ODDS / max(reach, _CHANCE_LOG_ODDS)
+    found = Selection(main_effects, model, interactions, points=options.points).rules(
         options.size("max_rules")
     )
     rules = [
-        replace(rule, outcome=rule.outcome != sample.flipped, weight=_short(rule.weight * scale))
+        replace(rule, outcome=rule.outcome != sample.flipped, weight=_rounded(rule.weight * scale))
         for rule in found
     ]
     search = Search(evaluations, beats_chance=beats_chance)
-    return rules, _with_advice(search, alone, -1 if sample.flipped else 1)
+    return rules, _with_advice(search, main_effects, -1 if sample.flipped else 1)
 
 
 def _with_advice(search: Search, model: AdditiveModel, side: int) -> Search:
+    """Add to the record how far the dictionary's advice was trusted, and what the data show."""
     columns = [basis.levels.column for basis in model.bases]
     if not any(column.expect or column.direction for column in columns):
         return search
@@ -66,6 +70,6 @@ def _with_advice(search: Search, model: AdditiveModel, side: int) -> Search:
     return replace(search, trust=abs(round(model.trust, 2)) if advised else None, found=found)
 
 
-def _short(weight: float) -> float:
-    """Weights are rounded as they are printed, so that the printed list is the model."""
+def _rounded(weight: float) -> float:
+    """Round a weight as it is printed, so that the printed list gives exactly the model's risk."""
     return max(round(float(weight), 2), 0.01)

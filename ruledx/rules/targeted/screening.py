@@ -9,8 +9,9 @@ from ruledx.data.schema import Column
 from ruledx.rules.targeted.basis import Basis, basis_of
 from ruledx.rules.targeted.levels import levels_of
 
-MAX_ROWS = 24_000  # more would hardly change a list this short
-# A table of few columns is modelled whole. Of more, those with advice or evidence are.
+MAX_ROWS = 24_000  # More rows than this would hardly change a short list.
+# A table of up to _FEW_COLUMNS is modelled whole. In a wider one, only columns with evidence or
+# advice are modelled: at least _MIN_COLUMNS, and for speed at most _MAX_COLUMNS.
 _FEW_COLUMNS, _MIN_COLUMNS, _MAX_COLUMNS = 30, 5, 40
 _FALSE_DISCOVERY_RATE = 0.05
 
@@ -24,7 +25,7 @@ class SearchSample:
 
     cohort: Cohort
     real: int
-    flipped: bool  # whether the rarer class is the negative one
+    flipped: bool  # This is true if the rarer class is the negative one.
 
     @property
     def truth(self) -> np.ndarray:
@@ -38,7 +39,7 @@ def sample_of(rows: Cohort, real: int) -> SearchSample:
     if len(rows) <= MAX_ROWS:
         return SearchSample(rows, real, flipped)
     rare = rows.outcomes != flipped
-    # The same sample for every seed, so that a seed does not move the cut-offs.
+    # The sample is the same for every seed, so that the seed does not move the cut-offs.
     order = np.append(np.random.default_rng(0).permutation(real), np.arange(real, len(rows)))
     few = order[rare[order]][: MAX_ROWS // 2]
     many = order[~rare[order]][: MAX_ROWS - len(few)]
@@ -59,9 +60,11 @@ def screen(sample: SearchSample, *, missing: bool) -> tuple[list[Basis], int, fl
     tested.sort(key=lambda pair: pair[1].levels.column.name)
     tested.sort(key=lambda pair: (pair[0], pair[1].levels.codes.tobytes()))
     p_values, count = np.array([p_value for p_value, _ in tested]), len(tested)
-    adjusted = p_values * count / np.arange(1, count + 1)  # as by Benjamini and Hochberg
+    # This is Benjamini and Hochberg's adjustment.
+    adjusted = p_values * count / np.arange(1, count + 1)
     if count > _FEW_COLUMNS:
-        # Storey's estimate: where few columns are noise, weak evidence is seldom chance.
+        # This is Storey's estimate of the share of columns with no effect. If it is small, weaker
+        # evidence is accepted.
         noise_share = np.clip(2 * (p_values > 0.5).mean(), 0.1, 1)
         passed = np.flatnonzero(adjusted * noise_share <= _FALSE_DISCOVERY_RATE)
         count = int(passed.max(initial=_MIN_COLUMNS - 1)) + 1
@@ -72,6 +75,6 @@ def screen(sample: SearchSample, *, missing: bool) -> tuple[list[Basis], int, fl
 
 
 def _mirrored(column: Column) -> Column:
-    """With its direction and advice for the other outcome."""
+    """The column with its direction and advice reversed, to describe the other outcome."""
     direction = None if not column.direction else "down" if column.sign > 0 else "up"
     return replace(column, direction=direction, expect=column.expect and -column.expect)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""Finding interactions: a cheap screen seeds differential evolution, and a refit decides."""
+"""Finding interactions by differential evolution, starting from a quick screen's best guesses."""
 
 from itertools import product
 
@@ -9,22 +9,27 @@ from ruledx.rules.search.evolution import solve
 from ruledx.rules.targeted.additive import AdditiveModel
 from ruledx.rules.targeted.interactions import Interaction, InteractionProblem
 
+# These bound the time. Each search can add one interaction, and has several rounds of evolution.
 _MOST_SEARCHES, _MOST_ROUNDS = 6, 8
+# This many populations evolve separately. They start from the best pairs and triples of columns.
 _ISLANDS = 6
-_PROMISING = 0.5  # the share of its required chi-square from which a rule is pursued
-_MOVE, _ANEW = 0.15, 0.15  # how far a seed's genes move, and how often a condition is drawn anew
+# A search goes on only if its best rule has this share of the chi-square that it needs.
+_PROMISING = 0.5
+# A seed's copies get noise with this standard deviation, and random conditions at this rate.
+_MUTATION_SD, _REDRAW_RATE = 0.15, 0.15
 
 
 def find_interactions(
     problem: InteractionProblem, options: MiningOptions, rng: np.random.Generator
 ) -> list[Interaction]:
-    """Add one at a time to `problem.model`, while the evidence for the model grows enough."""
+    """Add interactions to `problem.model` one by one, while each raises its evidence enough."""
     interactions: list[Interaction] = []
     for _ in range(_MOST_SEARCHES):
         rule, model = _evolve(problem, options, rng), problem.model
         if rule is None or not (found := problem.interactions(rule)):
             break
-        # The rule may also make its columns' own effects needless, which only a refit shows.
+        # Refit the model: the rule may replace the main effects of its columns, which its score
+        # misses.
         larger = AdditiveModel(model.bases, model.truth, [e.term for e in interactions + found])
         if 2 * (larger.evidence - model.evidence) < problem.required(rule):
             break
@@ -36,12 +41,11 @@ def find_interactions(
 def _evolve(
     problem: InteractionProblem, options: MiningOptions, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """The best rule, if it is promising. It seeds further rounds while they improve on it."""
-    population, generations = options.size("population"), options.size("generations")
+    """The best rule, or None if it is not promising. Each round starts from the best so far."""
     seeds, fitness = screened_seeds(problem), -np.inf
     for _ in range(_MOST_ROUNDS):
-        start = _around(seeds, population, rng)
-        solve(problem, options, rng, population, generations, islands=_ISLANDS, start=start)
+        start = _first_population(seeds, options.size("population"), rng)
+        solve(problem, options, rng, islands=_ISLANDS, start=start)
         before, (rule, fitness) = fitness, problem.best()
         if fitness < (_PROMISING - 1) * problem.required(rule):
             return None
@@ -52,7 +56,11 @@ def _evolve(
 
 
 def screened_seeds(problem: InteractionProblem) -> np.ndarray:
-    """Genes for the best corner of the pairs and triples whose halves interact most."""
+    """Genes to start the search from.
+
+    Each column is cut into two halves. The pairs and triples of columns whose halves interact most
+    are chosen, and each gives its best combination of halves as a rule.
+    """
     model, size, most = problem.model, len(problem.columns), problem.most
     splits, halves = [], np.zeros((size, len(model.truth)), np.float32)
     for levels, half in zip(problem.columns, halves, strict=True):
@@ -85,11 +93,11 @@ def _largest(scores: np.ndarray, size: int) -> np.ndarray:
     return np.argsort(-scores, axis=None)[:size]
 
 
-def _around(seeds: np.ndarray, members: int, rng: np.random.Generator) -> np.ndarray:
-    """On each island a seed, and copies of it whose cut-offs have moved or conditions are new."""
+def _first_population(seeds: np.ndarray, members: int, rng: np.random.Generator) -> np.ndarray:
+    """For each island, a seed and its mutated copies, with moved cut-offs or new conditions."""
     genes = np.repeat(seeds[np.arange(_ISLANDS) % len(seeds), None], members, axis=1)
     copies = genes[:, 1:]
-    copies[..., 1:] += rng.normal(0, _MOVE, copies[..., 1:].shape)
-    anew = rng.random(copies.shape[:-1]) < _ANEW
-    copies[anew] = rng.random((anew.sum(), 3))
+    copies[..., 1:] += rng.normal(0, _MUTATION_SD, copies[..., 1:].shape)
+    redrawn = rng.random(copies.shape[:-1]) < _REDRAW_RATE
+    copies[redrawn] = rng.random((redrawn.sum(), 3))
     return genes.clip(0, 1).reshape(_ISLANDS * members, -1)

@@ -8,8 +8,8 @@ import numpy as np
 class BestSubset:
     """Maximises 2 * w @ linear - w @ gram @ w, less the `costs` of the `chosen` terms.
 
-    A term must gain `least` to be there at all; its cost only decides between terms. A gain lets
-    every other weight adjust, so a term gains nothing for what the others already say.
+    A term is chosen only if it gains at least `least`. Its cost only decides between terms. A gain
+    is measured with all other weights refitted, so a redundant term gains nothing.
     """
 
     def __init__(self, gram: np.ndarray, linear: np.ndarray, costs: np.ndarray, least: float):
@@ -27,7 +27,7 @@ class BestSubset:
         self.chosen.clear()
 
     def solve(self, size: int) -> np.ndarray:
-        """A weight for every term, of which at most `size` are not 0. Goes on from `chosen`."""
+        """A weight for every term, at most `size` of them not 0. It starts from `chosen`."""
         chosen = self.chosen
         while True:
             across = self._gram[:, chosen]
@@ -54,7 +54,7 @@ class BestSubset:
             if gains.max(initial=-np.inf) > -np.inf:
                 chosen.append(int(gains.argmax()))
                 return True
-        # [terms, chosen]: the gain of each term in place of each chosen one.
+        # Work out the gain from swapping each term (rows) for each chosen one (columns).
         gradients = gradient[:, None] + shared * (weights / spread)
         gains = gradients * abs(gradients) / (curvature[:, None] + shared**2 / spread)
         net = gains - costs[:, None] - (weights**2 / spread - self._costs[chosen])
