@@ -13,7 +13,7 @@ from itertools import chain, starmap
 from rapidfuzz import fuzz, process
 
 from ruledx.agent.diagnosis import Citation, Grounding
-from ruledx.agent.grounding.overlap import Pair, overlap, rounds_to, says_exactly
+from ruledx.agent.grounding.overlap import Pair, overlaps, rounds_to, says_exactly
 from ruledx.agent.parsing.citation import MAX_CITATION_LENGTH, ParsedCitation, citation_parser
 from ruledx.agent.parsing.conditions import CitedCondition
 from ruledx.data.schema import Value, show_value
@@ -21,7 +21,7 @@ from ruledx.rules.notation import consequent, niaarm_text
 from ruledx.rules.rule import Condition, Rule, quoted
 from ruledx.rules.rule_set import RuleSet
 
-# The conditions on one side of a citation's arrow, by column.
+# This holds the conditions on one side of a citation's arrow, by column.
 CitedSide = Mapping[str, CitedCondition]
 
 
@@ -31,7 +31,7 @@ class RuleMatch:
     similarity: float | None = None
     note: str = ""
     nearest_id: str | None = None
-    # The conditions as cited, which must be true of the patient as well.
+    # These are the conditions as they were cited. They too must be true of the patient.
     stated: CitedSide = field(default_factory=dict)
 
 
@@ -79,13 +79,13 @@ class RuleMatcher:
         self._rules, self._schema = rules, rules.schema
 
     def match(self, text: str, ids_shown: bool) -> RuleMatch:
-        """With no ids in the prompt, "Rule 3" is the model's own numbering and not R3."""
+        """Find the cited rule. If the prompt showed no ids, "Rule 3" does not mean R3."""
         if rule := self._rules.by_id.get(text) or self._by_text.get(text):
             return RuleMatch(rule, 1.0)
         citation = citation_parser(self._schema).parse(text)
         rule_id = citation.id or (citation.number if ids_shown else None)
         named = self._rules.by_id.get(rule_id or "")
-        says_more = bool(citation.when or citation.then or citation.unread)
+        says_more = bool(citation.when or citation.then or citation.unparsed)
         if named is not None and self._describes(citation, named):
             return self._matched(text, citation, named) if says_more else RuleMatch(named, 1.0)
         if rule_id and named is None and not says_more:
@@ -95,7 +95,7 @@ class RuleMatcher:
             return self._matched(text, citation, rule)
         if named is not None:
             return self._unmatched(text, [named], "it misstates the rule")
-        if citation.unread or not citation.when:
+        if citation.unparsed or not citation.when:
             return self._unmatched(text, self._rules.rules, "it cannot be read as a rule")
         if same_outcome := [rule for rule in alike if self._has_same_outcome(citation, rule)]:
             return self._unmatched(text, same_outcome, "no rule has these bounds")
@@ -125,13 +125,14 @@ class RuleMatcher:
 
     def _best_fit(self, text: str, citation: ParsedCitation, alike: Sequence[Rule]) -> Rule | None:
         unexplained = citation.mentioned.keys() - {*citation.when, *(citation.then or ())}
-        if citation.unread or unexplained or not citation.when:
+        if citation.unparsed or unexplained or not citation.when:
             return None
-        # For each rule that it may mean: whether it has the rule's bounds, and whether rounded.
+        # For each candidate rule, note whether the cited bounds are exact, and whether they are
+        # rounded.
         fits: dict[Rule, tuple[bool, bool]] = {}
         for rule in filter(partial(self._has_same_outcome, citation), alike):
             sides = [_pairs(*side) for side in self._sides(citation, rule)]
-            if all(overlap(pairs, self._schema) for pairs in sides):
+            if all(overlaps(pairs, self._schema) for pairs in sides):
                 pairs = [*chain(*sides)]
                 fits[rule] = all(starmap(says_exactly, pairs)), all(starmap(rounds_to, pairs))
         # If rules for both outcomes fit, the citation does not say which one it means.
@@ -144,7 +145,7 @@ class RuleMatcher:
         """Whether all that is written beside an id is true of that rule. It may be incomplete."""
         outcome = self._schema.outcome
         real = {each.column: each for each in (*consequent(rule, outcome), *rule.conditions)}
-        if citation.unread or not self._has_same_outcome(citation, rule):
+        if citation.unparsed or not self._has_same_outcome(citation, rule):
             return False
         for name, direction in citation.mentioned.items():
             if name not in real or not _fits_direction(direction, real[name]):
@@ -152,7 +153,7 @@ class RuleMatcher:
         for cited, conditions in self._sides(citation, rule):
             pairs = _pairs(cited, conditions)
             bounds = [pair for pair in pairs if not _is_patient_value(*pair)]
-            if len(pairs) < len(cited) or not overlap(bounds, self._schema):
+            if len(pairs) < len(cited) or not overlaps(bounds, self._schema):
                 return False
         return True
 
@@ -173,7 +174,7 @@ class RuleMatcher:
         return RuleMatch(None, similarity, note, rule.id)
 
     def _nearest(self, text: str, candidates: Sequence[Rule]) -> tuple[Rule, float]:
-        """By the paper's score: rapidfuzz's ratio with spaces removed, in either notation."""
+        """The most similar rule, and the paper's score: rapidfuzz's ratio without spaces."""
         texts = [_compact(each) for rule in candidates for each in self._spellings[rule.id]]
         best = process.extractOne(_compact(text[:MAX_CITATION_LENGTH]), texts, scorer=fuzz.ratio)
         assert best is not None
@@ -198,7 +199,7 @@ def _patient_has(column: str, values: Mapping[str, Value]) -> str:
 
 
 def _is_patient_value(cited: CitedCondition, condition: Condition) -> bool:
-    """As in "R3 (glucose = 148)", which gives the patient's value and not the rule's bound."""
+    """Whether a citation gives the patient's value and not a bound, as in "R3 (glucose = 148)"."""
     return cited.low.value == cited.high.value and condition.judge(cited.low.value) is True
 
 

@@ -9,16 +9,17 @@ from ruledx.agent.parsing.conditions import Bound, CitedCondition
 from ruledx.data.schema import Column, Schema
 from ruledx.rules.rule import Condition
 
-# A condition as it was cited, and as the rule has it.
+# A pair is a condition as it was cited, and the same condition as the rule has it.
 Pair = tuple[CitedCondition, Condition]
-# The least share of patients in common. It is lower when the bounds are only rounded.
+# A citation and its rule must have this share of their patients in common. Less is asked if the
+# cited bounds are only rounded.
 _MIN_IF_ROUNDED, _MIN_IF_ALTERED = 0.80, 0.95
 
 
-def overlap(pairs: Iterable[Pair], schema: Schema) -> float:
-    """Patients meeting both over patients meeting either, or 0 if that share is too low.
+def overlaps(pairs: Iterable[Pair], schema: Schema) -> bool:
+    """Whether the cited and the real conditions pick out nearly the same patients.
 
-    Columns are taken to be independent.
+    The measure is the Jaccard index. Columns are taken to be independent.
     """
     rounded = altered = 1.0
     for cited, real in pairs:
@@ -27,13 +28,12 @@ def overlap(pairs: Iterable[Pair], schema: Schema) -> float:
             cited = replace(cited, high=replace(cited.high, strict=True))
         if real.categories or real.missing or cited.categories is not None or cited.missing:
             if not says_exactly(cited, real):
-                return 0.0
+                return False
         elif _is_rounding(cited, real, schema[real.column]):
-            rounded *= _in_common(cited, real, schema[real.column], unseen=1.0)
+            rounded *= _jaccard(cited, real, schema[real.column], unseen=1.0)
         else:
-            altered *= _in_common(cited, real, schema[real.column], unseen=0.0)
-    share = rounded * altered
-    return share if altered >= _MIN_IF_ALTERED and share >= _MIN_IF_ROUNDED else 0.0
+            altered *= _jaccard(cited, real, schema[real.column], unseen=0.0)
+    return altered >= _MIN_IF_ALTERED and rounded * altered >= _MIN_IF_ROUNDED
 
 
 def rounds_to(cited: CitedCondition, real: Condition) -> bool:
@@ -69,7 +69,10 @@ def _bounds(condition: Condition) -> tuple[float, float]:
 
 
 def _is_rounding(cited: CitedCondition, real: Condition, column: Column) -> bool:
-    """A bound at or past the edge of the data may be written as that edge, or anything beyond."""
+    """Whether the cited bounds are the rule's, rounded up or down.
+
+    A bound at or beyond the end of the data may be cited as that end, or as anything beyond it.
+    """
 
     def rounds(bound: Bound, value: float) -> bool:
         return bound.value == value or abs(bound.value - value) < bound.step * (1 - 1e-9)
@@ -82,8 +85,8 @@ def _is_rounding(cited: CitedCondition, real: Condition, column: Column) -> bool
     return (open_below or rounds(cited.low, low)) and (open_above or rounds(cited.high, high))
 
 
-def _in_common(cited: CitedCondition, real: Condition, column: Column, *, unseen: float) -> float:
-    """`unseen` is the answer when neither range holds a training patient."""
+def _jaccard(cited: CitedCondition, real: Condition, column: Column, *, unseen: float) -> float:
+    """The Jaccard index of two ranges, or `unseen` if neither holds a training patient."""
     if _leaves_out_more(cited, real):
         return 0.0
     # The percentiles leave piles out, and those may hold many patients.

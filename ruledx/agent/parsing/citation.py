@@ -7,6 +7,7 @@ from ruledx.agent.parsing.conditions import CitedCondition, parse_condition
 from ruledx.agent.parsing.vocabulary import ARROW, RULE_ID, Vocabulary, compiled, labels
 from ruledx.data.schema import Column, Schema
 
+# No real rule is this long. The limit bounds the time spent on a runaway reply.
 MAX_CITATION_LENGTH = 4000
 _ARROW, _ID = compiled(ARROW), compiled(RULE_ID)
 _NUMBERED = compiled(r"\W{0,4}(?:rule\s?#?(\d{1,6})\b|(\d{1,6})\W{0,4}$)")
@@ -14,7 +15,8 @@ _MEASURE = compiled(
     r"\b(?:weight|support|confidence|lift|fitness|rule|points)\b\W{0,4}[\d.]{1,20}%?"
     r"|\brule\d{1,6}|\b[\d,]{1,12} of [\d,]{1,12}|\b\d{1,3} points?\b"
 )
-# Left between the conditions, these change what the rule says: a negation, or an unknown condition.
+# If the text between conditions has one of these, it holds a negation or a condition that was not
+# parsed. Either changes the meaning of the rule.
 _CHANGES_MEANING = compiled(
     r"\b(?:not|or|unless|except|without|never)\b|n['’]t\b|[<>≤≥=≠¬]|(?<![\w^])\d|\w\(\[?\w"
 )
@@ -31,17 +33,17 @@ class ParsedCitation:
     """What a citation states. The outcome is a condition like any other, as in NiaARM."""
 
     id: str | None = None
-    # "Rule 3" or "3": an id only if the prompt showed ids.
+    # This is R3 for "Rule 3" or "3". It counts as an id only if the prompt showed ids.
     number: str | None = None
     when: dict[str, CitedCondition] = field(default_factory=dict)
-    # None if the citation has no "then" part.
+    # This is None if the citation has no "then" part.
     then: dict[str, CitedCondition] | None = None
-    # Features that it names without a value, each with "high", "low" or "".
+    # These features are named without a value. Each maps to "high", "low" or "".
     mentioned: dict[str, str] = field(default_factory=dict)
-    # Outcomes that it names outside any condition, as in "R3 (no diabetes)".
+    # These outcomes are named outside any condition, as in "R3 (no diabetes)".
     outcomes: set[bool | None] = field(default_factory=set)
-    # Whether it says more than could be parsed, so that it cannot be verified.
-    unread: bool = False
+    # This is true if some of the text could not be parsed. Then the citation cannot be verified.
+    unparsed: bool = False
 
 
 class CitationParser:
@@ -61,7 +63,7 @@ class CitationParser:
         self._label = compiled(rf"(?:^|(?<=[\s(\[\"'*:])){label}")
 
     def parse(self, text: str) -> ParsedCitation:
-        citation = ParsedCitation(unread=len(text) > MAX_CITATION_LENGTH)
+        citation = ParsedCitation(unparsed=len(text) > MAX_CITATION_LENGTH)
         text = text[:MAX_CITATION_LENGTH]
         if numbered := _NUMBERED.match(text):
             citation.number, text = f"R{int(numbered[1] or numbered[2])}", text[numbered.end() :]
@@ -84,7 +86,7 @@ class CitationParser:
         # If the arrow is missing, an outcome at the end is the conclusion.
         if citation.then is None and list(citation.when)[-1:] == [outcome]:
             citation.then = {outcome: citation.when.pop(outcome)}
-        citation.unread |= citation.then == {}
+        citation.unparsed |= citation.then == {}
         return citation
 
     def _read_between(self, citation: ParsedCitation, text: str, *, last: bool) -> None:
@@ -95,7 +97,7 @@ class CitationParser:
         conditions, *after_arrow = _ARROW.split(text, maxsplit=1)
         if citation.id is None:
             adds = citation.then is None and citation.when and _FURTHER_CONDITION.search(conditions)
-            citation.unread |= bool(adds or (not last and _QUALIFIES.search(text[-60:])))
+            citation.unparsed |= bool(adds or (not last and _QUALIFIES.search(text[-60:])))
         if citation.then is None and after_arrow:
             citation.then = {}
         for conclusion in self._conclusion.finditer(text):
@@ -104,7 +106,7 @@ class CitationParser:
             self._add(citation, self._outcome.name, CitedCondition(categories=label))
         text = _ARROW.sub(" ", self._conclusion.sub(" ", text))
         citation.outcomes |= {self._labels.get(label) for label in self._label.findall(text)}
-        citation.unread |= bool(_CHANGES_MEANING.search(self._label.sub(" ", text)))
+        citation.unparsed |= bool(_CHANGES_MEANING.search(self._label.sub(" ", text)))
 
     @staticmethod
     def _add(citation: ParsedCitation, column: str, condition: CitedCondition) -> None:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 
-from ruledx.agent.parsing.statements import Statement
-from ruledx.agent.parsing.vocabulary import ARROW, RULE_ID
+from ruledx.agent.parsing.answers import Answer
+from ruledx.agent.parsing.vocabulary import ARROW, RULE_ID, compiled
 
+# This is more than the rules in a paper's list (400). It bounds the work on a runaway reply.
 MAX_CITATIONS = 500
 _HEADING = re.compile(
     r"(?i)(?<!opposing )(?<!other )\b(?:rules|citations)(?: (?:used|cited|applied))?"
@@ -18,18 +19,19 @@ _LIST_END = re.compile(
     r"|\n(?:th(?:e|is|ese|us|erefore)|so|hence|based on)\b"
 )
 _QUOTED = r'"(?:[^"\\\n]|\\.){0,400}+"'
-# A semicolon or an arrow in these does not end a citation.
+# A semicolon or an arrow inside quotes, or inside "(weight ...)", does not end a citation.
 _UNSPLIT = re.compile(rf"{_QUOTED}|\(weight[^()\n]{{0,80}}\)")
 _ONLY_QUOTED = re.compile(rf"(?:{_QUOTED}|[\s,;\[\]])++")
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,3}[.)])\s+")
-_ARROW = re.compile(ARROW, re.IGNORECASE)
-_ID = re.compile(RULE_ID, re.IGNORECASE)
+_ARROW = compiled(ARROW)
+_ID = compiled(RULE_ID)
 _ONLY_IDS = re.compile(r"(?i)(?:R\d{1,6}\b|\band\b|\W)++")
 _ONLY_NUMBERS = re.compile(r"(?i)(?:(?:rule ?)?\d{1,6}\b|[\s,\[\]])++")
 _SEPARATOR = re.compile(rf"""(?i)[;\n]|,\s?(?:and )?(?=["'*\[]{{0,2}}{RULE_ID}(?!\(| ?[<>=]))""")
-# Between two arrows, one rule ends and another begins: at the first of these that is there.
+# Two arrows mean two rules. The text between them is cut at the first of these patterns that
+# matches.
 _BOUNDARIES = [
-    re.compile(boundary, re.IGNORECASE)
+    compiled(boundary)
     for boundary in (
         r"""(?<=[\])"']),\s{0,3}(?=["']?\[)""",
         r"(?<=\]),\s{0,3}(?=[^\W\d])",
@@ -42,8 +44,8 @@ _BOUNDARIES = [
 _NOTHING = re.compile(r"(?i)\W*+(?:none|n/a|no rules?|null)?\W*+")
 
 
-def cited_in_prose(text: str, answers: Sequence[Statement]) -> list[str]:
-    """The last list of rules; with no list, the ids in the sentence that gives the answer."""
+def cited_in_prose(text: str, answers: Sequence[Answer]) -> list[str]:
+    """The citations in the last list of rules, or else the ids in the sentence with the answer."""
     headings = list(_HEADING.finditer(text))
     if not headings:
         after = text[answers[-1].end :]
@@ -94,7 +96,7 @@ def _ids_or_rule(item: str) -> list[str]:
 
 
 def _trimmed(rule: str) -> str:
-    """Without the brackets of the list around it."""
+    """A cited rule without any bracket that belongs to the list around it."""
     rule = rule.strip(" \t\r,.`‘’")
     surplus = rule.count("[") - rule.count("]")
     if surplus > 0 and rule.startswith("["):

@@ -43,7 +43,8 @@ _MISSING = compiled(rf"{_AFTER_NAME}(?:is |= ?|\(\[?)missing\b\]?\)?")
 @dataclass(frozen=True)
 class Bound:
     value: float
-    # The place of the last digit written, which tells how far it may have been rounded.
+    # This is the unit of the last digit written, such as 0.1. It shows how far the value may be
+    # rounded.
     step: float = 0.0
     strict: bool = False
 
@@ -53,7 +54,7 @@ _NO_LOW, _NO_HIGH = Bound(-math.inf), Bound(math.inf)
 
 @dataclass(frozen=True)
 class CitedCondition:
-    """Some categories, a missing value, or else a range that leaves out the numbers `without`."""
+    """A condition as cited: some categories, a missing value, or a range less `without`."""
 
     low: Bound = _NO_LOW
     high: Bound = _NO_HIGH
@@ -62,6 +63,7 @@ class CitedCondition:
     without: frozenset[float] = frozenset()
 
     def both(self, other: CitedCondition) -> CitedCondition:
+        """The intersection of two conditions on one column."""
         if self.missing != other.missing:
             return CitedCondition(categories=frozenset())
         if self.categories is not None or other.categories is not None:
@@ -166,7 +168,7 @@ class _CategoryParser:
             names.append(more["name"])
             end = more.end()
         if first["open"]:
-            # Otherwise the list goes on with a category that the column does not have.
+            # If no bracket closes the list here, it goes on with an unknown category.
             if not (close := self._close.match(text, end)):
                 return None
             end = close.end()

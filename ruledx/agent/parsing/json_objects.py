@@ -20,7 +20,7 @@ class JsonFields(list[tuple[str, object]]):
 class JsonObject:
     start: int
     end: int
-    # None if the object is never closed, or cannot be read.
+    # This is None if the object is never closed, or cannot be read.
     fields: JsonFields | None
     closed: bool
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from ruledx.agent.parsing.answers import Answer, ProseParser, prose_parser
 from ruledx.agent.parsing.citation_lists import MAX_CITATIONS, cited_in_prose, split_citations
 from ruledx.agent.parsing.json_objects import JsonFields, JsonObject, find_objects
-from ruledx.agent.parsing.statements import ProseParser, Statement, prose_parser
 from ruledx.agent.parsing.vocabulary import ANSWER_NAMES, Vocabulary, labels
 from ruledx.data.schema import Schema
 from ruledx.data.words import FLAGS
@@ -32,13 +32,13 @@ class ParsedReply:
     outcome: bool | None
     citations: tuple[str, ...] = ()
     reason: str = ""
-    # Why it is no vote, if `outcome` is None.
+    # If `outcome` is None, this says why the reply does not count as a vote.
     problem: str = ""
     risk: float | None = None
 
 
 def parse_reply(text: str, schema: Schema, keys: Mapping[str, str] = {}) -> ParsedReply:
-    """`keys` has the key of each field that the template asks for, in its own language."""
+    """Read a reply. `keys` maps each field to the JSON key that the template asks for."""
     answer = text if _is_one_object(text.strip()) else without_thinking(text)
     if not answer.strip():
         problem = "no answer after the reasoning" if text.strip() else "empty"
@@ -49,7 +49,7 @@ def parse_reply(text: str, schema: Schema, keys: Mapping[str, str] = {}) -> Pars
         return ParsedReply(None, problem="cut off inside its JSON")
     in_json = dict(_json_answers(objects, schema))
     prose, answers = _blank_out(answer, objects), list(in_json)
-    # A reply that is one JSON object and nothing else, the usual case, needs no more reading.
+    # Most replies are one JSON object and nothing else. They skip the slow reading of prose.
     if prose.strip():
         answers = _prose_parser(schema).answers(prose, answers)
     if not answers:
@@ -72,14 +72,14 @@ def parse_reply(text: str, schema: Schema, keys: Mapping[str, str] = {}) -> Pars
 
 def _renamed(found: JsonObject, keys: Mapping[str, str]) -> JsonObject:
     names = {key.strip().casefold(): name for name, key in keys.items() if key != name}
-    if not names or found.fields is None:
+    if found.fields is None:
         return found
     renamed = ((names.get(key.strip().casefold(), key), value) for key, value in found.fields)
     return replace(found, fields=JsonFields(renamed))
 
 
 def _risk(fields: JsonFields) -> float | None:
-    """One probability, or one percentage with its sign."""
+    """The risk that a reply gives, as a probability or with a % sign. None if there is not one."""
     risks = set()
     for value in _values(fields, ("risk",)):
         if not isinstance(value, str) or not (found := _RISK.fullmatch(value)):
@@ -95,7 +95,7 @@ def _is_one_object(text: str) -> bool:
 
 
 def _is_json(found: JsonObject, text: str) -> bool:
-    """Braces that cannot be read are prose, unless they look like an attempt at the answer."""
+    """Whether braces hold JSON. Unreadable ones are prose, unless they look like an answer."""
     return found.fields is not None or bool(_MEANT_AS_JSON.search(text, found.start, found.end))
 
 
@@ -114,22 +114,20 @@ def _prose_parser(schema: Schema) -> ProseParser:
     return prose_parser(schema.outcome, tuple(schema.names))
 
 
-def _json_answers(
-    objects: list[JsonObject], schema: Schema
-) -> Iterator[tuple[Statement, JsonFields]]:
+def _json_answers(objects: list[JsonObject], schema: Schema) -> Iterator[tuple[Answer, JsonFields]]:
     names = ("outcome", schema.outcome.name.casefold(), *ANSWER_NAMES)
     for found in objects:
         fields = found.fields
         if fields is None:
-            # It may hold a later answer, so an earlier one cannot be trusted.
-            yield Statement(found.start, found.end, None), JsonFields()
+            # This unreadable object may change the answer, so an earlier answer cannot be trusted.
+            yield Answer(found.start, found.end, None), JsonFields()
             continue
         wrapped = _values(fields, (*names, "result", "response"))
         if len(fields) == 1 and wrapped and isinstance(wrapped[0], JsonFields):
             fields = wrapped[0]
         if values := _values(fields, names):
             said = {_label(value, schema) for value in values}
-            yield Statement(found.start, found.end, said.pop() if len(said) == 1 else None), fields
+            yield Answer(found.start, found.end, said.pop() if len(said) == 1 else None), fields
 
 
 def _label(value: object, schema: Schema) -> bool | None:
@@ -138,7 +136,7 @@ def _label(value: object, schema: Schema) -> bool | None:
     outcome, text = schema.outcome, str(value)
     if (said := labels(outcome).get(text)) is not None:
         return said
-    # `true` is plain only if the positive label is itself a way to say yes.
+    # `true` or `yes` names an outcome only if the outcome's own labels mean yes and no.
     is_yes_or_no = _FLAGS.get(outcome.positive) and _FLAGS.get(outcome.negative) is False
     if is_yes_or_no and (said := _FLAGS.get(text)) is not None:
         return said

@@ -26,7 +26,8 @@ class Vocabulary[T]:
 
     def __init__(self, meanings: Mapping[str, T]) -> None:
         self._exact = dict(meanings)
-        # Such a name appears with JSON escapes in a prompt.
+        # A prompt shows a name with quotes or control characters in JSON escapes, so accept that
+        # too.
         for name, meaning in meanings.items():
             if not name.isprintable() or '"' in name or "\\" in name:
                 self._exact.setdefault(quoted(name)[1:-1], meaning)
@@ -36,7 +37,7 @@ class Vocabulary[T]:
         self.pattern = any_of(self._exact)
 
     def get(self, text: str) -> T | None:
-        """None for an unknown name, and for a loose spelling that fits two."""
+        """What a name means. None if it is unknown, or if it loosely matches two names."""
         if text in self._exact:
             return self._exact[text]
         meanings = self._loose.get(_loosely(text), ())

@@ -1,7 +1,8 @@
 """Which outcome a reply gives as its answer.
 
 In prose, an answer is a whole sentence that says `Outcome = x` and nothing more. The patterns list
-what that sentence may hold, so a negation or a hedge needs no list: it is one word too many.
+every word that such a sentence may have. So there is no list of negations or hedges: a sentence
+with any other word is simply not an answer.
 """
 
 import re
@@ -14,11 +15,11 @@ from ruledx.data.schema import Outcome
 
 _MARK = r"""[*_`"'“”‘’$]"""
 _BLANK = rf"(?:\s|{_MARK}|[#\[\]{{}}]|\\boxed|\\text){{0,12}}"
-# The one before a label is lazy, since a label may itself begin with a mark.
+# Both match spacing and markup. _OPENING is lazy, since a label after it may begin with a mark.
 _SPACE, _OPENING = f"{_BLANK}+", f"{_BLANK}?"
 _LINK = r"(?:={1,2}|[:：]|\bis\b:?)"
 _FIELD = r"(?:rules|citations|reason(?:ing)?|explanation|justification)(?: \w+)?\W{0,4}[=:]"
-# "the given test sample", "these association rules"
+# This matches phrases such as "the given test sample" and "these association rules".
 _THE_CASE = (
     r"(?: (?:th(?:e|is|ese)|given|provided|above|association|two|test|and|of|in"
     r"|patient(?:['’]s)?|sample|rules|list|values|data|evidence)\b){1,10}"
@@ -35,10 +36,11 @@ _INTRODUCTION = (
 )
 _RULES_FIRST = r"rules ?[=:] ?\[(?:[^\[\]]*+|\[.*\])\][,;]?"
 
-# The full stop of a list's number, and one inside a quotation, end no sentence.
+# A full stop after a list's number, or inside a quotation, does not end a sentence.
 _NO_STOP = r"""^ *+\d+\. |: 1\. (?=.{0,200}\s2\. )|(?<=\w[ :,]|[:,] )["“‘][^"”’\n]{0,400}+["”’]"""
 _LEADS_ON = compiled(rf"(?:^#.*\w|[:,]){_MARK}{{0,4}}\s*+\Z")
-# A list's item, a field and a reading such as "Age: 50" need no full stop.
+# This matches a line that stops in mid-sentence. A list item, a field, or a reading such as "Age:
+# 50" is complete without a full stop.
 _BROKEN_LINE = compiled(
     rf"(?![-*•] |\d+[.)]|\W{{0,4}}{_FIELD}|[^:]{{1,40}}+: \d).*\w{_MARK}{{0,4}}[ \r]*+\n\Z"
 )
@@ -47,21 +49,23 @@ _CORRECTS = compiled(rf"(?:^|[\n.!?,;:—–])\W{{0,8}}(?:but )?(?:{_CORRECTION}
 _SUPPOSING = r"^\W*+(?:if|unless|suppose|assume|imagine|for example)\b"
 _DOUBTS = compiled(rf"{_SUPPOSING}|\b(?:not|cannot|never|false|wrong|would)\b|n['’]t\b")
 _POINTS_BACK = compiled(r"\b(?:this|that|it)[,.]")
-# JSON may stand among any words, except those that make it an example, a supposition or a denial.
-_DISOWNS_NEXT = compiled(
+# JSON is not an answer if the words around it make it an example, a supposition or a denial.
+_HEDGE_BEFORE = compiled(
     rf"{_SUPPOSING}|(?:\b(?:not|cannot|never|example)|n['’]t)"
     r"(?:(?: \w+){0,3} (?:say|answer|reply|conclude|that))?\W*+\Z"
 )
-_DISOWNS_LAST = re.compile(r",? (?:if|unless|or|is|would)\b")
+_HEDGE_AFTER = re.compile(r",? (?:if|unless|or|is|would)\b")
 
 
 @dataclass(frozen=True)
-class Statement:
+class Answer:
+    """A place in a reply that states an outcome."""
+
     start: int
     end: int
-    # None: it names both outcomes, or something that is neither.
+    # This is None if the answer names both outcomes, or neither.
     outcome: bool | None
-    # Whether the words around it leave it standing.
+    # This is false if the words around the answer hedge it or take it back.
     firm: bool = True
 
 
@@ -102,35 +106,39 @@ class ProseParser:
         found = self._alone.fullmatch(text) or self._answer.fullmatch(text)
         return self._labels.get(found["label"]) if found else None
 
-    def answers(self, text: str, in_json: Sequence[Statement]) -> list[Statement]:
+    def answers(self, text: str, in_json: Sequence[Answer]) -> list[Answer]:
         """The answers that no correction follows. `text` is blank where `in_json` was found."""
         sentences = list(self._sentences(text))
         since = max((each.end() for each in _CORRECTS.finditer(text)), default=0)
-        found = [replace(each, firm=not _is_disowned(each, text)) for each in in_json]
-        # Read backwards, to know which outcomes the later words go against.
+        found = [replace(each, firm=not _is_hedged(each, text)) for each in in_json]
+        # Read backwards, so that each answer can be checked against the sentences after it.
         doubted: set[bool] = set()
         for place, (start, sentence) in reversed(list(enumerate(sentences))):
-            answer = self._plain(sentence, is_first=not place)
+            answer = self._match_answer(sentence, is_first=not place)
             if answer is None:
-                doubted |= self._goes_against(sentence)
+                doubted |= self._doubted_by(sentence)
                 continue
             before = sentences[place - 1][1] if place else ""
             after = sentences[place + 1][1] if place + 1 < len(sentences) else ""
             outcome, (begin, end) = self._labels.get(answer["label"]), answer.span("said")
-            firm = outcome not in doubted and self._stands(before, after)
-            found.append(Statement(start + begin, start + end, outcome, firm))
+            firm = outcome not in doubted and self._is_firm(before, after)
+            found.append(Answer(start + begin, start + end, outcome, firm))
             if "final" in sentence[: answer.start("label")].lower():
                 since = max(since, start)
         return sorted((each for each in found if each.start >= since), key=lambda each: each.start)
 
-    def _goes_against(self, sentence: str) -> set[bool]:
-        """The outcomes that it casts doubt on by naming another. A cited rule casts none."""
+    def _doubted_by(self, sentence: str) -> set[bool]:
+        """The outcomes that a sentence puts in doubt by naming another, unless it cites a rule."""
         mentions = () if self._rule.match(sentence) else self._mention.finditer(sentence)
         named = {self._labels.get(each["label"] or "") for each in mentions}
         return {outcome for outcome in (True, False) if named - {outcome}}
 
-    def _plain(self, sentence: str, *, is_first: bool) -> re.Match[str] | None:
-        """Only the first line may be a bare label or a list's item: a later one may be a choice."""
+    def _match_answer(self, sentence: str, *, is_first: bool) -> re.Match[str] | None:
+        """Match a sentence that is an answer and nothing more.
+
+        A bare label or a list item counts only as the first sentence. Later, it may be one of
+        several options that the model is listing.
+        """
         said = sentence.rstrip()
         if not is_first:
             return self._answer.fullmatch(said)
@@ -138,18 +146,19 @@ class ProseParser:
         alone = self._alone.fullmatch(said) if has_own_line else None
         return alone or self._answer.fullmatch(said, 2 if said[:2] in ("- ", "1.") else 0)
 
-    def _stands(self, before: str, after: str) -> bool:
-        """An answer is followed by its evidence or by nothing, and no doubt leads up to it."""
+    def _is_firm(self, before: str, after: str) -> bool:
+        """Whether no doubt comes just before an answer, and only evidence, if any, after it."""
         leads_up = before.endswith(" ") and not self._evidence.match(before)
         if leads_up and _DOUBTS.search(before) and not _CORRECTS.search(before):
             return False
-        # It may answer another question, or be taken back: "The rules do not support this."
+        # After a question, it may answer something else. It may also be taken back, as in "The
+        # rules do not support this."
         if before.rstrip().endswith("?") or (_DOUBTS.search(after) and _POINTS_BACK.search(after)):
             return False
         return not after or bool(self._evidence.match(after) or self._rule.match(after))
 
     def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
-        """A heading, or a line that stops midway, is part of the sentence that follows it."""
+        """Each sentence and its start. A heading or an unfinished line joins the next sentence."""
         start = None
         for piece in self._sentence.finditer(text):
             start = piece.start() if start is None else start
@@ -164,6 +173,6 @@ class ProseParser:
 prose_parser = lru_cache(maxsize=32)(ProseParser)
 
 
-def _is_disowned(found: Statement, text: str) -> bool:
+def _is_hedged(found: Answer, text: str) -> bool:
     leading = re.split(r"[.!?]\s", text[max(0, found.start - 200) : found.start])[-1]
-    return bool(_DISOWNS_NEXT.search(leading) or _DISOWNS_LAST.match(text, found.end))
+    return bool(_HEDGE_BEFORE.search(leading) or _HEDGE_AFTER.match(text, found.end))
