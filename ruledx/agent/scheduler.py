@@ -1,7 +1,9 @@
 """Asking about many patients at once, with only those under way held in memory."""
 
 import asyncio
+import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
@@ -18,6 +20,14 @@ from ruledx.agent.transcript import Transcript
 
 # After an error, replies that are already paid for get this long to arrive.
 _GRACE_SECONDS = 2.0
+# After Ctrl-C they get longer, since the user can end the wait.
+_INTERRUPT_SECONDS = 10
+_WAITING = (
+    f"Waiting up to {_INTERRUPT_SECONDS} seconds to save the replies under way, which are already "
+    "paid for. Press Ctrl-C again to stop at once."
+)
+# A wait is made in short steps, since Ctrl-C cannot interrupt one on Windows.
+_STEP_SECONDS = 0.1
 # If this many polls begin with no usable reply, the fault is taken to be the same for all.
 _TRIAL_POLLS = 10
 
@@ -38,7 +48,7 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
     ) -> None:
         self._can_send = can_send
         self._client, self._transcript, self._conclude = client, transcript, conclude
-        # All by the poll's position. A poll counts as failed only before the first usable reply.
+        # The keys are the polls' positions. A poll can fail only before the first usable reply.
         self._begun: dict[int, set[int]] = {}
         self._votes_left: dict[int, int] = {}
         self._results: dict[int, Result] = {}
@@ -50,11 +60,12 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
 
     def run(self, polls: Iterable[AnyPoll], concurrency: int, must_answer: bool) -> list[Result]:
         work = self._run(self._queue(polls), concurrency, must_answer)
-        _run_in_own_loop(work, self._interrupted, self._client.check)
+        _run_in_own_loop(work, self._interrupted, self._client)
         return [self._results[position] for position in range(len(self._results))]
 
     @property
     def _in_doubt(self) -> bool:
+        """Whether some polls have failed, and none has had a usable reply yet."""
         return bool(self._failed) and not self._answered
 
     async def _run(
@@ -149,7 +160,7 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
                 return
 
     def _give_up(self) -> NoUsableReply:
-        """The replies are made void, so that they cost no vote once the fault is mended."""
+        """Mark the unusable replies as void, so that each vote starts anew in the next run."""
         polls = self._failed.values()
         replies = [each for poll in polls for each in poll.unusable]
         failures = [each for poll in polls for each in poll.failures]
@@ -158,7 +169,10 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
         return no_usable_reply(len(polls), replies, failures)
 
     def _begin_or_end(self, position: int, poll: AnyPoll) -> list[int]:
-        """The further votes that it needs, whatever those under way say. With none, it may end."""
+        """The further votes that the poll needs, whatever the votes under way will say.
+
+        If it needs none and none is under way, the poll is concluded.
+        """
         begun = self._begun[position]
         fresh = (vote for vote in poll.unsettled if vote not in begun)
         votes = [vote for vote in fresh if self._can_send or not poll.lost(vote)]
@@ -173,9 +187,9 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
 
 
 def _run_in_own_loop(
-    work: Coroutine[None, None, None], interrupted: threading.Event, check: Callable[[], None]
+    work: Coroutine[None, None, None], interrupted: threading.Event, client: RetryingClient
 ) -> None:
-    """In a thread of its own, since the caller's may be running a loop, as a notebook's is."""
+    """Uses a thread of its own, since the caller's may be running a loop, as a notebook's is."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
     finished: Future[None] = Future()
@@ -191,14 +205,22 @@ def _run_in_own_loop(
 
     threading.Thread(target=run, name="ruledx-agent", daemon=True).start()
     try:
-        # Short waits, since an endless one cannot be interrupted on Windows.
         while not finished.done():
-            check()
-            wait([finished], timeout=0.1)
-    except BaseException:
+            client.check()
+            wait([finished], timeout=_STEP_SECONDS)
+    except KeyboardInterrupt:
         interrupted.set()
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(task.cancel)
-        wait([finished], timeout=_GRACE_SECONDS)
+        client.stopping = True
+        if client.under_way:
+            logging.getLogger("ruledx").warning(_WAITING)
+        end = time.monotonic() + _INTERRUPT_SECONDS
+        while client.under_way and time.monotonic() < end:
+            time.sleep(_STEP_SECONDS)
         raise
+    finally:
+        if not finished.done():
+            interrupted.set()
+            with suppress(RuntimeError):  # the loop may have just closed
+                loop.call_soon_threadsafe(task.cancel)
+            wait([finished], timeout=_GRACE_SECONDS)
     finished.result()

@@ -103,3 +103,36 @@ def test_a_stopped_run_carries_on_and_repeats_only_what_was_in_flight(
         60,
         sum(len(x) // 4 * 5 for x in prompts),
     )
+
+
+@pytest.mark.parametrize(("presses", "saved"), [(1, 4), (2, 0)])
+def test_ctrl_c_saves_the_replies_under_way_unless_it_is_pressed_again(
+    diagnose, server, tmp_path, presses, saved
+):
+    stalled, released = threading.Semaphore(0), threading.Event()
+
+    def stall(body):
+        stalled.release()
+        released.wait(120)
+        return follow_rules(body)
+
+    server.answer = stall
+    # With so long a wait, only the replies or the second Ctrl-C can end it.
+    program = "from ruledx.agent import scheduler; scheduler._INTERRUPT_SECONDS = 1000" + RULEDX
+    arguments = [*diagnose, *server.options, "--concurrency", "4"]
+    with subprocess.Popen(
+        [sys.executable, "-c", program, *arguments], stderr=subprocess.PIPE, text=True
+    ) as run:
+        assert all(stalled.acquire(timeout=120) for _ in range(4))
+        run.send_signal(signal.SIGINT)
+        assert any("Press Ctrl-C again" in line for line in run.stderr)
+        if presses == 2:
+            run.send_signal(signal.SIGINT)
+        else:
+            released.set()
+        said = run.communicate(timeout=100)[1]
+    released.set()
+    assert run.returncode == 130 and "Traceback" not in said
+    lines = (tmp_path / "out" / "transcript.jsonl").read_text().splitlines()
+    assert [json.loads(line)["kind"] for line in lines] == ["reply"] * saved
+    assert server.count == 4

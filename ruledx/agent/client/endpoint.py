@@ -120,7 +120,7 @@ class Endpoint:
 
 
 def check_own_keys(endpoints: Iterable[Endpoint]) -> None:
-    """Among several servers, RULEDX_API_KEY does not say which it is for."""
+    """Refuse to send RULEDX_API_KEY to several servers, since it can be meant for only one."""
     named = {
         _own_variable(each._address): each for each in endpoints if each.source == "--base-url"
     }
@@ -139,7 +139,10 @@ def check_own_keys(endpoints: Iterable[Endpoint]) -> None:
 
 
 def _own_variable(address: SplitResult) -> str:
-    """RULEDX_API_KEY_API_MISTRAL_AI. A hyphen is doubled, so that a-b.org is not a.b.org."""
+    """The variable for this server's own key, such as RULEDX_API_KEY_API_MISTRAL_AI.
+
+    A hyphen becomes two underscores, so that a-b.org and a.b.org do not share a variable.
+    """
     place = f"{address.hostname}_{address.port}" if address.port else address.hostname or ""
     return f"{SHARED_KEY}_" + re.sub(r"\W", "_", place.replace("-", "__")).upper()
 

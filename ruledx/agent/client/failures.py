@@ -45,10 +45,10 @@ class ServerError:
     @classmethod
     def read(cls, status: int, headers: Mapping[str, str], body: Any, endpoint: Endpoint) -> Self:
         """`body` is the response's JSON, or else its text."""
-        body = at(body, 0) if isinstance(body, list) else body  # Gemini sends a list of one
+        body = at(body, 0) if isinstance(body, list) else body  # Gemini puts its error in a list
         error = at(body, "error") or at(body, "choices", 0, "error") or body
         details = error if isinstance(error, dict) else {"message": error}
-        # OpenRouter has sent 200 by the time that its provider fails.
+        # If its provider fails, OpenRouter still sends status 200, with the code in the body.
         if status < 300 and details.get("code") in range(400, 600):
             status = int(details["code"])
         words = " ".join(endpoint.hide_in_error(" ".join(_sentences(details))).split())

@@ -99,7 +99,7 @@ class OpenAIModel:
         problem = REFUSED if refusal else _UNFINISHED.get(finish, "")
         reasoning = self._text(message.get("reasoning_content") or message.get("reasoning"))
         if reasoning and not (text.strip() or problem):
-            # With a schema, LM Studio and vLLM may put the answer here. Thoughts are no answer.
+            # LM Studio and vLLM may put a JSON answer in this field. Other reasoning is no answer.
             is_json = isinstance(_json(reasoning.encode(errors="replace")), dict)
             text, problem = reasoning, "" if is_json else ONLY_REASONING
         return Reply(

@@ -42,7 +42,7 @@ class RequestBudget:
         return RequestBudget, (self.left,)
 
     def take(self, requests: int) -> bool:
-        """All of them or none. A negative number gives some back."""
+        """Take this many requests, or none if too few are left. A negative number gives back."""
         with self._lock:
             if self.left is not None:
                 if requests > self.left:
@@ -52,7 +52,7 @@ class RequestBudget:
 
     @asynccontextmanager
     async def request(self) -> AsyncIterator[None]:
-        """Held for as long as one request is under way."""
+        """Count one request. The context lasts as long as the request is under way."""
         if not self.take(1):
             raise RequestLimitReached(
                 f"Stopped at --max-requests {self.limit:,}. "
@@ -73,14 +73,16 @@ class RetryingClient:
         self._throttle, self._truncation = Throttle(concurrency), TruncationDetector()
         self._refused: frozenset[str] = frozenset()
         self._checks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._has_lost = self._has_waited = self._stopping = False
+        self._has_lost = self._has_waited = False
+        # Once this is set, from any thread, no further request is started.
+        self.stopping = False
         self.sent = 0
         # A request that the server has answered, and the keys of the prompts that it fails on.
         self.answered: Request | None = None
         self.failing: set[str] = set()
 
     async def send(self, request: Request, key: str, record: Recorder) -> bool:
-        """False if it is given up, as when the server fails only on its prompt, named by `key`."""
+        """Send a request, whose prompt `key` names. Returns False if the request is given up."""
         try:
             failure = await self._try(request, record)
             if failure and self.answered:
@@ -97,9 +99,14 @@ class RetryingClient:
 
     async def stop(self, timeout: float | None) -> None:
         """Start no more requests, and wait for the replies to those under way."""
-        self._stopping = True
+        self.stopping = True
         with suppress(TimeoutError):
             await asyncio.wait_for(self._throttle.wait_until_idle(), timeout)
+
+    @property
+    def under_way(self) -> int:
+        """How many requests wait for their reply to arrive and be saved."""
+        return self._throttle.active
 
     def check(self) -> None:
         self._budget.check()
@@ -111,7 +118,10 @@ class RetryingClient:
     async def _confirm(
         self, failure: RequestFailed, worked: Request, request: Request, key: str, record: Recorder
     ) -> RequestFailed | None:
-        """If a prompt that worked fails too, the fault is the server's, and this raises."""
+        """Find out whether the prompt or the server is at fault, by sending one that `worked`.
+
+        If that fails too, this raises. Otherwise it returns the prompt's failure, if it lasts.
+        """
         async with self._checks[key]:
             if key in self.failing:
                 return failure
@@ -124,7 +134,7 @@ class RetryingClient:
             return again
 
     async def _try(self, request: Request, record: Recorder) -> RequestFailed | None:
-        """The failure, if it is one that the prompt may have caused. Any other is raised."""
+        """Send with retries. A failure that the prompt may have caused is returned, not raised."""
         try:
             await self._retrying()(self._attempt, request, record)
         except RequestFailed as failure:
@@ -143,7 +153,7 @@ class RetryingClient:
         )
 
     def _explain_wait(self, state: RetryCallState) -> None:
-        """Once, so that a long wait is not taken for a hang."""
+        """Explain the first long wait, so that the user does not think that ruledx hangs."""
         if state.idle_for >= _NOTICED_SECONDS and not self._has_waited:
             self._has_waited = True
             cause = (
@@ -156,7 +166,7 @@ class RetryingClient:
         failures[kind] += 1
         attempts = _ATTEMPTS
         if self.answered is None:
-            # One prompt gets every retry. After that, one attempt shows whether another works.
+            # Only the first prompt gets every retry. One attempt shows whether another one works.
             server = 1 if self._has_lost else attempts["server"]
             attempts = attempts | {"connection": _ATTEMPTS_TO_CONNECT, "server": server}
         waited_out = kind == "rate" and state.idle_for >= LONGEST_WAIT
@@ -166,7 +176,7 @@ class RetryingClient:
         # Connecting needs a key, so it is left until now: replaying a finished run needs none.
         self._model = self._model or self._connect()
         async with self._throttle.slot():
-            if self._stopping:
+            if self.stopping:
                 raise asyncio.CancelledError
             async with self._budget.request():
                 reply, seconds = await self._complete(request, record)
@@ -184,7 +194,7 @@ class RetryingClient:
         return reply
 
     async def _complete(self, request: Request, record: Recorder) -> tuple[Reply, float]:
-        """Sent again without what the server refuses. If that works, later requests go without."""
+        """If the server refuses a parameter, send this request and later ones without it."""
         assert self._model is not None
         refused = self._refused
         while True:

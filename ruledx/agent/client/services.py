@@ -1,4 +1,4 @@
-"""What some services do to a request without saying so. From their documentation and source."""
+"""What some services silently do to a request, as their documentation and source code show."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

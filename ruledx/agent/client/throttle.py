@@ -14,7 +14,7 @@ _MAX_SPACING = 0.005
 class Throttle:
     def __init__(self, concurrency: int) -> None:
         self._max_limit, self._limit = concurrency, float(concurrency)
-        self._active = 0
+        self.active = 0
         self._freed = asyncio.Condition()
         self._paused_until = self._halved_at = self._next_start = 0.0
         self._spacing = _MAX_SPACING
@@ -35,13 +35,13 @@ class Throttle:
                 self._spacing, 0.75 * (time.monotonic() - started) / self._max_limit
             )
         finally:
-            self._active -= 1
+            self.active -= 1
             async with self._freed:
                 self._freed.notify_all()
 
     async def wait_until_idle(self) -> None:
         async with self._freed:
-            await self._freed.wait_for(lambda: not self._active)
+            await self._freed.wait_for(lambda: not self.active)
 
     async def _space_out(self) -> None:
         """Replies that arrive at once must queue to be handled, so requests start apart."""
@@ -54,10 +54,10 @@ class Throttle:
     async def _enter(self) -> None:
         while True:
             async with self._freed:
-                await self._freed.wait_for(lambda: self._active < int(self._limit))
+                await self._freed.wait_for(lambda: self.active < int(self._limit))
                 pause = self._paused_until - time.monotonic()
                 if pause <= 0:
-                    self._active += 1
+                    self.active += 1
                     return
             await asyncio.sleep(pause)
 

@@ -10,7 +10,7 @@ from ruledx.agent.client.model import Reply, Request
 from ruledx.agent.client.services import OLLAMA_FINGERPRINT
 from ruledx.errors import RuledxError
 
-# Characters per token. Tokenizers give from 2, on numbers, to 5, on plain English.
+# These are characters per token. Tokenizers give from 2, on numbers, to 5, on plain English.
 _SUSPECT, _IMPOSSIBLE = 5.5, 7
 _REPEATED = re.compile(r"(.)\1+", re.DOTALL)
 _PADDING_WORDS = 32
@@ -27,8 +27,10 @@ class PromptTruncated(RuledxError):
 
 
 class TruncationDetector:
-    """A large cut shows in the token count. A small one needs a probe: the same prompt with a few
-    words put in front, which raises the count unless the server drops the start.
+    """Finds out whether the server cut a prompt, from the number of tokens that it reports.
+
+    A large cut leaves too few tokens. A small cut needs a probe: the same prompt with a few words
+    put in front, which raises the count unless the server drops the start.
     """
 
     def __init__(self) -> None:
@@ -67,7 +69,7 @@ async def _padding_is_lost(request: Request, tokens: int, is_ollama: bool, send:
         request = replace(request, body={**request.body, "max_tokens": 1})
     padded = (await send(_padded(request))).prompt_tokens
     if is_ollama and padded < tokens + _PADDING_WORDS // 2:
-        # With a schema, Ollama counts a model's thinking as prompt. One token has no thinking.
+        # Ollama may count a model's thinking as prompt tokens. A reply of one token has none.
         tokens = (await send(request)).prompt_tokens
     return 0 < padded < tokens + _PADDING_WORDS // 2
 
