@@ -73,7 +73,7 @@ def is_measured(values: pd.Series, column: Column) -> np.ndarray:
 
 
 def has_values(features: pd.DataFrame, schema: Schema) -> np.ndarray:
-    """Which patients have anything to be judged by. In a table of tick boxes, all do."""
+    """Which patients have a usable value. If all columns are tick boxes, every patient has."""
     usable = np.full(len(features), all(column.is_tick_box for column in schema.columns))
     for column in schema.columns:
         if not usable.all():

@@ -17,7 +17,9 @@ from ruledx.evaluation.doubts import NEAR_PERFECT, doubts, reversed_outcome
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord, Scorecard, scorecard
 from ruledx.files import write_text
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.batch import Batch
+from ruledx.jobs.folder_job import FolderJob
+from ruledx.jobs.identify import Inputs
 from ruledx.jobs.options import DiagnoseOptions
 from ruledx.jobs.results import RESULTS_VERSION, predict, save_results
 from ruledx.options import Options
@@ -57,7 +59,7 @@ class RunFolderJob[Chosen: Options](FolderJob[Chosen, Path]):
         return None, None
 
     def cohorts(self, patients: Cohort) -> dict[str, Cohort]:
-        """Those of Table 1."""
+        """The groups of patients that Table 1 describes."""
         return {"screened": patients}
 
     def batches(self) -> Iterable[Batch]:
@@ -129,7 +131,11 @@ class Diagnose(RunFolderJob[DiagnoseOptions]):
 
     def read(self, stored: RuleSet | None) -> Inputs:
         with self.stage("Reading the table"):
-            self._table = table = load_patients(self.data, self.rules.schema, self.options)
+            schema, which = self.rules.schema, [rules_digest(self.rules)]
+            [table] = self.keep(
+                lambda: [load_patients(self.data, schema, self.options)], self.data, which
+            )
+        self._table = table
         self._limit = limit_in_effect(self.options.limit, table)
         settings = {"rules": rules_digest(self.rules), "limit": self._limit}
         if self.agent and (neighbours := self.agent.template.neighbours(self.training)):

@@ -1,62 +1,36 @@
 """A job that writes a folder and may ask a language model. It can be stopped and carried on."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from operator import add
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from ruledx.agent.agent import Agent, Case, Plan, cases
+from ruledx.agent.agent import Agent, Plan
 from ruledx.agent.diagnosis import Diagnoses, Usage
 from ruledx.agent.notes import usage_notes
-from ruledx.agent.transcript import holds_replies
+from ruledx.agent.poll import Poll
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
-from ruledx.data.words import counted, listing
 from ruledx.errors import RuledxError
 from ruledx.files import Record, write_json
-from ruledx.jobs.identify import Inputs, identify
+from ruledx.jobs.batch import Batch
+from ruledx.jobs.disclosure import SENT, what_is_sent
+from ruledx.jobs.identify import Inputs, command_digest, identify
 from ruledx.jobs.job import Job
+from ruledx.jobs.resume import JobFolder, reading_in
 from ruledx.jobs.split import were_mined_from
 from ruledx.options import Options
-from ruledx.prompts.examples import load_examples, what_examples_send
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store import folder, upgrade
-from ruledx.store.identity import Values, digest
+from ruledx.store import folder, reading, upgrade
 from ruledx.store.records import JobRecord
-
-_WORDING = {"patients": "how the table is read", "miner_version": "how rules are mined"}
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Cases to ask one agent about. Another `repeat` gets new replies to the same prompts."""
-
-    agent: Agent
-    cases: Iterable[Case]
-    size: int
-    repeat: int = 0
-
-    @classmethod
-    def of(
-        cls,
-        agent: Agent,
-        rules: RuleSet,
-        patients: Cohort,
-        repeat: int = 0,
-        train: Cohort | None = None,
-    ) -> Batch:
-        """`train` is used only by a template that shows examples."""
-        shown = load_examples(train, rules.schema) if agent.template.examples else None
-        neighbours = agent.template.neighbours(shown)
-        return cls(agent, cases(rules, patients.features, neighbours), len(patients), repeat)
 
 
 @dataclass(eq=False)
@@ -75,35 +49,69 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
 
     @abstractmethod
     def read(self, stored: RuleSet | None) -> Inputs:
-        """Read and check the data; as the `stored` rules need it, if they are given."""
+        """Read and check the data. With `stored` rules, read it by their columns."""
 
     @abstractmethod
     def batches(self) -> Iterable[Batch]:
-        """All that the job asks a language model."""
+        """The patients that the job asks a language model about."""
+
+    def polls(self) -> Iterable[Poll[Any]]:
+        """Every question that the job asks."""
+        return chain.from_iterable(each.polls() for each in self.batches())
 
     @property
     def agents(self) -> Sequence[Agent]:
         return [self.agent] if self.agent else []
 
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def transcript(self) -> Path:
+        return self.path / folder.TRANSCRIPT
+
     def check(self) -> Iterable[Finding]:
-        inputs = self.read(None)
-        self._schema = inputs.schema
+        # What `work` adds to the record.
+        self.facts = Record()
+        # The cohorts for `claim` to keep, with their file's name; or the file that they came from.
+        self._to_keep: tuple[str, Sequence[Cohort]] | None = None
+        self._kept: Path | None = None
+        self._inputs = inputs = self.read(None)
         self._settings, self._identity = identify(
             self.options, self.free_options, inputs, self.agent
         )
-        # What `work` adds to the record.
-        self.facts = Record()
-        self.path, notes = (
-            (Path(self.out), []) if self.out is not None else self._default_path(inputs.name)
-        )
-        conflict, earlier = self._compare(self.path)
-        self._record = None if conflict else folder.record_in(self.path)
-        findings = self._carry_on_with(earlier) if earlier else [*inputs.findings, *notes]
-        return [*(each for each in findings if each.kind != "sent"), *self._what_is_sent()]
+        job = self.command, self._identity, inputs.schema
+        if self.out is None:
+            stopped = self._kept.parent if self._kept else None
+            self._folder, notes = JobFolder.default(inputs.name, *job, stopped)
+        else:
+            self._folder, notes = JobFolder.at(Path(self.out), *job), []
+        if record := self._folder.record:
+            self._resume(record)
+        findings = [each for each in self._inputs.findings if each.kind != SENT]
+        sent = what_is_sent(self.agents, self.shown_columns()) if self.agents else ()
+        return [*findings, *notes, *self._folder.notes, *sent]
+
+    def keep(self, read: Callable[[], Sequence[Cohort]], *sources: object) -> Sequence[Cohort]:
+        """The cohorts that `read` makes of `sources`, or those that this job kept when it stopped.
+
+        Only a job with a language model keeps them, since no other has anything to lose.
+        """
+        if not self.agents:
+            return read()
+        name = self._to_keep[0] if self._to_keep else None
+        if name is None:
+            typed = command_digest(self.command, self.options, self.agent, sources)
+            name = reading.file_name(typed)
+            place = (folder.RUNS, f"*/{name}") if self.out is None else (Path(self.out), name)
+            self._kept = reading_in(*place)
+        self._to_keep = name, reading.load(self._kept) if self._kept else read()
+        return self._to_keep[1]
 
     def shown_columns(self) -> Sequence[str]:
         """The columns that a language model may see."""
-        return self._schema.names
+        return self._inputs.schema.names
 
     def plan(self) -> Plan | None:
         plans = [
@@ -118,22 +126,24 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
             agent.check(self.transcript)
         with folder.lock(self.path):
             # Another process may have used the folder since the check.
-            if conflict := self._compare(self.path)[0]:
-                folder.begin(self.path, self._new_record(), self.outputs, conflict)
-            self._record = folder.record_in(self.path)
+            self._folder = JobFolder.at(
+                self.path, self.command, self._identity, self._inputs.schema
+            )
+            self._record = self._folder.record or self._new_record()
+            if self._folder.record is None:
+                folder.begin(self.path, self._record, self.outputs, self._folder.conflict)
+            if self._to_keep and not reading_in(self.path):
+                reading.remove(self.path)
+                reading.save(self.path / self._to_keep[0], self._to_keep[1])
             yield
 
     def finish(self, result: Result) -> None:
-        assert self._record is not None
         finished = self._record.finished or folder.now()
         record = self._record.adding(
             finished=finished, versions=folder.versions(), findings=self.findings
         )
         write_json(self.path / folder.RECORD, record.as_json() | self.facts.as_json())
-
-    @property
-    def transcript(self) -> Path:
-        return self.path / folder.TRANSCRIPT
+        reading.remove(self.path)
 
     def ask(self, *batches: Batch, stage: str = "Asking the language model") -> list[Diagnoses]:
         with self.stage(stage, total=sum(each.size for each in batches)) as advance:
@@ -154,9 +164,9 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
         return asked
 
     def stored_rules(self, file: str = folder.RULES) -> RuleSet | None:
-        """The list mined earlier. Mining again could change prompts that are already paid for."""
+        """The list in this job's folder. Mining again could change prompts that are paid for."""
         path = self.path / file
-        return RuleSet.load(path) if self._record and path.exists() else None
+        return RuleSet.load(path) if self._folder.record and path.exists() else None
 
     def rules_for(
         self, train: Cohort, mining: MiningOptions, seed: int, file: str = folder.RULES
@@ -169,74 +179,37 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
         if not were_mined_from(rules, train):
             raise RuledxError(
                 f"The rules in {self.path / file} do not match the training rows: the file was "
-                "replaced, or the table is now split differently. Choose another --out."
+                "replaced, or the table is now split differently. "
+                f"{folder.replies_lost(self.path)}Choose another --out."
             )
         return rules
 
     def built_in(self, name: str) -> Template:
-        """A folder named by --out keeps the built-in templates that it began with."""
-        stored = upgrade.templates_of(self._record) if self._record and self.out is not None else {}
-        return stored.get(name) or load_template(name)
+        """A folder keeps the built-in templates that it began with, if it is named or stopped."""
+        record = self._folder.record if self.out is not None or self._kept else None
+        stored = upgrade.templates(record).get(name) if record else None
+        return stored or load_template(name)
 
-    def _default_path(self, name: str) -> tuple[Path, list[Finding]]:
-        """The folder under runs/ that holds this job with today's defaults, or else a new one."""
-        paths, notes = folder.default_paths(name, self.command, digest(self._identity.values)), []
-        for path in paths:
-            with suppress(RuledxError):
-                conflict, earlier = self._compare(path)
-                if not conflict and not earlier:
-                    return path, []
-                if not conflict and holds_replies(path / folder.TRANSCRIPT):
-                    note = (
-                        f"{path} holds replies to this job, from a version with other defaults. "
-                        f"This starts anew. To use those replies instead, add --out {path}."
-                    )
-                    notes.append(Finding("earlier_run", note))
-        return paths[0], notes
-
-    def _compare(self, path: Path) -> tuple[str, Values]:
-        """Why the folder is not this job's; or else "", and the earlier defaults that it has."""
-        record = folder.record_in(path)
-        if record is None or record.command != self.command:
-            return f"it was written by `ruledx {record and record.command}`", {}
-        stored = upgrade.identity_of(record, path, self._identity, self._schema)
-        conflicts, earlier = self._identity.conflicts(stored), self._identity.earlier_values(stored)
-        # An earlier reading or miner lives on only in the rules that it gave.
-        if not conflicts and "patients" in earlier and not (path / folder.RULES).exists():
-            conflicts = [_WORDING["patients"]]
-        if not conflicts and "miner_version" in earlier and not any(path.rglob(f"*{folder.RULES}")):
-            conflicts = [_WORDING["miner_version"]]
-        return (f"it differs in: {', '.join(conflicts)}", {}) if conflicts else ("", earlier)
-
-    def _carry_on_with(self, earlier: Values) -> list[Finding]:
-        """Take the folder's values in place of defaults that have changed since."""
-        own = {name: earlier[name] for name in type(self.options).model_fields if name in earlier}
+    def _resume(self, record: JobRecord) -> None:
+        """Take the folder's defaults and its reading of the table, in place of today's."""
+        defaults, was_kept = self._folder.defaults, self._kept
+        own = {name: defaults[name] for name in type(self.options).model_fields if name in defaults}
         self.options = self.options.model_copy(update=own)
-        if self.agent is not None and self._record is not None:
-            by_digest = {each.sha256: each for each in upgrade.templates_of(self._record).values()}
-            kept = {name: earlier[name] for name in ("votes", "json_schema") if name in earlier}
-            template = by_digest.get(str(earlier.get("template")), self.agent.template)
-            self.agent = self.agent.replace(template=template, **kept)
-        inputs = self.read(self.stored_rules() if earlier.keys() & _WORDING.keys() else None)
-        self._schema = inputs.schema
-        names = [_WORDING.get(name, name) for name in earlier]
-        note = f"{self.path} was begun with other defaults, and keeps them: {', '.join(names)}."
-        return [*inputs.findings, Finding("earlier_defaults", note)]
-
-    def _what_is_sent(self) -> Iterator[Finding]:
-        if models := dict.fromkeys(each.model for each in self.agents):
-            names = self.shown_columns()
-            whose = "borderline " * all(each.identity().only_borderline for each in self.agents)
-            message = (
-                f"Each {whose}patient's values in {counted(len(names), 'column')} are sent to "
-                f"{listing(models)}: {listing(names, len(names))}."
-            )
-            yield Finding("sent", message, tuple(names))
-        for template in dict.fromkeys(each.template for each in self.agents):
-            if template.examples:
-                yield Finding("sent", what_examples_send(template.name, template.examples))
-        cautions = (text for each in self.agents for text in each.identity().cautions)
-        yield from (Finding("sent", text) for text in dict.fromkeys(cautions))
+        if self.agent is not None and defaults:
+            by_digest = {each.sha256: each for each in upgrade.templates(record).values()}
+            same = {name: defaults[name] for name in ("votes", "json_schema") if name in defaults}
+            template = by_digest.get(str(defaults.get("template")), self.agent.template)
+            self.agent = self.agent.replace(template=template, **same)
+        self._kept = reading_in(self.path)
+        if defaults or self._kept != was_kept:
+            by_rules = defaults.keys() & {"patients", "miner_version"}
+            self._inputs = self.read(self.stored_rules() if by_rules else None)
+        # A finished comparison or audit may be run again with other models or fewer patients.
+        is_open = record.finished and "limit" in self.free_options
+        if self._folder.is_from_another_version and not is_open:
+            plan = self.plan()
+            if plan and plan.requests:
+                self._folder.require_usable(self.polls())
 
     def _new_record(self) -> JobRecord:
         return JobRecord(
@@ -248,4 +221,5 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
             },
             started=folder.now(),
             finished=None,
+            versions=folder.versions(),
         )

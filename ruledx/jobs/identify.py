@@ -1,19 +1,27 @@
 """From a job's options, agent and inputs to its identity."""
 
+import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns.dictionary import read_dictionary_table
+from ruledx.data.io.source import read_table
+from ruledx.data.io.statistical import catalog_beside
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Finding, Schema
 from ruledx.options import Options
 from ruledx.prompts.template import BUILT_IN, Template, load_template
 from ruledx.rules.options import MiningOptions
-from ruledx.store.identity import Identity, Values, patients_digest, values_of
+from ruledx.store.identity import Identity, Values, digest, patients_digest, values_of
 from ruledx.store.records import JobSettings
 
 
@@ -21,10 +29,10 @@ from ruledx.store.records import JobSettings
 class Inputs:
     """What a job read."""
 
-    # For the name of a new folder.
+    # The name of a new folder begins with this.
     name: str
     findings: Sequence[Finding]
-    # Of the rows that rules are mined from.
+    # The columns of the rows that rules are mined from.
     schema: Schema
     # The data, and then the test file if there is one.
     tables: Sequence[Cohort] = ()
@@ -35,7 +43,7 @@ class Inputs:
 def identify(
     options: Options, free: Collection[str], inputs: Inputs, agent: Agent | None
 ) -> tuple[JobSettings, Identity]:
-    """Every declared option counts, but for the `free` ones. A new option needs no code here."""
+    """Every declared option counts, except the `free` ones. A new option needs no code here."""
     table = {name: getattr(options, name, None) for name in TableOptions.model_fields}
     names = [each.name for each in options.declared() if each.name not in {*free, *table}]
     settings = {name: getattr(options, name) for name in names}
@@ -57,6 +65,32 @@ def identify(
     settings["agent"] = agent and agent.identity().as_json()
     stored = JobSettings(**_plain({**settings, **inputs.settings}))
     return stored, Identity(values_of(stored), _plain(asked))
+
+
+def command_digest(
+    command: str, options: Options, agent: Agent | None, sources: Sequence[object]
+) -> str:
+    """A digest of what the user typed and of the files that they named. No guess enters it."""
+    files = list(map(_content, (*sources, options.given.get("dictionary"))))
+    typed = options.given | {"dictionary": None, "agent": agent and _asked_of(agent)}
+    return digest(command, files, _plain(typed))
+
+
+def _content(source: object) -> str:
+    """A digest of a table, or "" for a path that is no file. Anything else stands for itself."""
+    if isinstance(source, pd.DataFrame):
+        labels = list(map(str, source.index))
+        return digest(read_table(source, TableOptions(), ()).sha256, labels)
+    if not isinstance(source, str | PathLike):
+        return repr(source)
+    path = Path(source).expanduser()
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                found = hashlib.file_digest(file, "sha256")
+            found.update(catalog_beside(path))
+            return found.hexdigest()
+    return ""
 
 
 def is_built_in(template: Template) -> bool:

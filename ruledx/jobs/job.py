@@ -28,15 +28,15 @@ Advance = Callable[[], None]
 
 
 class Listener:
-    """Hears how a job is going. This one serves Python; the command line has its own."""
+    """Is told how a job is going. This one gives warnings; the command line has its own."""
 
     def checked(self, findings: Sequence[Finding], plan: Callable[[], Plan | None]) -> None:
         """Called before anything is written or sent."""
         for finding in findings:
-            warnings.warn(finding.message, DataWarning, stacklevel=4)  # at the user's call
+            warnings.warn(finding.message, DataWarning, stacklevel=4)  # the user's own line
 
     def finished(self, caveats: Iterable[str]) -> None:
-        """Called with what must be said of the rule lists that the result rests on."""
+        """Called with the cautions that must be read beside the result."""
         for caveat in caveats:
             warnings.warn(caveat, DataWarning, stacklevel=4)
 
@@ -50,7 +50,7 @@ listener = ContextVar("listener", default=Listener())  # noqa: B039 (it has no s
 
 @dataclass(eq=False)
 class Job[Chosen: Options, Result](ABC):
-    """Making a job checks it."""
+    """A job reads and checks its inputs when it is made. `execute` does the other steps."""
 
     options: Chosen
     out: Path | str | None

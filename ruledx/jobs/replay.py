@@ -1,7 +1,6 @@
 """Checking a run from its folder alone: no data file, no key and no request."""
 
 import filecmp
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -27,7 +26,7 @@ from ruledx.jobs.job import Job
 from ruledx.jobs.results import RESULTS_VERSION, Models, predict, predictions_table, save_results
 from ruledx.options import Options
 from ruledx.prompts.template import Template
-from ruledx.store.folder import RULES, TRANSCRIPT
+from ruledx.store.folder import RULES, TRANSCRIPT, transcript_lines
 from ruledx.store.run_folder import DIAGNOSES, METRICS, PATIENTS, PREDICTIONS, RESULTS, RunFolder
 
 _IN_A_WARNING = 10
@@ -132,7 +131,7 @@ class Replay(Job[Options, RunFolder]):
     def _read_again(self, identity: AgentIdentity, template: Template) -> Iterator[Diagnosis]:
         """Today's diagnoses from the replies that the stored votes rest on, and from no others."""
         run = self.run
-        prompts, saved = _read_transcript(run.transcript, identity.votes)
+        prompts, saved = _read_transcript(run.path, identity.votes)
         asked = cases(run.rules, run.patients, template.neighbours(run.examples))
         for case, stored in zip(asked, run.diagnoses, strict=True):
             votes = PatientVotes(case, identity, template, 0, by_rules=not stored.votes)
@@ -185,16 +184,12 @@ def _read_transcript(path: Path, votes: int) -> tuple[dict[str, str], _Replies]:
     """Each patient's prompts and replies. Keys are of no use, since today's prompt may differ."""
     prompts: dict[str, str] = defaultdict(str)
     replies: _Replies = defaultdict(list)
-    with path.open("rb") as file:
-        for raw in file:
-            with suppress(ValueError, TypeError, KeyError, RecursionError):
-                line = TranscriptLine.model_validate(stored := json.loads(raw))
-                if line.kind == "reply" and line.vote < votes:
-                    replies[line.patient, line.text].append(line)
-                if "request" in stored:
-                    prompts[line.patient] += "\n".join(
-                        each["content"] for each in stored["request"]["messages"]
-                    )
+    for line, request in transcript_lines(path):
+        if line.kind == "reply" and line.vote < votes:
+            replies[line.patient, line.text].append(line)
+        with suppress(TypeError, KeyError):
+            messages = (request or {})["messages"]
+            prompts[line.patient] += "\n".join(each["content"] for each in messages)
     return prompts, replies
 
 

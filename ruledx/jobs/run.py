@@ -1,7 +1,7 @@
 """The main job: split, mine, diagnose the test patients, and compare with LightGBM."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source
@@ -12,7 +12,7 @@ from ruledx.evaluation.baseline import fit_baseline
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord
 from ruledx.jobs.diagnose import RunFolderJob, limit_in_effect
-from ruledx.jobs.folder_job import Inputs
+from ruledx.jobs.identify import Inputs
 from ruledx.jobs.options import RunOptions
 from ruledx.jobs.split import check_split, load_split
 from ruledx.rules.rule_set import RuleSet
@@ -29,17 +29,19 @@ class Run(RunFolderJob[RunOptions]):
 
     def read(self, stored: RuleSet | None) -> Inputs:
         with self.stage("Reading and splitting"):
-            self._split = split = load_split(self.data, self.test, self.options, stored)
+            load = partial(load_split, self.data, self.test, self.options, stored)
+            train, test, *tables = self.keep(load, self.data, self.test)
+        self._whole, self._all_train, self._test = tables[0], train, test
         with self.stage("Checking the data"):
-            findings = check_split(split.train, split.test, self.options)
-        settings = {"limit": limit_in_effect(self.options.limit, split.test)}
-        return Inputs(split.tables[0].name, findings, split.train.schema, split.tables, settings)
+            findings = check_split(train, test, self.options)
+        settings = {"limit": limit_in_effect(self.options.limit, test)}
+        return Inputs(tables[0].name, findings, train.schema, tables, settings)
 
     def shown_columns(self) -> list[str]:
         return self._train.schema.names
 
     def rules_and_patients(self) -> tuple[RuleSet, Cohort]:
-        patients = sample(self._split.test, self.options.limit, self.options.seed)
+        patients = sample(self._test, self.options.limit, self.options.seed)
         return self._rules, _with_columns(patients, self._train.schema.names)
 
     @property
@@ -70,20 +72,20 @@ class Run(RunFolderJob[RunOptions]):
         )
 
     def describe(self) -> tuple[DataRecord, SplitRecord]:
-        split, by_file = self._split, self.is_external
-        data = DataRecord.of(split.tables[0]).adding(features=self._train.schema.names)
+        test, by_file = self._test, self.is_external
+        data = DataRecord.of(self._whole).adding(features=self._train.schema.names)
         return data, SplitRecord(
             method="separate test file" if by_file else "stratified 80/20",
             seed=self.options.seed,
-            train=DataRecord.counting(split.train),
-            test=DataRecord.of(split.test) if by_file else DataRecord.counting(split.test),
-            test_patients=split.test.features.index.astype(str).tolist(),
+            train=DataRecord.counting(self._all_train),
+            test=DataRecord.of(test) if by_file else DataRecord.counting(test),
+            test_patients=test.features.index.astype(str).tolist(),
         )
 
     @cached_property
     def _train(self) -> Cohort:
         """The training rows, with the selected features alone."""
-        train, stored = self._split.train, self.stored_rules()
+        train, stored = self._all_train, self.stored_rules()
         if stored is not None:
             return _with_columns(train, stored.schema.names)
         if self.options.select == "none":

@@ -1,7 +1,7 @@
 """Training and test patients, chosen in the same way by every job."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,18 +15,10 @@ from ruledx.data.split import folds, split
 from ruledx.jobs.options import MineOptions
 from ruledx.rules.rule_set import RuleSet
 
-# Of the training rows, so that the validation and test parts are the same size.
+# This share of the training rows makes the validation part as large as the test part.
 _VALIDATION_SHARE = 0.25
 _RULES_RECOUNTED = 20
 _SEEDS = 2**31
-
-
-@dataclass(frozen=True)
-class Split:
-    # The data, and then the test file if there is one.
-    tables: list[Cohort]
-    train: Cohort
-    test: Cohort
 
 
 def load_split(
@@ -36,44 +28,46 @@ def load_split(
     stored: RuleSet | None = None,
     *,
     validation: bool = False,
-) -> Split:
-    """With `validation`, a part of the training rows replaces the test rows, which stay unused.
+) -> list[Cohort]:
+    """The training rows, the test rows, all of `data`, and all of `test` if it is given.
 
-    `stored` rules are from a version that read the table differently, and it is read as they need.
+    With `validation`, a part of the training rows replaces the test rows, which stay unused.
+    With `stored` rules, the table is read by their columns, in place of today's guesses.
     """
-    readings = [whole := load_cohort(data, options)]
+    whole = load_cohort(data, options)
     if stored is not None:
         source = DEMO_TABLE if data is None else data
         again = load_patients(source, stored.schema, options, need_truth=True)
-        # That version may also have kept other rows together.
-        readings = [replace(again, groups=whole.groups)] * (len(again) == len(whole)) + [again]
-    for cohort in readings:
-        given = (
-            [] if test is None else [load_patients(test, cohort.schema, options, need_truth=True)]
-        )
-        train, held_out = (cohort, *given) if given else split(cohort, seed=options.seed)
-        if validation:
-            train, held_out = split(train, test_share=_VALIDATION_SHARE, seed=options.seed)
-        if stored is None or were_mined_from(stored, train):
-            break
+        # Rules do not say who is one person. Reading by them finds --id and copies, and a column
+        # that identifies people has to be guessed again.
+        by_column = any(note.kind == "repeats" and note.columns for note in whole.notes)
+        same_rows = len(again) == len(whole)
+        whole = replace(again, groups=whole.groups) if by_column and same_rows else again
+    given = [] if test is None else [load_patients(test, whole.schema, options, need_truth=True)]
+    train, held_out = (whole, *given) if given else split(whole, seed=options.seed)
+    if validation:
+        train, held_out = split(train, test_share=_VALIDATION_SHARE, seed=options.seed)
     if stored is None:
-        train, held_out, cohort = without_leaks(train, held_out, cohort)
+        train, held_out, whole = without_leaks(train, held_out, whole)
     if given and not validation:
         shifts = compare_patients(held_out, held_out.schema.names, options.keep)
         held_out = replace(held_out, notes=(*shifts, *held_out.notes))
-    return Split([cohort, *given], train, held_out)
+    return [train, held_out, whole, *given]
 
 
 def check_split(
     train: Cohort, test: Cohort | None, options: MineOptions, *, many_splits: bool = False
 ) -> list[Finding]:
-    """The data checks, and those of any given rules."""
+    """The findings about the data, and about the user's own rules if there are any."""
     given = options.rules.findings(train, many_splits=many_splits) if options.rules else ()
     return [*given, *check(train, test)]
 
 
 def were_mined_from(rules: RuleSet, train: Cohort) -> bool:
-    """Equal percentiles show it even if a rule was edited. Without them, the counts must."""
+    """Whether the rules came from these training rows.
+
+    Equal percentiles show that, even if a rule was edited. Otherwise the rules' counts must agree.
+    """
     columns = set(rules.schema.columns)
     if columns <= set(train.schema.columns) and any(column.percentiles for column in columns):
         return True
@@ -82,7 +76,7 @@ def were_mined_from(rules: RuleSet, train: Cohort) -> bool:
 
 
 def seeds_from(seed: int, count: int) -> list[int]:
-    """`seed` and further ones, drawn at random so that those of seed 0 and seed 1 differ."""
+    """`seed` and further seeds. Those are random, so that seed 0 and seed 1 share none."""
     return [seed, *np.random.default_rng(seed).integers(_SEEDS, size=count - 1).tolist()]
 
 

@@ -1,20 +1,25 @@
 """The output folder: one writer at a time, and never over other work."""
 
+import json
 import platform
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-from ruledx.agent.transcript import holds_replies
+from ruledx.agent.transcript import TranscriptLine, holds_replies
 from ruledx.errors import RuledxError
 from ruledx.files import read_json
 from ruledx.private import make_file, remove_drafts, sole_writer
 from ruledx.rules import storage
+from ruledx.store import reading
 from ruledx.store.records import JobRecord
 
+RUNS = Path("runs")
 RECORD = "run.json"
 TRANSCRIPT = "transcript.jsonl"
 RULES = storage.FILE_NAME
@@ -42,8 +47,8 @@ def default_paths(name: str, command: str, digest: str) -> list[Path]:
     stem = re.sub(r"\W+", "-", Path(name).stem)[:40].strip("-").lower()
     kind = "" if command == "run" else command.replace(" ", "-")
     prefix = "".join(f"{part}-" for part in (stem, kind) if part)
-    new = Path("runs", prefix + digest[:8])
-    return [new, *sorted(new.parent.glob(prefix + "?" * 8))]
+    new = RUNS / (prefix + digest[:8])
+    return [new, *sorted(RUNS.glob(prefix + "?" * 8))]
 
 
 @contextmanager
@@ -60,16 +65,17 @@ def lock(path: Path) -> Iterator[None]:
 def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str) -> None:
     """Start a job that will write `outputs`. `conflict` says how a job in the folder differs.
 
-    A job that stopped before any reply or result gives way, so that a command can be corrected.
+    A job that stopped before any reply or result is replaced, so that a typo can be corrected.
     """
-    if earlier := record_in(path):
-        if earlier.finished or holds_replies(path / TRANSCRIPT):
+    if other := record_in(path):
+        if other.finished or holds_replies(path / TRANSCRIPT):
             raise RuledxError(
                 f"{path} holds a different run ({conflict}). "
-                "Choose another --out, or remove the folder."
+                f"{replies_lost(path)}Choose another --out, or remove the folder."
             )
         for pattern in (
             TRANSCRIPT,
+            reading.file_name(),
             RULES,
             RULES_TEXT,
             EXAMPLES,
@@ -86,8 +92,35 @@ def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str
     make_file(path / TRANSCRIPT)
 
 
+def transcript_lines(path: Path) -> Iterator[tuple[TranscriptLine, dict[str, Any] | None]]:
+    """Each whole line of the folder's transcript, with the request's body if it has one."""
+    with suppress(FileNotFoundError), (path / TRANSCRIPT).open("rb") as file:
+        for raw in file:
+            with suppress(ValueError, RecursionError):
+                stored = json.loads(raw)
+                yield TranscriptLine.model_validate(stored), stored.get("request")
+
+
+def paid_replies(path: Path) -> Counter[str]:
+    """How many replies the folder holds for each key, apart from those that were made void."""
+    paid: Counter[str] = Counter()
+    for line, _ in transcript_lines(path):
+        if line.kind == "reply":
+            paid[line.key] += 1
+        elif line.kind == "void":
+            del paid[line.key]
+    return paid
+
+
+def replies_lost(path: Path) -> str:
+    """A sentence for a refusal to use the folder, or nothing if it holds no reply."""
+    count = paid_replies(path).total()
+    noun = "reply" if count == 1 else "replies"
+    return f"Its {count:,} paid {noun} can't be used for this command. " if count else ""
+
+
 def check_rules_file(path: Path) -> None:
-    """Refuse a path for a rules file, unless it is free or holds a rules file of no run."""
+    """Refuse to write a rules file over anything but a rules file that belongs to no run."""
     if path.is_dir():
         raise RuledxError(f"{path} is a folder. Give a file, such as --out {path / RULES}.")
     if not path.exists():

@@ -65,7 +65,7 @@ def digest(*parts: object) -> str:
 
 
 def patients_digest(cohorts: Iterable[Cohort]) -> str:
-    """Of what was read, so it does not matter how the file was saved or an option was spelt."""
+    """A digest of the values read, so that a file's format or an option's spelling is no part."""
     found = hashlib.sha256()
     for cohort in cohorts:
         columns = [
@@ -78,12 +78,12 @@ def patients_digest(cohorts: Iterable[Cohort]) -> str:
 
 
 def rules_digest(rules: RuleSet) -> str:
-    """Of what the rules say, and not of how long it took to find them."""
+    """A digest of what the rules say. How long it took to find them is no part of it."""
     said = [(rule.id, rules.text(rule), rule.weight, astuple(rule.counts)) for rule in rules]
     ranges = [column.percentiles for column in rules.schema.columns]
-    # Version 0.1.0 had none of these, and its lists must keep their digests.
-    later = rules.intercept, rules.point_weight, bool(rules.search.caveat)
-    added = () if later == (None, None, False) else later
+    # These count only where a list has them, so that stored digests stay valid.
+    extra = rules.intercept, rules.point_weight, bool(rules.search.caveat)
+    added = () if extra == (None, None, False) else extra
     return digest(said, _described(rules.schema), ranges, rules.base_rate, rules.threshold, *added)
 
 

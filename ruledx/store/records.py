@@ -35,7 +35,7 @@ class JobRecord(Record):
 
     command: str
     settings: JobSettings
-    # What the user asked for, as in `Identity.asked`. None in a folder from 0.1.0.
+    # What the user asked for, as in `Identity.asked`. If it is None, see `upgrade.identity`.
     asked: dict[str, JsonValue] | None = None
     # The source of each built-in template when the job began, if it has a language model.
     built_in_templates: dict[str, str] = {}
@@ -68,7 +68,7 @@ class DataRecord(Record):
 
     @classmethod
     def of(cls, cohort: Cohort) -> DataRecord:
-        """For a whole file."""
+        """Describes a whole file."""
         return cls.counting(cohort).adding(
             name=cohort.name,
             sha256=cohort.sha256,
@@ -80,7 +80,7 @@ class DataRecord(Record):
 
     @classmethod
     def counting(cls, cohort: Cohort) -> DataRecord:
-        """For one side of a split."""
+        """Describes one side of a split."""
         return cls(rows=len(cohort), positives=None if cohort.truth is None else cohort.truth.sum())
 
 
@@ -110,9 +110,9 @@ class RunFacts(Spending):
     # The time of each stage.
     seconds: dict[str, float]
     split: SplitRecord | None = None
-    # What must be said beside the scores.
+    # The cautions that are shown beside the scores.
     doubts: list[str] = []
-    # Which review flags and verdicts its version gave; see `ruledx.jobs.results`.
+    # The RESULTS_VERSION of the code that gave the verdicts and review flags.
     results_version: int = 1
 
 
@@ -150,7 +150,7 @@ class AgentRow(Record):
     rules: str
     agrees_with_rules: float
     curves: Curves = Curves()
-    # Over the risk of those rules.
+    # What the model adds to the risk from those rules.
     added_value: AddedValue | None = None
 
 
@@ -162,7 +162,7 @@ class PairedRows(Record):
 
 
 class ComparisonRecord(Record):
-    # A digest of the rows and patients, by which earlier results are told from these.
+    # A digest of the rows and patients. Results with another one are moved to earlier/.
     question: str
     data: str
     on: str

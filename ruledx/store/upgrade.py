@@ -17,8 +17,9 @@ from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import RULES
 from ruledx.store.identity import Identity, Values, rules_digest, values_of
 from ruledx.store.records import JobRecord, JobSettings
+from ruledx.store.template import UncompiledTemplate
 
-# The defaults of 0.1.0, but for those that were None. Never change these.
+# The defaults of 0.1.0, apart from those that were None. Never change these.
 _DEFAULTS: Values = {
     **{"miner": "targeted", "algorithm": "DifferentialEvolution", "balance": "none"},
     **{"max_conditions": 3, "differential_weight": 0.5, "crossover_probability": 0.9},
@@ -46,17 +47,21 @@ def results(stored: pd.DataFrame, record: JobRecord) -> pd.DataFrame:
     return stored.assign(decided_by=pd.Categorical([BY_MODEL] * len(stored)))
 
 
-def templates_of(record: JobRecord) -> dict[str, Template]:
-    """The built-in templates as they were when the job began."""
+def templates(record: JobRecord) -> dict[str, Template]:
+    """The built-in templates as they were when the job began. Version 0.1.0 did not store them."""
     sources = record.built_in_templates
     if record.asked is None:
         files = (Path(__file__).parent / "templates_0_1_0").glob("*.jinja")
         sources = {file.stem: file.read_text(encoding="utf-8") for file in files}
-    return {name: Template(name, source) for name, source in sources.items()}
+    return {name: UncompiledTemplate(name, source) for name, source in sources.items()}
 
 
-def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) -> Identity:
-    """`now` and `schema` are of the job at hand, and fill in what 0.1.0 did not store."""
+def identity(record: JobRecord, path: Path, now: Identity, schema: Schema) -> Identity:
+    """The stored job's identity. `now` and `schema` are those of the job that is to be done.
+
+    Version 0.1.0 stored each setting's value, but not whether the user asked for it. So a value
+    counts as asked for if it was not the default, or if the user asks for it now.
+    """
     first_miner: Values = {"miner_version": 1} if "miner" in record.settings.mining else {}
     if record.asked is not None:
         return Identity(first_miner | values_of(record.settings), record.asked)
@@ -66,7 +71,7 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
     }
     if "rules" in values and mined is not None:
         values["rules"] = rules_digest(mined)
-    names = {template.sha256: name for name, template in templates_of(record).items()}
+    names = {template.sha256: name for name, template in templates(record).items()}
     defaults = _DEFAULTS | (_BENCHMARK_DEFAULTS if "models" in values else {})
     asked: Values = {}
     for name, value in values.items():
@@ -74,7 +79,7 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
         if written != defaults.get(name) or written == now.asked.get(name):
             asked[name] = written
     if asked.get("limit") == now.asked.get("limit"):
-        values.pop("limit", None)  # it was stored as given, even if there were fewer patients
+        values.pop("limit", None)  # 0.1.0 stored it even if there were fewer patients
     if isinstance(reading := now.asked.get("patients"), dict):
         columns = mined.schema.columns if mined is not None else ()
         asked["patients"] = _asked_reading(record.settings, columns, reading, schema)
@@ -86,9 +91,13 @@ def identity_of(record: JobRecord, path: Path, now: Identity, schema: Schema) ->
 def _asked_reading(
     stored: JobSettings, columns: Sequence[Column], now: Values, schema: Schema
 ) -> Values:
-    """A dictionary's meanings were stored. Its types show only in the stored rules' `columns`."""
+    """The files and table options of a job of 0.1.0, which stored no digest of the dictionary.
+
+    It stored the dictionary's meanings, and the types show in the stored rules' `columns`.
+    """
     meanings = {c.name: [c.meaning, c.unit] for c in schema.columns if c.meaning or c.unit}
-    kinds = {column.name: column.kind for column in schema.columns}
+    # Without a dictionary, another type is another guess, and not the user's doing.
+    kinds = {column.name: column.kind for column in schema.columns if "dictionary" in now}
     same = stored.table.get("dictionary") == [schema.outcome.condition, meanings] and all(
         kinds.get(column.name, column.kind) == column.kind for column in columns
     )
@@ -97,5 +106,6 @@ def _asked_reading(
     dictionary = now.get("dictionary") if same or is_demo else "another"
     asked = stored.table | {"data": stored.data, "test": stored.test, "dictionary": dictionary}
     if columns and set(columns) <= set(schema.columns):
-        asked["encoding"] = now.get("encoding")  # 0.1.0 detected fewer, so one may now be needed
+        # More encodings are detected than in 0.1.0, so the user may have to name the same one.
+        asked["encoding"] = now.get("encoding")
     return {name: value for name, value in asked.items() if value}

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,16 @@ import pandas as pd
 from ruledx.agent.agent import Agent, Plan, cases
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
 from ruledx.agent.notes import NoUsableReply
+from ruledx.agent.poll import Poll
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.flips import FlipRate, measure_flips
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.recall import Recall, most_distinctive
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.batch import Batch
+from ruledx.jobs.folder_job import FolderJob
+from ruledx.jobs.identify import Inputs
 from ruledx.jobs.lab.completion import Completion, completions
 from ruledx.jobs.lab.probes import REMOVALS, Probe, fixed_probes, removal_probes
 from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
@@ -46,7 +51,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
 
     command = "audit"
     outputs = OUTPUTS
-    # So that a larger sample reuses the replies of a smaller one.
+    # The limit may change, so that a larger sample reuses the replies of a smaller one.
     free_options = ("limit",)
 
     def read(self, stored: RuleSet | None) -> Inputs:
@@ -81,6 +86,9 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         agent, polls = self._completions()
         return (plan := super().plan()) and plan + agent.plan_polls(polls, self.transcript)
 
+    def polls(self) -> Iterable[Poll[Any]]:
+        return chain(super().polls(), self._completions()[1])
+
     def work(self) -> LabResult[AuditRecord]:
         first = self._from_the_run()
         if first is None:
@@ -108,7 +116,7 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         return run.cohort.take(rows)
 
     def _completions(self) -> tuple[Agent, list[Completion]]:
-        """One guess each, since more would raise the chance of a hit."""
+        """The model gets one guess at each value, since more would raise the chance of a hit."""
         agent = self.agent.replace(votes=1)
         if self._withheld is None:
             return agent, []

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import pandas as pd
@@ -18,8 +18,9 @@ from ruledx.evaluation.curves import curves
 from ruledx.evaluation.doubts import doubts
 from ruledx.evaluation.metrics import Score, difference, score
 from ruledx.evaluation.predictions import Predictions
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
-from ruledx.jobs.identify import is_built_in
+from ruledx.jobs.batch import Batch
+from ruledx.jobs.folder_job import FolderJob
+from ruledx.jobs.identify import Inputs, is_built_in
 from ruledx.jobs.lab.result import OUTPUTS, LabResult, metric_cells, verdict_table
 from ruledx.jobs.options import CompareOptions
 from ruledx.jobs.split import check_split, load_split
@@ -44,7 +45,7 @@ class _Candidate:
 
 @dataclass(eq=False)
 class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
-    """It has no single `agent`, so models and templates can be added to the same folder."""
+    """Its `agent` is None, so that other models and templates can be added to the same folder."""
 
     compared: Sequence[Agent]
     data: Source | None
@@ -61,12 +62,11 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
     def read(self, stored: RuleSet | None) -> Inputs:
         if not self.compared:
             raise RuledxError("A comparison needs a language model. Name one with --model.")
-        options = self.options
-        validation = options.on == "validation"
-        split = load_split(self.data, self.test, options, stored, validation=validation)
-        self._train, self._patients = split.train, sample(split.test, options.limit, options.seed)
-        findings = check_split(split.train, split.test, self.options)
-        return Inputs(split.test.name, findings, split.train.schema, split.tables)
+        options, sources = self.options, (self.data, self.test)
+        load = partial(load_split, *sources, options, stored, validation=options.on == "validation")
+        train, test, *tables = self.keep(load, *sources)
+        self._train, self._patients = train, sample(test, options.limit, options.seed)
+        return Inputs(test.name, check_split(train, test, options), train.schema, tables)
 
     def batches(self) -> Iterable[Batch]:
         for each in self._candidates:

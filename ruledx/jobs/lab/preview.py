@@ -24,20 +24,20 @@ class Prompt:
 
 
 def preview(template: Template, data: Source | RunFolder | None, options: PreviewOptions) -> Prompt:
-    """From a run folder, or from a table with the rules that a comparison would use.
+    """The prompt for a patient of a run, or of a table with the rules of a comparison.
 
     Unless one is named, the patient is the first of the run, or of the validation part.
     """
     if isinstance(data, RunFolder) or (isinstance(data, str | Path) and Path(data).is_dir()):
         run = data if isinstance(data, RunFolder) else RunFolder(data)
-        rules, train = run.rules, run.examples
+        rules, shown = run.rules, run.examples
         row = run.patients.iloc[[0 if options.patient is None else run.position(options.patient)]]
     else:
-        rows = load_split(data, None, options, validation=True)
-        row = _row(rows.test if options.patient is None else rows.tables[0], options.patient)
-        rules, train = mine(rows.train, options, options.seed), rows.train
+        train, test, whole = load_split(data, None, options, validation=True)
+        row = _row(test if options.patient is None else whole, options.patient)
+        rules, shown = mine(train, options, options.seed), train
     template.check(rules)
-    case = next(cases(rules, row, template.neighbours(train)))
+    case = next(cases(rules, row, template.neighbours(shown)))
     return Prompt(template, case.patient, template.render(rules, case.values, case.examples))
 
 

@@ -20,7 +20,7 @@ _NO_RULES_SHOWN = "the template shows no rules"
 @dataclass(frozen=True)
 class Probe:
     agent: Agent
-    # By position in the sample. A patient whom the change would not touch has no case.
+    # The keys are positions in the sample. A patient whom the change does not touch has no case.
     cases: dict[int, Case] = field(default_factory=dict)
     # Why the probe has no case at all, or what to bear in mind about it.
     note: str = ""
@@ -49,7 +49,7 @@ def removal_probes(
         return dict.fromkeys(REMOVALS, Probe(agent, note=_NO_RULES_SHOWN))
     altered: dict[str, dict[int, Case]] = {name: {} for name in REMOVALS}
     for row, (case, diagnosis) in enumerate(zip(cases, first, strict=True)):
-        # A patient's own generator, so that a larger sample reuses the replies of a smaller one.
+        # Each patient has their own seed, so that a larger sample reuses a smaller one's replies.
         rng = random.Random(f"{seed} {case.patient}")
         cited, uncited = _cited_and_uncited(agent.template, case, diagnosis, rng)
         matched = cited[: len(uncited)]
