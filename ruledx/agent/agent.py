@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -30,7 +31,7 @@ from ruledx.agent.scheduler import VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
 from ruledx.agent.voting import Case, PatientVotes
 from ruledx.data.checks.shift import warn_of_another_coding
-from ruledx.data.cohort import Cohort, has_values, patient_values
+from ruledx.data.cohort import Cohort, patient_values
 from ruledx.data.columns.reader import conform
 from ruledx.data.load import Source
 from ruledx.data.words import shell_word
@@ -52,12 +53,13 @@ def cases(
     """A case for each row of typed features. Columns that the rules do not know are left out."""
     for start in range(0, len(features), _ROWS_AT_A_TIME):
         rows = features.iloc[start : start + _ROWS_AT_A_TIME][rules.schema.names]
-        usable = has_values(rows, rules.schema).tolist()
-        risk, _, decided = rules.decide(rows)
+        assessed = rules.assess(rows)
         for row, (patient, values) in enumerate(patient_values(rows)):
             examples = neighbours.nearest(patient, values) if neighbours else None
-            known = float(risk[row]) if decided[row] else None
-            yield Case(patient, values, rules, usable[row], examples, known)
+            case = Case(patient, values, rules, bool(assessed.has_values[row]), examples)
+            if assessed.decided[row]:
+                case = replace(case, risk=assessed.risk[row], verdict=bool(assessed.positive[row]))
+            yield case
 
 
 @documents(AgentOptions)

@@ -10,12 +10,8 @@ from ruledx.agent.parsing.reply import without_thinking
 from ruledx.agent.transcript import FOLLOW_UP, Transcript, TranscriptLine
 from ruledx.agent.voting import Case, PatientVotes
 from ruledx.data.schema import show_value
-from ruledx.errors import RuledxError
 from ruledx.prompts.template import Message, Template
 from ruledx.prompts.values import one_line
-
-# No real prompt holds it.
-_MARKER = 73_906_418
 
 
 class FollowedUp(PatientVotes):
@@ -102,21 +98,15 @@ class FollowedUp(PatientVotes):
         word, translated = self._template.word, self._template.translated
         for statement in vote.false:
             rules = [(each, translated(self.case.rules[each].when)) for each in statement.rules]
-            facts = [self._value(name, prompt) for name in statement.columns]
+            facts = [self._value(name) for name in statement.columns]
             facts += [f"{name} {word('is')} {when}" * (when in prompt) for name, when in rules]
             if all(facts):
                 yield f'- "{one_line(statement.text)}": {"; ".join(facts) or word("not given")}'
 
-    def _value(self, name: str, prompt: str) -> str:
+    def _value(self, name: str) -> str:
         """Nothing unless the template prints this column's value, whatever that is."""
-        case, column = self.case, self.case.rules.schema[name]
+        case = self.case
         value, word = case.values.get(name), self._template.word
         shown = word("missing") if value is None else one_line(show_value(value))
-        marked = {**case.values, name: float(_MARKER) if column.kind == "number" else str(_MARKER)}
-        try:
-            messages = self._template.render(case.rules, marked, case.examples)
-        except RuledxError:
-            return ""
-        is_printed = any(str(_MARKER) in message.content for message in messages)
-        is_sent = shown in prompt or value is None
-        return f"{one_line(name)} {word('is')} {shown}" if is_printed and is_sent else ""
+        is_printed = self._template.prints(name, shown, case.rules, case.values, case.examples)
+        return f"{one_line(name)} {word('is')} {shown}" if is_printed else ""

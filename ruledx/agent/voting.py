@@ -29,8 +29,9 @@ class Case:
     has_values: bool = True
     # Similar training patients, for a template that shows them.
     examples: tuple[Example, ...] | None = None
-    # The rules' risk, if they decide this patient. Without it, the patient is borderline.
+    # The rules' own risk and verdict. With no risk, the patient counts as borderline.
     risk: float | None = None
+    verdict: bool | None = None
 
 
 class PatientVotes(Poll[ParsedReply]):
@@ -80,9 +81,7 @@ class PatientVotes(Poll[ParsedReply]):
     def diagnosis(self) -> Diagnosis:
         case = self.case
         if self._by_rules:
-            known = case.risk if case.has_values else None
-            verdict = None if known is None else known >= case.rules.threshold
-            return Diagnosis(str(case.patient), verdict, None)
+            return Diagnosis(str(case.patient), case.verdict, None)
         ids_shown = any(re.search(RULE_ID, message.content) for message in self.messages)
         votes = tuple(self._vote(vote, ids_shown) for vote in range(len(self._replies)))
         if self._has_stopped:

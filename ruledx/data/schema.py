@@ -1,7 +1,8 @@
 """What the columns of a table are: all that is needed to read another table the same way."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -86,6 +87,11 @@ class Column:
         """With one category and no rare ones beside it, a blank means no."""
         return len(self.categories) == 1 and self.shares in (None, (1.0,))
 
+    def is_measured(self, value: Value) -> bool:
+        """False for a missing value, and for a zero that looks like a code for one."""
+        is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+        return not (is_missing or (value == 0 and self.zero == "suspect"))
+
     def unsteered(self) -> Column:
         """Without what steers the miner."""
         return replace(self, order=None, direction=None, expect=None, cutoffs=None)
@@ -132,6 +138,11 @@ class Schema:
 
     def __getitem__(self, name: str) -> Column:
         return self._by_name[name]
+
+    def has_usable_value(self, values: Mapping[str, Value]) -> bool:
+        """Whether the patient has anything to be judged by. In a table of tick boxes, all do."""
+        is_measured = (column.is_measured(values.get(column.name)) for column in self.columns)
+        return any(is_measured) or all(column.is_tick_box for column in self.columns)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ruledx.data.split import folds, sample
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.selection.selector import measured_values
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.policy import Policy
 from ruledx.rules.weights import operating_point
 
 # These models' time or memory grows faster than their rows, so they learn from a sample.
@@ -135,4 +136,4 @@ class ModelFitter:
             platt = LogisticRegression().fit(inner[:, None], truth)
             risk = platt.predict_proba(risk[:, None])[:, 1]
         threshold = operating_point(inner, truth, float(truth.mean()), self._mining)
-        return replace(predictions, verdict=risk >= threshold)
+        return replace(predictions, verdict=Policy(threshold).is_positive(risk))

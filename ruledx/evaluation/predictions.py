@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
+from ruledx.rules.policy import Policy
 from ruledx.rules.rule_set import RuleSet
 
 NEGATIVE, POSITIVE, UNDECIDED = range(3)
@@ -30,11 +31,12 @@ class Predictions:
 
     @classmethod
     def from_rules(cls, rules: RuleSet, features: pd.DataFrame) -> Self:
-        return cls(*rules.decide(features))
+        assessment = rules.assess(features)
+        return cls(assessment.risk, assessment.positive, assessment.decided)
 
     @classmethod
     def at_threshold(cls, score: np.ndarray, threshold: float) -> Self:
-        return cls(score, score >= threshold, np.ones(len(score), dtype=bool))
+        return cls(score, Policy(threshold).is_positive(score), np.ones(len(score), dtype=bool))
 
     @classmethod
     def from_diagnoses(

@@ -5,7 +5,7 @@ the rules' bounds and their neighbours. All are tried for all patients at once.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +13,9 @@ import pandas as pd
 
 from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Schema, Value
+from ruledx.rules.assessment import Assessment, assess
 from ruledx.rules.coverage import Coverage
-from ruledx.rules.rule import Condition, Rule
+from ruledx.rules.rule import Condition
 from ruledx.rules.rule_set import RuleSet
 
 # The size of a change is a share of its column's spread. A change of category has size 1.
@@ -32,19 +33,20 @@ class Change:
 
 
 def smallest_changes(
-    rules: RuleSet, features: pd.DataFrame, holds: np.ndarray
+    assessment: Assessment, features: pd.DataFrame
 ) -> tuple[list[Change | None], np.ndarray]:
     """A list of changes, and each patient's index into it. None: no change turns the verdict."""
-    search = _Search(rules, features, holds)
     changes: list[Change | None] = [None]
     places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
-    for column in changeable(rules.schema):
-        if values := _candidates(column, rules):
-            for rows, verdict, turned in search.trials(column, values):
+    for column in changeable(assessment.rules.schema):
+        if values := _candidates(column, assessment.rules):
+            for rows, positive, decided in _verdicts_with(assessment, features, column, values):
+                turned = positive != assessment.positive[rows, None]
+                turned = decided & (turned | ~assessment.decided[rows, None])
                 recorded = features[column.name].iloc[rows]
                 sizes = np.where(turned, _sizes(recorded, column, values), np.inf)
                 best = np.arange(len(sizes)), sizes.argmin(axis=1)
-                place = len(changes) + 2 * best[1] + verdict[best]
+                place = len(changes) + 2 * best[1] + positive[best]
                 places[rows] = np.where(sizes[best] < least[rows], place, places[rows])
                 least[rows] = np.minimum(sizes[best], least[rows])
             changes += [Change(column.name, v, side) for v in values for side in (False, True)]
@@ -57,59 +59,41 @@ def changeable(schema: Schema) -> list[Column]:
     return declared or [column for column in schema.columns if column.modifiable is None]
 
 
-class _Search:
-    def __init__(self, rules: RuleSet, features: pd.DataFrame, holds: np.ndarray) -> None:
-        self._rules, self._holds, self._coverage = rules, holds, Coverage(features)
-        self._weights = np.array([rule.signed_weight for rule in rules])
-        self._weighted = np.flatnonzero(self._weights).tolist()
-        self._expected = rules.expected(self._coverage)
-        self._balance, self._informing = self._totals(self._weighted)
-        _, self._verdict, self._decided = rules.weigh(self._balance, self._informing > 0)
+def _verdicts_with(
+    assessment: Assessment, features: pd.DataFrame, column: Column, values: list[Value]
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """For some patients at a time: whether each is positive, and decided, with each of `values`.
 
-    def trials(
-        self, column: Column, values: list[Value]
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """For some patients at a time, by [patient, value]: the verdict, and whether it turned."""
-        touched = [place for place in self._weighted if self._split(place, column)[0]]
-        on, off = zip(*(self._split(place, column) for place in touched), strict=True)
-        kind = "category" if column.kind == "category" else float
-        tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
-        # A rule holds if the value is one that it allows and the patient meets the rest of it.
-        allows = np.array([tried.meets_all(conditions) for conditions in on], dtype=float)
-        meets_rest = np.array([self._coverage.holds(rest) for rest in off]).T
-        rest_informs = np.array([self._informs(rest) for rest in off]).T
-        # A rule that the value does not allow is judged, whatever the rest of it says.
-        ruled_out = (1 - allows).sum(axis=0) * (self._rules.intercept is not None)
-        balance, informing = np.subtract((self._balance, self._informing), self._totals(touched))
-        step = max(1, _CELLS_AT_A_TIME // len(values))
-        for rows in (slice(start, start + step) for start in range(0, len(balance), step)):
-            _, verdict, decided = self._rules.weigh(
-                balance[rows, None] + (meets_rest[rows] * self._weights[touched]) @ allows,
-                informing[rows, None] + rest_informs[rows] @ allows + ruled_out > 0,
-            )
-            differs = (verdict != self._verdict[rows, None]) | ~self._decided[rows, None]
-            yield rows, verdict, decided & differs
+    A rule on the column counts if the value meets its conditions on that column, and the patient
+    meets the rest. So the two halves are assessed apart, and a matrix product joins them.
+    """
+    rules = assessment.rules
+    weighted = np.flatnonzero(rules.signed_weights).tolist()
+    touched = [place for place in weighted if column.name in rules[place].columns]
+    untouched = [place for place in weighted if place not in touched]
+    rest = assess(_part(rules, touched, lambda each: each.column != column.name), features)
+    on_column = _part(rules, touched, lambda each: each.column == column.name)
+    kind = "category" if column.kind == "category" else float
+    tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
+    allows = np.array([tried.meets_all(rule.conditions) for rule in on_column])
+    elsewhere = assessment.balance - assessment.contributions[:, touched].sum(axis=1)
+    # Some rule says something of these patients, whatever the value. For the others, only a value
+    # that fails a rule does.
+    informed = (elsewhere.round(9) != 0) | ~assessment.unjudged[:, untouched].all(axis=1)
+    informed |= rest.is_informed
+    step = max(1, _CELLS_AT_A_TIME // len(values))
+    for start in range(0, len(features), step):
+        rows = slice(start, start + step)
+        balance = elsewhere[rows, None] + rest.contributions[rows] @ allows
+        decided = informed[rows, None] | ~allows.all(axis=0)
+        yield rows, rules.policy.is_positive(rules.risk_at(balance)), decided
 
-    def _split(self, place: int, column: Column) -> tuple[list[Condition], Rule]:
-        """A rule's conditions on the column, and the rule without them."""
-        rule = self._rules[place]
-        on = [each for each in rule.conditions if each.column == column.name]
-        return on, replace(rule, conditions=tuple(c for c in rule.conditions if c not in on))
 
-    def _informs(self, rule: Rule) -> np.ndarray:
-        """The patients whom the rule gives something to go on, as in `RuleSet.decide`."""
-        if self._rules.intercept is None:
-            return self._coverage.holds(rule)
-        return ~self._coverage.undecidable(rule)
-
-    def _totals(self, places: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """For each patient, the signed weight of the rules that hold, and how many inform."""
-        balance, informing = np.zeros((2, len(self._holds)))
-        for place in places:
-            balance += self._holds[:, place] * self._weights[place]
-            balance += (expected := self._expected.get(place, 0))
-            informing += self._informs(self._rules[place]) | (expected != 0)
-        return balance, informing
+def _part(rules: RuleSet, places: list[int], keeps: Callable[[Condition], bool]) -> RuleSet:
+    """The rules at these places, with only some of their conditions."""
+    chosen = (rules[place] for place in places)
+    parts = (replace(rule, conditions=tuple(filter(keeps, rule.conditions))) for rule in chosen)
+    return replace(rules, rules=tuple(parts))
 
 
 def _candidates(column: Column, rules: RuleSet) -> list[Value]:

@@ -8,12 +8,11 @@ import pandas as pd
 from ruledx.agent.diagnosis import BY_MODEL, Diagnosis
 from ruledx.data.censored import censored, censored_rows
 from ruledx.data.checks.check import outside_range
-from ruledx.data.cohort import has_values, is_measured
+from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Outcome, Schema, show_value
 from ruledx.data.words import counted
 from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
 from ruledx.rules.card import positive_from
-from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import consequent
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet, logit
@@ -38,12 +37,8 @@ class Evidence:
     ) -> None:
         self._rules = rules
         self.values = _patient_values(features, rules.schema)
-        self.has_values = has_values(features, rules.schema)
-        self.holds = rules.holds(features)
-        self._unjudged = rules.unjudged(features)
-        self._expected = sum(rules.expected(Coverage(features)).values(), np.zeros(len(features)))
-        weighted = np.flatnonzero([rule.signed_weight for rule in rules])
-        self._can_judge = ~self._unjudged[:, weighted].all(axis=1) | (self._expected != 0)
+        self.assessment = rules.assess(features)
+        self.holds = self.assessment.holds
         for_positive = np.array([rule.outcome is True for rule in rules], bool)
         for_negative = np.array([rule.outcome is False for rule in rules], bool)
         self._about_outcome = for_positive | for_negative
@@ -64,7 +59,7 @@ class Evidence:
             "reasons": self._shown,
             "uncited": self.holds & self._agreeing & ~self._shown,
             "against": self.holds & self._about_outcome & ~self._agreeing,
-            "unjudged": self._unjudged & self._about_outcome,
+            "unjudged": self.assessment.unjudged & self._about_outcome,
         }
         heaviest_first = np.argsort([-rule.weight for rule in self._rules], kind="stable")
         lists = {}
@@ -82,30 +77,30 @@ class Evidence:
         ends = f" for {no}", f" for {yes}", ""
         reasons = [title + end for title in ("Reasons", "Verified reasons") for end in ends]
         uncited = [f"Also for {side}, but not cited" for side in (no, yes)]
+        has_limits = self.assessment.for_limits != 0
         against = [f"Pointing the other way, to {side}" for side in (yes, no)]
         return {
             "reasons": ValuePerPatient(reasons, codes + len(ends) * self.voted),
             "uncited": ValuePerPatient([*uncited, f"For {yes}"], codes),
             "against": ValuePerPatient([*against, f"For {no}"], codes),
-            "unjudged": ValuePerPatient(_UNJUDGED, (self._expected != 0).astype(np.uint8)),
+            "unjudged": ValuePerPatient(_UNJUDGED, has_limits.astype(np.uint8)),
             "silent": "Hold, but say nothing about the outcome",
         }
 
     def sum(self) -> Shape:
         """In log-odds: `base` and the three parts add up to `total`, the logit of the risk."""
-        totals = np.zeros((2, len(self.holds)))
-        for held, rule in zip(self.holds.T, self._rules, strict=True):
-            if rule.signed_weight:
-                totals[int(rule.signed_weight > 0)] += held * rule.signed_weight
-        base = np.where(self._can_judge, self._rules.start, logit(self._rules.base_rate))
+        assessment, weights = self.assessment, self._rules.signed_weights
+        raising = np.einsum("pr,r->p", self.holds, weights.clip(min=0))
+        lowering = np.einsum("pr,r->p", self.holds, weights.clip(max=0))
+        base = np.where(assessment.is_informed, self._rules.start, logit(self._rules.base_rate))
         threshold = self._rules.threshold
         return {
             "base": ValuePerPatient.of(base),
             "base_name": "base rate" if self._rules.intercept is None else "starting risk",
-            "for_positive": ValuePerPatient.of(totals[1].round(6)),
-            "for_negative": ValuePerPatient.of(totals[0].round(6)),
-            "for_limits": ValuePerPatient.of(self._expected.round(6)),
-            "total": ValuePerPatient.of((base + totals.sum(axis=0) + self._expected).round(6)),
+            "for_positive": ValuePerPatient.of(raising.round(6)),
+            "for_negative": ValuePerPatient.of(lowering.round(6)),
+            "for_limits": ValuePerPatient.of(assessment.for_limits.round(6)),
+            "total": ValuePerPatient.of((base + assessment.balance).round(6)),
             "threshold": logit(min(max(threshold, 1e-9), 1 - 1e-9)),
         }
 
@@ -113,10 +108,9 @@ class Evidence:
         """None without points, and for a patient for whom no rule can be judged."""
         if not self._rules.point_weight:
             return None
-        totals = self.holds @ np.array([rule.signed_points for rule in self._rules])
-        totals = totals + (self._expected / self._rules.point_weight).round()
-        least = positive_from(self._rules)
-        known = ValuePerPatient.of(np.where(self._can_judge & self.has_values, totals, np.nan))
+        assessment, least = self.assessment, positive_from(self._rules)
+        totals = (assessment.balance / self._rules.point_weight).round()
+        known = ValuePerPatient.of(np.where(assessment.decided, totals, np.nan))
         return known.map(lambda total: {"total": int(total), "positive_from": least})
 
     def _rule(self, place: int, *, cited: bool) -> Shape:

@@ -158,15 +158,13 @@ class Explanations:
         return ValuePerPatient([*texts, "undecided"], codes)
 
     def _decided_by(self) -> ValuePerPatient:
-        who, why_not = _NO_MODEL, "No rule holds, or the two sides weigh the same."
-        if self.rules.intercept is not None:
-            why_not = "No rule can be judged from this patient's values."
+        who, why_not = _NO_MODEL, "No rule can be judged, or none favours an outcome."
         if self.model is not None:
             who = f"By the votes of {self.model.name}, with the template {self.model.template}."
             why_not = "Neither outcome won more than half of the votes."
         undecided = self.results["verdict"].isna().to_numpy(np.uint8)
         texts = [who, f"{who} {why_not}", "There is no verdict: the patient has no usable value."]
-        codes = undecided * np.where(self.evidence.has_values, 1, 2)
+        codes = undecided * np.where(self.evidence.assessment.has_values, 1, 2)
         if self.model is not None and not self.evidence.voted.all():
             codes[~self.evidence.voted & (codes == 0)] = len(texts)
             texts.append(
@@ -176,7 +174,7 @@ class Explanations:
         return ValuePerPatient(texts, codes)
 
     def _change(self) -> dict[str, ValuePerPatient]:
-        changes, places = smallest_changes(self.rules, self.features, self.evidence.holds)
+        changes, places = smallest_changes(self.evidence.assessment, self.features)
         # A sentence also names the patient's value, so each pair of change and value needs one.
         pairs = places * (len(places) + 1)
         for name in {change.column for change in changes if change}:

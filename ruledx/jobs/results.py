@@ -22,7 +22,8 @@ from ruledx.store import run_folder
 # 2: no verdict for a patient with no value; flags for missing values and rejected citations;
 # only a plain answer is a vote; similarity chooses a citation's rule.
 # 3: the words are checked, and followed up.
-RESULTS_VERSION = 3
+# 4: the rules decide an average patient too.
+RESULTS_VERSION = 4
 # The further decimals of a risk depend on the processor.
 _DECIMALS = 10
 # The keys are "rules" and, if they were used, "agent" and "lightgbm".

@@ -87,13 +87,45 @@ class Template:
     def render(
         self, rules: RuleSet, values: Mapping[str, Value], examples: Sequence[Example] | None = None
     ) -> tuple[Message, ...]:
+        return self._render(rules, values, examples, blank=None)
+
+    def prints(
+        self,
+        column: str,
+        text: str,
+        rules: RuleSet,
+        values: Mapping[str, Value],
+        examples: Sequence[Example] | None,
+    ) -> bool:
+        """Whether the prompt gives `text` as the patient's value in `column`.
+
+        The text may also stand in a rule, or be another column's value. So it must occur less
+        often once this value is left blank.
+        """
+
+        def occurrences(blank: str | None) -> int:
+            messages = self._render(rules, values, examples, blank)
+            return sum(message.content.count(text) for message in messages)
+
+        try:
+            return occurrences(column) < occurrences(None)
+        except RuledxError:
+            return False
+
+    def _render(
+        self,
+        rules: RuleSet,
+        values: Mapping[str, Value],
+        examples: Sequence[Example] | None,
+        blank: str | None,
+    ) -> tuple[Message, ...]:
         if self.examples and examples is None:
             raise self._lacks_examples()
         variables = self._latest
         if variables is None or variables.rules is not rules:
             variables = self._latest = Variables(rules, self._settings)
         outbox: list[Message] = []
-        given = {**variables(values, examples or ()), OUTBOX: outbox}
+        given = {**variables(values, examples or (), blank), OUTBOX: outbox}
         with self._reporting():
             rest = self._compiled.render(given).strip()
         messages = tuple(each for each in outbox or [Message("user", rest)] if each.content)

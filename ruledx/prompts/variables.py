@@ -6,21 +6,20 @@ sandbox hides every name that begins with an underscore.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-import numpy as np
 from jinja2 import StrictUndefined
 
-from ruledx.data.censored import censored
-from ruledx.data.cohort import one_patient
 from ruledx.data.schema import Column, Outcome, Value
 from ruledx.data.words import counted
 from ruledx.prompts.examples import Example
 from ruledx.prompts.tags import TemplateSettings
 from ruledx.prompts.values import Label, Lines, NoReading, ShownValue, Worded, one_line, shown_value
+from ruledx.rules.assessment import assess_patient
 from ruledx.rules.card import screened_for
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.rule import Rule, quoted
@@ -176,8 +175,8 @@ class RuleView:
     confidence, support = _fact("rule.counts.confidence"), _fact("rule.counts.support")
     lift, points = _fact("rule.counts.lift"), _fact("rule.points")
 
-    def __init__(self, facts: _RuleFacts, values: Mapping[str, Value]) -> None:
-        self._facts, self._values = facts, values
+    def __init__(self, facts: _RuleFacts, values: Mapping[str, Value], holds: bool) -> None:
+        self._facts, self._values, self._holds = facts, values, holds
 
     def __repr__(self) -> str:
         return self._facts.line
@@ -189,7 +188,7 @@ class RuleView:
 
     @property
     def holds(self) -> bool:
-        return self._facts.rule.judge(self._values) is True
+        return self._holds
 
     @property
     def lacks(self) -> list[str]:
@@ -215,11 +214,10 @@ class Variables:
 
     def __init__(self, rules: RuleSet, settings: TemplateSettings) -> None:
         self.rules, self._settings = rules, settings
-        shown = () if settings.rules == "none" else rules
-        self._facts = [_RuleFacts(rule, rules, settings) for rule in shown]
+        self._facts = [_RuleFacts(rule, rules, settings) for rule in rules]
         self._columns = [(column, _column_view(column)) for column in rules.schema.columns]
         outcomes, margin = OutcomesView(rules.schema.outcome), _margin(rules)
-        from_even = rules.threshold == rules.base_rate and rules.intercept is None
+        from_even = rules.policy.is_default and rules.intercept is None
         like_chance = settings.rules != "none" and rules.search.beats_chance is False
         self._shared: dict[str, object] = {
             "outcomes": outcomes,
@@ -236,36 +234,33 @@ class Variables:
         }
 
     def __call__(
-        self, values: Mapping[str, Value], examples: Sequence[Example]
+        self, values: Mapping[str, Value], examples: Sequence[Example], blank: str | None = None
     ) -> dict[str, object]:
-        # Only the schema's features are kept, whatever else the caller's mapping holds.
-        values = {column.name: values.get(column.name) for column, _ in self._columns}
-        shown, unjudged, balance, informed = [], [], 0.0, False
-        for facts in self._facts:
-            needed = self._settings.rules == "holding" or facts.rule.outcome is not None
-            met = facts.rule.judge(values) if needed else False
-            if met or self._settings.rules == "all":
-                shown.append(RuleView(facts, values))
-            if met is None and facts.rule.outcome is not None:
-                unjudged.append(RuleView(facts, values))
-            elif facts.rule.signed_weight:
-                balance, informed = balance + bool(met) * facts.rule.signed_weight, True
-        if unjudged and any(isinstance(each, float) and censored(each) for each in values.values()):
-            risk = float(self.rules.risk(one_patient(values, self.rules.schema))[0])
-        else:
-            risk = float(self.rules.weigh(np.array(balance), np.array(informed))[0])
-        label = self.rules.schema.outcome.label
+        """The value of the column `blank` prints as nothing, though the rules still judge it."""
+        fields, label = self._fields(values), self.rules.schema.outcome.label
+        if blank is not None:
+            fields[blank] = replace(fields[blank], value=NoReading(math.nan, ""))
         own = {
-            "patient": PatientView(self._fields(values)),
+            "patient": PatientView(fields),
             "examples": Lines(
                 ExampleView(self._fields(each.values), Label(label(each.outcome)))
                 for each in examples
             ),
-            "rules": Lines(shown),
-            "unjudged": UnjudgedRules(unjudged),
-            "risk": _NO_RISK if self._settings.rules == "none" else self._risk(risk),
         }
-        return self._shared | own
+        return self._shared | own | self._by_the_rules(values)
+
+    def _by_the_rules(self, values: Mapping[str, Value]) -> dict[str, object]:
+        if self._settings.rules == "none":
+            return {"rules": Lines(), "unjudged": UnjudgedRules(), "risk": _NO_RISK}
+        assessment = assess_patient(self.rules, values)
+        holding = zip(self._facts, assessment.holds[0].tolist(), strict=True)
+        views = [RuleView(facts, values, holds) for facts, holds in holding]
+        unjudged = compress(views, assessment.unjudged[0])
+        return {
+            "rules": Lines(each for each in views if each.holds or self._settings.rules == "all"),
+            "unjudged": UnjudgedRules(each for each in unjudged if each.outcome is not None),
+            "risk": self._risk(float(assessment.risk[0])),
+        }
 
     def _fields(self, values: Mapping[str, Value]) -> dict[str, FieldView]:
         word = self._settings.word
@@ -277,7 +272,7 @@ class Variables:
     def _risk(self, risk: float) -> Worded:
         rules = self.rules
         text = f"{risk:.1%}"
-        if risk < rules.threshold and text == f"{rules.threshold:.1%}":
+        if not rules.policy.is_positive(risk) and text == f"{rules.threshold:.1%}":
             text = f"just under {text}"
         return Worded(risk, f"{text} (only a ranking)" if rules.miner == "paper" else text)
 

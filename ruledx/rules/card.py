@@ -91,7 +91,7 @@ def written_lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
         counts = f"right for {rule.counts.correct} of {rule.counts.held}"
         yield rule.id, f"{rule.id}: if {rule.when} then {then} (weight {weight}; {counts})"
     cut = positive_from(rules) if rules.point_weight else None
-    if cut is not None and rules.threshold != rules.base_rate:
+    if cut is not None and not rules.policy.is_default:
         yield "its threshold", f"positive from {cut}"
     if rules.search.beats_chance is False:
         yield "its caveat", LIKE_CHANCE
@@ -186,8 +186,9 @@ def _by_total(rules: RuleSet) -> Iterator[tuple[int, float, bool]]:
         }
         totals = {total + score for total in totals for score in scores}
     ordered = np.array(sorted(totals))
-    risk, verdict, _ = rules.weigh(ordered * (rules.point_weight or 0), np.ones_like(ordered, bool))
-    return zip(ordered.tolist(), risk.tolist(), verdict.tolist(), strict=True)
+    risk = rules.risk_at(ordered * (rules.point_weight or 0))
+    positive = rules.policy.is_positive(risk)
+    return zip(ordered.tolist(), risk.tolist(), positive.tolist(), strict=True)
 
 
 def telling_values(column: Column, group: Sequence[Rule]) -> list[Value]:

@@ -21,6 +21,7 @@ from ruledx.data.schema import Outcome, folded, show_value
 from ruledx.data.words import FLAGS, label_key
 from ruledx.errors import DataWarning, RuledxError
 from ruledx.options import documents
+from ruledx.rules.assessment import Assessment
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 
@@ -120,27 +121,28 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each patient, the probability of each of `classes_`."""
-        risk = self._decide(X)[0]
+        risk = self._assess(X).risk
         return np.column_stack([1 - risk, risk] if self._positive else [risk, 1 - risk])
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each patient's verdict.
 
-        scikit-learn has no "undecided". Such a patient gets the likelier class, or is judged by
-        the threshold if one was set.
+        scikit-learn has no "undecided". So a patient with no usable value gets the likelier class,
+        or is judged by the threshold if one was set.
         """
-        risk, verdict, decided = self._decide(X)
-        threshold = self.rules_.threshold
-        fallback = risk > 0.5 if threshold == self.rules_.base_rate else risk >= threshold
-        positive = np.where(decided, verdict, fallback)
+        assessment, policy = self._assess(X), self.rules_.policy
+        fallback = (
+            assessment.risk > 0.5 if policy.is_default else policy.is_positive(assessment.risk)
+        )
+        positive = np.where(assessment.decided, assessment.positive, fallback)
         return self.classes_[np.where(positive, self._positive, 1 - self._positive)]
 
-    def _decide(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _assess(self, X: Any) -> Assessment:
         check_is_fitted(self)
         schema, used = self.rules_.schema, {name for rule in self.rules_ for name in rule.columns}
         features = conform(self._table(X, reset=False), schema.columns)
         warn_of_another_coding(features, (each for each in schema.columns if each.name in used))
-        return self.rules_.decide(features)
+        return self.rules_.assess(features)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):

@@ -70,30 +70,27 @@ class Coverage:
         return met
 
     def holds(self, rule: Rule) -> np.ndarray:
-        return self.meets_all(rule.conditions) if rule.applicable else np.zeros(self.rows, bool)
+        return self.meets_all(rule.conditions) & rule.applicable
 
-    def undecidable(self, rule: Rule) -> np.ndarray:
-        """Patients who fail no condition of the rule, yet are not known to meet them all."""
-        possible = np.ones(self.rows, bool)
+    def judge(self, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+        """Where the rule holds, and where it fails no condition but is not known to meet all."""
+        holds, possible = np.full(self.rows, rule.applicable), np.ones(self.rows, bool)
         for condition in rule.conditions:
-            possible &= self.meets(condition) | self.unjudged(condition)
-        return possible & ~self.holds(rule)
+            met = self.meets(condition)
+            holds &= met
+            possible &= met | self.unjudged(condition)
+        return holds, possible & ~holds
 
-    def chance(self, rule: Rule, schema: Schema) -> np.ndarray | None:
-        """Where readings such as >60 leave the rule open, the chance that it holds; elsewhere 0.
+    def has_limits(self, rule: Rule) -> bool:
+        return any(self._limits(each) for each in rule.conditions)
 
-        That is its share of the training readings beyond the limit. None with no such reading.
-        """
-        if not any(self._limits(each) for each in rule.conditions):
-            return None
-        chance = self.undecidable(rule).astype(float)
+    def chance(self, rule: Rule, schema: Schema) -> np.ndarray:
+        """`Rule.chance` for every row."""
+        chance = np.ones(self.rows)
         for condition in rule.conditions:
             met = self.meets(condition).astype(float)
             for reading, rows in self._limits(condition):
-                least, most = reading.span
-                beyond = [x for x in schema[condition.column].percentiles if least <= x <= most]
-                nearest = least if ">" in reading.sign else most
-                met[rows] = np.mean([bool(condition.judge(x)) for x in beyond or [nearest]])
+                met[rows] = condition.chance(reading.number, schema[condition.column])
             chance *= met
         return chance
 

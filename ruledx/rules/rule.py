@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from statistics import fmean
 from typing import Any, Self
 
 from ruledx.data.censored import Censored, censored
-from ruledx.data.schema import Column, Outcome, Value, show_value
+from ruledx.data.schema import Column, Outcome, Schema, Value, show_value
 from ruledx.rules.counts import UNCOUNTED, Counts
 
 _PLAIN = re.compile(r"\w[\w./%+'-]*(?: \w[\w./%+'-]*)*")
@@ -94,6 +95,18 @@ class Condition:
             return True
         nearest = least if self.low is None else min(max(self.low, least), most)
         return None if self.spans(nearest) else False
+
+    def chance(self, value: Value, column: Column) -> float:
+        """1 if the value meets the condition, and otherwise 0.
+
+        For a limit such as >60, it is the share of the training readings beyond it that do.
+        """
+        if not (isinstance(value, float) and (limit := censored(value))):
+            return float(bool(self.judge(value)))
+        least, most = limit.span
+        beyond = [each for each in column.percentiles if least <= each <= most]
+        nearest = least if ">" in limit.sign else most
+        return fmean(bool(self.judge(each)) for each in beyond or [nearest])
 
     def spans(self, numbers: Any) -> Any:
         """Whether a number, or each of an array, lies within the bounds."""
@@ -210,3 +223,7 @@ class Rule:
             if judgement is None:
                 met = None
         return met
+
+    def chance(self, values: Mapping[str, Value], schema: Schema) -> float:
+        """The chance that the patient meets all conditions, which are taken to be independent."""
+        return math.prod(c.chance(values.get(c.column), schema[c.column]) for c in self.conditions)

@@ -1,7 +1,7 @@
 """RuleSet: applying, showing and saving a list of rules."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,12 @@ import pandas as pd
 from ruledx.data.schema import Column, Schema
 from ruledx.data.words import SAS_ZERO, counted
 from ruledx.rules import storage
+from ruledx.rules.assessment import Assessment, assess
 from ruledx.rules.card import card_text
 from ruledx.rules.counts import Counts
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import plain_text
+from ruledx.rules.policy import Policy
 from ruledx.rules.rule import Rule
 from ruledx.rules.search import Search
 
@@ -79,10 +81,10 @@ class RuleSet:
     >>> rules.text(rules["R1"])
     'if glucose < 150 then outcome = False'
     >>> patients = pd.DataFrame({"glucose": [95, 180, None]})
-    >>> risk, verdict, decided = rules.decide(patients)
-    >>> verdict.tolist(), decided.tolist()
-    ([False, True, False], [True, True, False])
-    >>> rules.holds(patients)[:, 0].tolist(), rules.unjudged(patients)[:, 0].tolist()
+    >>> assessment = rules.assess(patients)
+    >>> assessment.verdict.tolist()
+    ['False', 'True', nan]
+    >>> assessment.holds[:, 0].tolist(), assessment.unjudged[:, 0].tolist()
     ([True, False, False], [False, False, True])
     >>> rules.count(table, truth)[0]
     Counts(held=30, correct=30, rows=60, concluded=30)
@@ -126,6 +128,15 @@ class RuleSet:
     def by_id(self) -> dict[str, Rule]:
         return {rule.id: rule for rule in self}
 
+    @cached_property
+    def signed_weights(self) -> np.ndarray:
+        return np.array([rule.signed_weight for rule in self], float)
+
+    @property
+    def policy(self) -> Policy:
+        # A rules file holds only the threshold, so this is the one place that tells the default.
+        return Policy(self.threshold, is_default=self.threshold == self.base_rate)
+
     @property
     def start(self) -> float:
         """The log-odds of a patient for whom no rule holds."""
@@ -147,77 +158,39 @@ class RuleSet:
         """
         return card_text(self)
 
-    def holds(self, features: pd.DataFrame) -> np.ndarray:
-        """Which rules hold for each patient.
-
-        Returns
-        -------
-        ndarray of bool, of shape (patients, rules)
-        """
-        return self._each_rule(Coverage.holds, features)
-
-    def unjudged(self, features: pd.DataFrame) -> np.ndarray:
-        """Which rules cannot be judged for each patient.
-
-        Returns
-        -------
-        ndarray of bool, of shape (patients, rules)
-            True where no condition fails, but a value is missing or a category is unseen.
-        """
-        return self._each_rule(Coverage.undecidable, features)
-
-    def risk(self, features: pd.DataFrame) -> np.ndarray:
-        """Each patient's risk of the positive outcome: the first array of `decide`."""
-        return self.decide(features)[0]
-
-    def decide(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def assess(self, features: pd.DataFrame) -> Assessment:
         """Apply the list to patients.
 
         Returns
         -------
-        risk : ndarray of float
-            The probability of the positive outcome.
-        verdict : ndarray of bool
-            True where the patient is decided and the risk reaches the threshold.
-        decided : ndarray of bool
-            False where no weighted rule holds, or the two sides tie at the default threshold. A
-            list with an `intercept` decides every patient for whom it can judge a rule.
+        Assessment
+            The rules that hold for each patient and those that can't be judged, what each adds,
+            the risk and the verdict.
         """
-        coverage = self._coverage(features)
-        balance, informed = np.zeros(len(features)), np.zeros(len(features), bool)
-        for rule in self:
-            if rule.signed_weight:
-                held = coverage.holds(rule)
-                balance += held * rule.signed_weight
-                informed |= held if self.intercept is None else ~coverage.undecidable(rule)
-        expected = sum(self.expected(coverage).values(), np.zeros(len(features)))
-        return self.weigh(balance + expected, informed | (expected != 0))
+        return assess(self, self._typed(features))
 
-    def expected(self, coverage: Coverage) -> dict[int, np.ndarray]:
-        """By a rule's position, what it adds where a reading such as >60 leaves it open.
+    def holds(self, features: pd.DataFrame) -> np.ndarray:
+        """Which rules hold: booleans of shape (patients, rules)."""
+        return self.assess(features).holds
 
-        Such a patient is not average, as one with a missing value may be. So the rule adds its
-        weight times the chance that it holds, in whole points if the list has points.
-        """
-        found = {}
-        for place, rule in enumerate(self):
-            if rule.signed_weight and (chance := coverage.chance(rule, self.schema)) is not None:
-                chance = (chance * rule.points).round() / rule.points if rule.points else chance
-                found[place] = chance * rule.signed_weight
-        return found
+    def unjudged(self, features: pd.DataFrame) -> np.ndarray:
+        """Which rules cannot be judged: booleans of shape (patients, rules)."""
+        return self.assess(features).unjudged
 
-    def weigh(
-        self, balance: np.ndarray, informed: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`decide`, from the sum of the signed weights that hold. Elementwise, in any shape.
+    def risk(self, features: pd.DataFrame) -> np.ndarray:
+        """Each patient's risk of the positive outcome."""
+        return self.assess(features).risk
 
-        `informed` is False where the list has nothing to go on.
-        """
-        balance = balance.round(9)  # so that 0.1 + 0.2 ties with 0.3, as it does for a reader
-        level = balance == 0 if self.intercept is None else ~informed
-        risk = np.where(level, self.base_rate, expit(self.start + balance))
-        decided = informed & (~level | (self.threshold != self.base_rate))
-        return risk, decided & (risk >= self.threshold), decided
+    def decide(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each patient's risk, whether the verdict is positive, and whether there is a verdict."""
+        assessment = self.assess(features)
+        return assessment.risk, assessment.positive, assessment.decided
+
+    def risk_at(self, balance: np.ndarray) -> np.ndarray:
+        """The risk at each sum of signed weights."""
+        log_odds = self.start + balance.round(9)  # so that 0.1 + 0.2 cancels 0.3, as on paper
+        # An average patient gets exactly the base rate, and so reaches the default threshold.
+        return np.where(log_odds == logit(self.base_rate), self.base_rate, expit(log_odds))
 
     def count(self, features: pd.DataFrame, truth: np.ndarray) -> list[Counts]:
         """Count the rules on other patients.
@@ -227,7 +200,7 @@ class RuleSet:
         list of Counts
             For each rule `held`, `correct`, `support`, `confidence`, `interval` and `lift`.
         """
-        coverage = self._coverage(features)
+        coverage = Coverage(self._typed(features))
         return [coverage.counts(rule, np.asarray(truth), self.schema.outcome) for rule in self]
 
     def to_frame(self) -> pd.DataFrame:
@@ -282,18 +255,6 @@ class RuleSet:
             name: (read if name in read else features)[name].array for name in self.schema.names
         }
         return pd.DataFrame(columns, copy=False)
-
-    def _coverage(self, features: pd.DataFrame) -> Coverage:
-        return Coverage(self._typed(features))
-
-    def _each_rule(
-        self, judge: Callable[[Coverage, Rule], np.ndarray], features: pd.DataFrame
-    ) -> np.ndarray:
-        coverage = self._coverage(features)
-        answers = np.empty((len(self), len(features)), bool)
-        for answer, rule in zip(answers, self, strict=True):
-            answer[:] = judge(coverage, rule)
-        return answers.T
 
 
 def _strength(rule: Rule) -> str:

@@ -1,4 +1,4 @@
-"""From any rules and training rows to a RuleSet: weights, counts, base rate and threshold."""
+"""From weighted rules and training rows to a RuleSet: its counts, base rate and threshold."""
 
 import math
 from collections.abc import Iterable
@@ -11,69 +11,19 @@ from ruledx.errors import RuledxError
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
-from ruledx.rules.rule_set import RuleSet, logit
+from ruledx.rules.rule_set import RuleSet
 from ruledx.rules.storage import checked
 
 _DEFAULTS = MiningOptions()
-_NEWTON_STEPS = 25  # enough even where a rule separates the classes of a long table
-
-
-def fit_weights(
-    rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS
-) -> RuleSet:
-    """Weight any rules by a ridge logistic regression on the training outcomes.
-
-    A rule never changes its outcome: one that the data do not support gets the weight 0.
-
-    Parameters
-    ----------
-    rules : iterable of Rule
-        Their weights and counts are ignored. Their order is kept, and so are their ids if each
-        has its own. A RuleSet also keeps its `miner` and `search`.
-    train : Cohort
-        The training patients, with their outcomes.
-    options : MiningOptions, optional
-        Only `threshold` and `min_sensitivity` are read.
-
-    Returns
-    -------
-    RuleSet
-        With the weights, counts, base rate and threshold of `train`.
-
-    Examples
-    --------
-    >>> from ruledx.data.load import load_cohort
-    >>> from ruledx.data.options import TableOptions
-    >>> from ruledx.rules.rule import Condition
-    >>> older = Rule("R1", (Condition("age", low=60),), outcome=True)
-    >>> fit_weights([older], load_cohort(None, TableOptions()))["R1"].weight
-    0.71
-    """
-    from ruledx.rules.logistic import RIDGE, fit_logistic  # scipy is slow to import
-
-    unweighted = keep_weights(rules, train)
-    signs = np.array([replace(rule, weight=1.0).signed_weight for rule in unweighted])
-    voting, weights = np.flatnonzero(signs), np.zeros(len(signs))
-    terms = unweighted.holds(train.features).T[voting] * signs[voting, None]
-    weights[voting], _ = fit_logistic(
-        terms,
-        train.outcomes,
-        weights[voting],
-        offset=logit(unweighted.base_rate),
-        ridge=RIDGE,
-        floor=0.0,
-        steps=_NEWTON_STEPS,
-    )
-    # Weights are rounded as they are printed, so that the printed list is the model.
-    pairs = zip(unweighted, weights.round(2).tolist(), strict=True)
-    weighted = tuple(replace(rule, weight=weight, points=None) for rule, weight in pairs)
-    return _with_threshold(replace(unweighted, rules=weighted, intercept=None), train, options)
 
 
 def keep_weights(
     rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS
 ) -> RuleSet:
-    """As `fit_weights`, but the rules keep the weights that they have."""
+    """The rules with the counts, base rate and threshold of `train`.
+
+    They keep their ids if each has its own. A RuleSet also keeps its miner, search and intercept.
+    """
     rate, listed = base_rate_of(train), list(rules)
     if len({rule.id for rule in listed} - {""}) < len(listed):
         listed = [replace(rule, id=f"R{number}") for number, rule in enumerate(listed, 1)]
@@ -120,10 +70,8 @@ def _counted(rule: Rule, train: Cohort, coverage: Coverage) -> Rule:
 def _with_threshold(rules: RuleSet, train: Cohort, options: MiningOptions) -> RuleSet:
     if options.min_sensitivity is None:
         return replace(rules, threshold=options.threshold or rules.base_rate)
-    # A positive patient who is undecided even at the lowest threshold is missed at any.
-    risk, _, reachable = replace(rules, threshold=0).decide(train.features)
-    point = operating_point(np.where(reachable, risk, 0), train.outcomes, rules.base_rate, options)
-    point = point or float(risk.min())
-    # A tie is undecided at exactly the base rate. Just below it, a tie is positive.
-    tied = point == rules.base_rate
-    return replace(rules, threshold=float(np.nextafter(point, 0)) if tied else point)
+    assessment = rules.assess(train.features)
+    # A positive patient who has no usable value is missed at any threshold.
+    risk = np.where(assessment.decided, assessment.risk, 0)
+    point = operating_point(risk, train.outcomes, rules.base_rate, options)
+    return replace(rules, threshold=point or float(assessment.risk.min()))

@@ -86,7 +86,9 @@ def test_the_rules_decide_all_but_the_quarter_near_the_threshold(run, asked):
     assert band.low < run.rules.threshold < band.high
     everyone = run.rules.risk(load_cohort(None, TableOptions()).features)
     assert 0.2 < sum(risk in band for risk in everyone) / len(everyone) < 0.3
-    assert ((results["verdict"] != results["rules_verdict"]) == asked).all()
+    # For an average patient, the scripted model finds no heavier side to contradict.
+    is_average = results["risk"] == run.rules.base_rate
+    assert ((results["verdict"] != results["rules_verdict"]) == asked)[~is_average].all()
     assert run.info.usage.requests == 3 * asked.sum() <= len(results)
     written = pd.read_csv(run.path / "predictions.csv")
     assert written["decided_by"].tolist() == [each.decided_by for each in run.diagnoses]
@@ -169,10 +171,10 @@ def test_with_no_borderline_patient_nothing_is_asked(run, asked, tmp_path):
         ruledx.audit(found, agent=agent)
 
 
-def test_a_patient_whom_the_rules_leave_undecided_is_asked_about():
+def test_a_patient_for_whom_no_rule_holds_is_asked_about():
     patients = pd.DataFrame([{**dict.fromkeys(CASE.values), "Insulin": 100}])
     agent = Agent(lambda request: answer("1"), only_borderline=True)
-    assert not RULES.decide(patients)[2][0]
+    assert not RULES.holds(patients).any()
     assert agent.diagnose(RULES, patients)[0].decided_by == "language model"
 
 

@@ -66,7 +66,7 @@ def size(column, old, new):
 def test_no_smaller_change_turns_the_verdict(intercept, specs, rows, default_threshold):
     threshold = 0.3 if default_threshold else 0.4
     rules, features = rule_set(specs, threshold=threshold, intercept=intercept), frame(rows)
-    changes, places = smallest_changes(rules, features, rules.holds(features))
+    changes, places = smallest_changes(rules.assess(features), features)
     _, verdicts, decisions = rules.decide(features)
     tries = [(column, value) for column, values in POSSIBLE.items() for value in values]
     for row, place, verdict, decided in zip(rows, places, verdicts, decisions, strict=True):

@@ -159,7 +159,7 @@ def test_a_patient_with_no_value_gets_no_verdict_and_costs_no_request(tmp_path):
     )
     rules = ruledx.mine(train, target="ill", missing_rules=True)
     new = NEW.drop(columns="ill").reindex([0, "empty"])
-    assert rules.decide(new)[2].all()
+    assert rules.holds(new).any(axis=1).all()
     agent = ruledx.Agent(lambda request: '{"outcome": "1"}')
     for name, each in (("rules", None), ("agent", agent)):
         run = ruledx.diagnose(rules, new, agent=each, out=tmp_path / name)

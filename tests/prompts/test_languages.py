@@ -73,7 +73,9 @@ def test_no_english_is_sent_in_the_prompt_the_schema_or_a_follow_up():
 def test_a_name_that_holds_a_keyword_is_not_translated():
     rule = replace(RULES[0], conditions=(Condition("in and out", low=1), Condition("a", low=2)))
     source = '{% settings rules="all", words={"and": "und"} %}{{ rules[0].when }}'
-    assert text(source, replace(RULES, rules=(rule,))) == '"in and out" >= 1 und a >= 2'
+    columns = Column("in and out", "number"), Column("a", "number")
+    rules = replace(RULES, rules=(rule,), schema=replace(RULES.schema, columns=columns))
+    assert text(source, rules) == '"in and out" >= 1 und a >= 2'
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,11 @@ def test_the_users_labels_come_back_whichever_is_positive(data):
     named = RuleClassifier(positive="Diabetes").fit(table, labels)
     assert named.rules_.schema.outcome.positive == "Diabetes"
     assert (named.predict(table) == labels).mean() > 0.75
-    np.testing.assert_array_equal(named.predict(table), default.predict(table))
+    # A patient exactly at the threshold screens positive, whichever label that is.
+    at_threshold = named.rules_.risk(table) == named.rules_.threshold
+    assert set(named.predict(table[at_threshold])) == {"Diabetes"}
+    others = table[~at_threshold]
+    np.testing.assert_array_equal(named.predict(others), default.predict(others))
     np.testing.assert_allclose(named.predict_proba(table), default.predict_proba(table))
 
 

@@ -89,8 +89,8 @@ def test_the_verdict_is_a_plain_vote(cohort):
     holds = rules.holds(cohort.features)
     yes, no = (holds[:, [rule.outcome is side for rule in rules]].sum(1) for side in (True, False))
     _, verdict, decided = rules.decide(cohort.features)
-    np.testing.assert_array_equal(verdict, yes > no)
-    np.testing.assert_array_equal(decided, yes != no)
+    np.testing.assert_array_equal(verdict, yes >= no)
+    assert decided.all()
 
 
 def test_a_shortened_list_keeps_both_outcomes_of_the_same_search(cohort):

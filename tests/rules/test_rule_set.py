@@ -63,14 +63,28 @@ def test_a_reader_can_add_up_the_risk():
     risk, verdict, decided = LIST.decide(PATIENTS)
     odds = 0.25 * np.exp([0.1, 0, -1, 0, 0.2, 0.1, 0])
     np.testing.assert_allclose(risk, odds / (1 + odds))
-    assert verdict.tolist() == [True, False, False, False, True, True, False]
-    assert decided.tolist() == [True, False, True, False, True, True, False]
+    assert verdict.tolist() == [True, True, False, True, True, True, True]
+    assert decided.all()
 
 
-def test_no_threshold_gives_a_verdict_without_a_rule():
-    _, verdict, decided = replace(LIST, threshold=0.1).decide(PATIENTS)
-    assert decided.tolist() == [True, True, True, False, True, True, False]
-    assert verdict.tolist() == [True, True, False, False, True, True, False]
+def test_an_assessment_tells_what_each_rule_adds_and_gives_labels():
+    assessment = LIST.assess(PATIENTS)
+    assert assessment.contributions[1].tolist() == [0.1, 0.2, -0.3, 0, 0]
+    assert assessment.verdict.tolist() == ["ill", "ill", "well", "ill", "ill", "ill", "ill"]
+
+
+@pytest.mark.parametrize(("threshold", "label"), [(0.1, "ill"), (0.2, "ill"), (0.3, "well")])
+def test_an_average_patient_is_judged_by_the_threshold_like_any_other(threshold, label):
+    tie, no_rule_holds = 1, 6
+    assessment = replace(LIST, threshold=threshold).assess(PATIENTS.iloc[[tie, no_rule_holds]])
+    assert assessment.risk.tolist() == [0.2, 0.2]
+    assert assessment.verdict.tolist() == [label, label]
+
+
+def test_there_is_no_verdict_without_a_usable_value_or_without_a_rule():
+    blank = pd.DataFrame({"Glucose": [np.nan, 0], "Sex": [None, None]})
+    assert LIST.assess(blank).verdict.isna().all()
+    assert replace(LIST, rules=()).assess(PATIENTS).verdict.isna().all()
 
 
 def test_measures_are_exact_fractions():

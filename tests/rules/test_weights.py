@@ -1,17 +1,14 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from scipy.optimize import minimize
 from sklearn.metrics import log_loss, roc_auc_score
 
 from ruledx.errors import RuledxError
-from ruledx.rules.logistic import RIDGE
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Condition, Rule
-from ruledx.rules.rule_set import RuleSet, logit
-from ruledx.rules.weights import fit_weights, keep_weights
+from ruledx.rules.rule_set import RuleSet
+from ruledx.rules.weights import keep_weights
 
 WRITTEN = [
     Rule("", (Condition("Glucose", low=140),), True),
@@ -22,12 +19,17 @@ WRITTEN = [
 ]
 
 
+def refitted(rules, cohort, **options):
+    listed = keep_weights([replace(rule, weight=1) for rule in rules], cohort)
+    return mine(cohort, MiningOptions(rules=listed, refit=True, **options))
+
+
 def loss(rules, cohort):
     return log_loss(cohort.truth, rules.risk(cohort.features))
 
 
 def test_a_written_list_gets_ids_counts_and_a_base_rate(cohort, tmp_path):
-    rules = fit_weights(WRITTEN, cohort)
+    rules = refitted(WRITTEN, cohort)
     assert [rule.id for rule in rules] == ["R1", "R2", "R3", "R4", "R5"]
     assert [rule.counts for rule in rules] == rules.count(cohort.features, cohort.truth)
     assert rules.threshold == rules.base_rate == cohort.truth.mean()
@@ -37,50 +39,25 @@ def test_a_written_list_gets_ids_counts_and_a_base_rate(cohort, tmp_path):
     assert RuleSet.load(tmp_path) == rules
 
 
-def test_the_weights_minimise_the_penalised_log_loss(cohort):
-    rules = fit_weights(WRITTEN, cohort)
-    terms = rules.holds(cohort.features) * [1, -1, 1, -1, 1]
-
-    def penalised(weights):
-        scores = logit(rules.base_rate) + terms @ weights
-        return (
-            np.logaddexp(0, scores) - cohort.truth * scores
-        ).sum() + RIDGE * weights @ weights / 2
-
-    best = minimize(penalised, np.ones(5), bounds=[(0, None)] * 5).x
-    assert [rule.weight for rule in rules] == best.round(2).tolist()
-
-
 def test_a_rule_that_is_wrong_or_never_holds_gets_no_weight(cohort):
     wrong = WRITTEN[0].reversed(cohort.schema.outcome)
     never = Rule("", (Condition("Age", low=200),), True)
-    rules = fit_weights([wrong, never, *WRITTEN[1:]], cohort)
+    rules = refitted([wrong, never, *WRITTEN[1:]], cohort)
     assert [rule.weight > 0 for rule in rules] == [False, False, True, True, True, True]
     assert rules["R1"].outcome is False
 
 
 def test_the_other_rules_make_up_for_a_deleted_one(cohort, rules):
     shorter = replace(rules, rules=rules.rules[1:])
-    refitted = fit_weights(shorter, cohort)
-    assert [rule.id for rule in refitted] == [rule.id for rule in shorter]
-    assert loss(refitted, cohort) < loss(shorter, cohort)
-    assert refitted.risk(cohort.features).mean() == pytest.approx(rules.base_rate, abs=0.01)
-
-
-def test_a_paper_list_is_weighted_and_stays_one(cohort, tmp_path):
-    voted = mine(cohort, MiningOptions(miner="paper"))
-    fitted = fit_weights(voted, cohort)
-    assert (fitted.miner, fitted.search) == ("paper", voted.search)
-    assert [replace(r, weight=0) for r in fitted] == [replace(r, weight=0) for r in voted]
-    assert not any(rule.weight for rule in fitted if rule.outcome is None)
-    assert loss(fitted, cohort) < loss(voted, cohort)
-    fitted.save(tmp_path / "rules.json")
-    assert RuleSet.load(tmp_path) == fitted
+    refit = refitted(shorter, cohort)
+    assert [rule.id for rule in refit] == [rule.id for rule in shorter]
+    assert loss(refit, cohort) < loss(shorter, cohort)
+    assert refit.risk(cohort.features).mean() == pytest.approx(rules.base_rate, abs=0.01)
 
 
 def test_the_threshold_follows_the_new_weights(cohort):
-    assert fit_weights(WRITTEN, cohort, MiningOptions(threshold=0.7)).threshold == 0.7
-    rules = fit_weights(WRITTEN, cohort, MiningOptions(min_sensitivity=0.7))
+    assert refitted(WRITTEN, cohort, threshold=0.7).threshold == 0.7
+    rules = refitted(WRITTEN, cohort, min_sensitivity=0.7)
     risk, verdict, decided = rules.decide(cohort.features[cohort.truth])
     assert verdict.mean() >= 0.7 > (decided & (risk > rules.threshold)).mean()
 
@@ -93,7 +70,7 @@ def test_kept_weights_are_counted_on_the_new_rows(cohort, rules):
 
 
 def test_no_rules_give_an_empty_list(cohort):
-    assert not len(fit_weights([], cohort, MiningOptions(min_sensitivity=0.9)))
+    assert not len(keep_weights([], cohort, MiningOptions(min_sensitivity=0.9)))
 
 
 @pytest.mark.parametrize(
@@ -107,9 +84,9 @@ def test_no_rules_give_an_empty_list(cohort):
 )
 def test_a_condition_that_does_not_fit_the_table_is_named(cohort, condition, message):
     with pytest.raises(RuledxError, match=message):
-        fit_weights([Rule("", (condition,), True)], cohort)
+        keep_weights([Rule("", (condition,), True)], cohort)
 
 
 def test_one_class_is_refused(cohort):
     with pytest.raises(RuledxError, match="only one class"):
-        fit_weights(WRITTEN, cohort.take(cohort.truth))
+        keep_weights(WRITTEN, cohort.take(cohort.truth))

@@ -21,12 +21,13 @@ def reverse(rules: RuleSet) -> RuleSet:
     """The list as it would be if every training patient had the other outcome.
 
     Each rule has the same counts and weight, the starting risk and threshold are mirrored, and
-    the rules' verdict on every patient is the opposite one.
+    the rules' verdict is the opposite one. Only a patient exactly at the default threshold stays
+    positive, so that the prompt's wording does not change.
     """
     mirrored = tuple(rule.reversed(rules.schema.outcome) for rule in rules)
     base_rate = threshold = 1 - rules.base_rate
     intercept = rules.intercept and -rules.intercept
-    if rules.threshold != rules.base_rate or intercept is not None:
+    if not rules.policy.is_default or intercept is not None:
         threshold = min(1 - rules.threshold + _JUST_ABOVE, 1.0)
     return replace(
         rules, rules=mirrored, base_rate=base_rate, threshold=threshold, intercept=intercept

@@ -174,7 +174,7 @@ def _models(run: RunFolder) -> dict[str, object]:
 def _threshold_source(run: RunFolder) -> str:
     if sensitivity := run.info.settings.mining.get("min_sensitivity"):
         return f"chosen on training rows for a sensitivity of at least {sensitivity:g}"
-    if run.rules.threshold == run.rules.base_rate:
+    if run.rules.policy.is_default:
         return "which is the base rate in training"
     return "which was given"
 

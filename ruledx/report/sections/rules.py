@@ -52,9 +52,7 @@ def rule_table(run: RunFolder, patients: Groups) -> dict[str, Any]:
     reversals = run.scorecard.reversals(rules) if run.scorecard else {}
     note = f"{_MEASURES} {_CITED if run.agent_identity else _NOT_CITED}"
     table = {
-        "introduction": " ".join(
-            say(rules) for say in (how_rules_add_up, card.screening_text, _undecided)
-        ),
+        "introduction": f"{how_rules_add_up(rules)} {card.screening_text(rules)}",
         "unit": "Points" if rules.point_weight else "Weight",
         "outcome": outcome.name,
         "groups": {name: list(group) for name, group in groups.items()},
@@ -80,14 +78,6 @@ def rule_table(run: RunFolder, patients: Groups) -> dict[str, Any]:
         "note": f"{note} {REVERSED}" if reversals else note,
     }
     return table | {"plain": _plain(table)}
-
-
-def _undecided(rules: RuleSet) -> str:
-    """Such a patient's risk is the base rate, which may reach the threshold."""
-    if rules.intercept is not None:
-        return "The rules leave a patient undecided if no rule can be judged."
-    tie = ", or the two sides weigh the same" * (rules.threshold == rules.base_rate)
-    return f"The rules leave a patient undecided if no rule with a weight holds{tie}."
 
 
 def _plain(table: dict[str, Any]) -> Table:

@@ -35,8 +35,9 @@ def mine_paper(
         found, search = _assembled(NarrowProblem(rows), train, options, rng)
     rules = _shortened(found, options.shorten)
     voters = keep_weights([rule for rule in rules if rule.weight], train, options)
-    no_vote = ~voters.holds(train.features).any(axis=1)
-    tied = ~voters.decide(train.features)[2] & ~no_vote
+    assessment = voters.assess(train.features)
+    no_vote = ~assessment.holds.any(axis=1)
+    tied = (assessment.balance.round(9) == 0) & ~no_vote
     return rules, replace(search, no_vote=float(no_vote.mean()), tied=float(tied.mean()))
 
 

@@ -71,7 +71,7 @@ class PaperSearch(Search):
     """The record of a search, with its restarts, and the list's means before any shortening.
 
     An `assembled` list has rules from several restarts, and may have `missed` some constraints.
-    `no_vote` and `tied` are the shares of training patients who are undecided for each reason.
+    `no_vote` and `tied` are the shares of training patients who stay at the base rate.
     """
 
     restarts: int = 0
@@ -101,7 +101,7 @@ class PaperSearch(Search):
         no_vote, tied = self.no_vote or 0, self.tied or 0
         if no_vote + tied > MANY_UNDECIDED:
             said.append(
-                f"The vote leaves {no_vote + tied:.0%} of the training patients undecided: "
+                f"The vote leaves {no_vote + tied:.0%} of the training patients at the base rate: "
                 f"{no_vote:.0%} meet no rule that concludes an outcome, and {tied:.0%} have a tie."
             )
         return " ".join(said)

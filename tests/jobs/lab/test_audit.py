@@ -212,7 +212,9 @@ def test_reversed_rules_give_every_patient_the_opposite_verdict(threshold):
     mirrored_risk, mirrored, also_decided = alter.reverse(rules).decide(_FEATURES)
     assert mirrored_risk == pytest.approx(1 - risk)
     assert (decided == also_decided).all()
-    assert (verdict != mirrored)[decided].all()
+    # Only an average patient at the default threshold is positive both ways.
+    stays = (risk == rules.base_rate) & (threshold == rules.base_rate)
+    assert ((verdict != mirrored) == ~stays)[decided].all()
 
 
 def test_a_reversed_prompt_is_consistent():
