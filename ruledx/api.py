@@ -418,7 +418,7 @@ def benchmark(
     ----------
     data : path or DataFrame, default the demo cohort
     agent : Agent, optional
-        Joins the models.
+        It is compared with the other models.
     out : path, default a folder under runs/
     {options}
 
@@ -496,7 +496,7 @@ def _required(agent: object) -> Agent:
 def _examples(
     given: Source | Cohort | None, agent: Agent | None, rules: RuleSet | str | Path
 ) -> Source | Cohort | None:
-    """Those that are given, or else those of the run folder that the rules are from."""
+    """The example patients that are given, or else those of the rules' run folder."""
     if agent is None or not agent.template.examples:
         if given is not None:
             raise RuledxError(

@@ -36,7 +36,7 @@ class Record(BaseModel):
             ) from error
 
     def adding(self, **fields: object) -> Self:
-        """A copy with these optional fields, but for any that is None."""
+        """A copy with these optional fields set. A field whose value is None is not set."""
         return self.model_copy(update={name: x for name, x in fields.items() if x is not None})
 
     def save(self, path: Path) -> None:
@@ -87,12 +87,13 @@ def write_csv(path: Path, table: pd.DataFrame, separator: str = ",") -> None:
 
 
 def inert(text: str) -> str:
-    """One cell, as `write_csv` writes it."""
+    """One cell, with a quote before it if a spreadsheet would take it for a formula."""
     risky = re.match(_FORMULA_START, text) and not re.fullmatch(_SIGNED_NUMBER, text)
     return f"'{text}" if risky else text
 
 
 def _inert(cells: pd.Series) -> pd.Series:
+    """The same as `inert`, for a whole column at once."""
     text = cells.astype("string[pyarrow]")
     risky = text.str.match(f"(?:{_FORMULA_START})") & ~text.str.fullmatch(_SIGNED_NUMBER)
     return text.mask(risky.fillna(False), "'" + text)

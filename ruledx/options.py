@@ -30,7 +30,7 @@ def _texts(values: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, several)))
 
 
-# From Python, labels and column names also come as numbers and booleans.
+# A Python caller may give a label or a column name as a number or a boolean.
 Text = Annotated[str, BeforeValidator(str)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
@@ -56,7 +56,7 @@ class Option:
 
     @property
     def annotation(self) -> Any:
-        """The declared type; of several, the first."""
+        """The declared type, or the first type of a union."""
         declared = self.field.annotation
         if get_origin(declared) in (Union, UnionType):
             declared = next(each for each in get_args(declared) if each is not NoneType)
@@ -83,7 +83,7 @@ class Option:
 
     @property
     def allowed(self) -> str:
-        """`a whole number from 2 to 1,000`"""
+        """The allowed values in words, such as "a whole number from 2 to 1,000"."""
         if self.choices:
             return f"{', '.join(self.choices[:-1])} or {self.choices[-1]}"
         noun = "text or a list" if self.kind is tuple else _NOUNS.get(self.kind, "text")
@@ -102,9 +102,9 @@ class Options(BaseModel):
     """Takes keywords only. A keyword that is None counts as not given."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
-    # Inherited fields that have no effect here, and so are refused.
+    # These inherited fields have no effect here, so they are refused.
     unused: ClassVar[tuple[str, ...]] = ()
-    # False for the parameters of a class that no command takes as they are.
+    # This is False for a Python class's parameters, so that an error names no command-line flag.
     has_flags: ClassVar[bool] = True
 
     def __init__(self, **given: Any) -> None:

@@ -20,14 +20,14 @@ _DRAFT_START, _DRAFT_END = ".draft-", ".ruledx"
 
 
 def make_folder(path: Path) -> None:
-    """With any missing parents. A folder that exists keeps its mode."""
+    """Make a folder and any missing parents. A folder that exists keeps its mode."""
     for folder in (*reversed(path.parents), path):
         if not folder.is_dir():
             folder.mkdir(0o700, exist_ok=True)
 
 
 def make_file(path: Path) -> None:
-    """An empty file, unless there is one."""
+    """Make an empty file, unless the file exists."""
     make_folder(path.parent)
     with suppress(FileExistsError):
         path.touch(0o600, exist_ok=False)
@@ -72,12 +72,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     remove_drafts(path.parent, path.name)
     handle, draft = _new_draft(path.parent)
     try:
-        # Closing the copy shows a full disk, while the first handle keeps the lock.
+        # A full disk may raise its error only when the file is closed. So a second handle is
+        # written and closed, while the first keeps the draft locked.
         with os.fdopen(handle, "wb") as holder:
             with os.fdopen(os.dup(handle), "wb") as file:
                 yield file
             if sys.platform == "win32":
-                holder.close()  # an open file cannot be renamed
+                holder.close()  # Windows cannot rename an open file.
             elif path.is_file():
                 _copy_permissions(path, draft)
             draft.replace(path)
@@ -90,7 +91,7 @@ def remove_drafts(folder: Path, name: str = "") -> None:
     for draft in folder.glob(f"{_DRAFT_START}*"):
         earlier = re.fullmatch(r"\.draft-\d+-(.+)", draft.name)
         if draft.suffix == _DRAFT_END or (earlier and earlier[1] == name):
-            # A draft in use is locked. Windows refuses to remove one, as it is open.
+            # A draft that is in use raises OSError: it is locked, or on Windows it is open.
             with suppress(OSError):
                 if sys.platform == "win32":
                     draft.unlink()
@@ -105,19 +106,20 @@ def _new_draft(folder: Path) -> tuple[int, Path]:
     while True:
         handle, name = tempfile.mkstemp(_DRAFT_END, _DRAFT_START, folder)
         if sys.platform != "win32":
-            with suppress(OSError):  # where there are no locks, no draft is removed either
+            # A file system without locks is safe too, because `remove_drafts` fails to lock there.
+            with suppress(OSError):
                 fcntl.flock(handle, fcntl.LOCK_EX)
         if Path(name).exists():
             return handle, Path(name)
-        os.close(handle)  # another process removed it just before it was locked
+        os.close(handle)  # Another process removed the draft just before it was locked.
 
 
 def _copy_permissions(path: Path, draft: Path) -> None:
-    """The group, mode and access list. If the group or the mode is refused, it stays private."""
+    """Copy the group, mode and access list. If the system refuses, the draft stays private."""
     with suppress(OSError):
         if (group := path.stat().st_gid) != draft.stat().st_gid:
             shutil.chown(draft, group=group)
         try:
             shutil.copystat(path, draft)
         finally:
-            draft.touch()  # the old file's time was copied too
+            draft.touch()  # `copystat` also copied the old file's modification time.

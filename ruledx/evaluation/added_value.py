@@ -14,7 +14,7 @@ from ruledx.evaluation.metrics import ALPHA
 from ruledx.evaluation.predictions import Predictions
 from ruledx.files import Record
 
-# Patients in a stratum. More would differ in risk; fewer would lose power.
+# A stratum has this many patients. A larger one mixes different risks, and a smaller loses power.
 _STRATUM = 8
 _DRAWS = 19_999
 _NOTHING = 1e-9
@@ -22,9 +22,9 @@ _NOTHING = 1e-9
 
 class AddedValue(Record):
     answer: Literal["yes", "no sign", "repeats the rules", "too few patients"]
-    # Those with a verdict from the model, each counted once.
+    # This counts the people who have a verdict from the model, each of them once.
     patients: int
-    # One-sided. The answer is yes if it is at most `alpha`.
+    # The test is one-sided. The answer is yes if `p` is at most `alpha`.
     p: float | None = None
     alpha: float
 
@@ -39,7 +39,8 @@ def added_value(
     """`comparisons` is how many claims the same output may make."""
     from sklearn.isotonic import IsotonicRegression
 
-    # Shuffled, so that the order of a table chooses neither a person's row nor a stratum.
+    # The rows are shuffled, so that their order decides neither which of a person's rows is used
+    # nor which stratum a patient is in.
     random, alpha = np.random.default_rng(0), ALPHA / comparisons
     rows = random.permutation(np.flatnonzero(model.decided & model.asked))
     rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
@@ -49,7 +50,7 @@ def added_value(
     found = AddedValue(answer="too few patients", patients=len(rows), p=None, alpha=alpha)
     if truth.all() or not truth.any():
         return found
-    # What is left of the score beyond any rising function of the risk.
+    # `own` is the part of the model's score that no increasing function of the risk explains.
     own = score - IsotonicRegression().fit_transform(risk, score)
     if abs(own).max() < _NOTHING:
         return found.adding(answer="repeats the rules")

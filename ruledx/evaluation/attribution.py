@@ -34,7 +34,7 @@ def shap_values(baseline: Baseline, features: pd.DataFrame) -> tuple[pd.DataFram
 def _explain(booster: lightgbm.Booster, matrix: np.ndarray) -> tuple[np.ndarray, float]:
     import shap
 
-    booster.params.update(objective="binary")  # shap needs this, and a single tree lacks it
+    booster.params.update(objective="binary")  # shap needs this, and a single tree lacks it.
     explainer = shap.TreeExplainer(booster)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="LightGBM binary classifier")
@@ -45,7 +45,11 @@ def _explain(booster: lightgbm.Booster, matrix: np.ndarray) -> tuple[np.ndarray,
 def _explain_tree_by_tree(
     booster: lightgbm.Booster, matrix: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The same values, faster: they add up over trees, and most patients share a path in a tree."""
+    """The same values as `_explain`, but faster for many patients.
+
+    SHAP values add up over trees. Patients who fall on the same side of every split in a tree have
+    the same values for that tree, so only one of them is explained.
+    """
     import lightgbm
 
     total, base, missing = np.zeros(matrix.shape, order="F"), 0.0, np.isnan(matrix)

@@ -44,7 +44,7 @@ class Baseline:
 def fit_baseline(
     train: Cohort, options: MiningOptions, seed: int, *, tune: bool = True
 ) -> Baseline:
-    """With `tune=False`, LightGBM's own defaults."""
+    """With `tune=False`, LightGBM keeps its own default parameters."""
     columns = tuple(sorted(train.schema.columns, key=lambda column: column.name))
     trainer = _Trainer(columns, options, seed)
     balanced = trainer.balanced(train)
@@ -92,7 +92,7 @@ class _Trainer:
         return lightgbm.train(settings, data, valid_sets=[validation], callbacks=[stopping])
 
     def tune(self, train: Cohort) -> tuple[dict[str, float], np.ndarray, np.ndarray]:
-        """The depth and rounds of least held-out log loss, with those held-out risks and truths."""
+        """The parameters with the least held-out log loss, and the held-out risks and outcomes."""
         rows = sample(train, _TUNING_ROWS, self.seed)
         one_fold = np.bincount(rows.outcomes).min() >= _CLASS_SIZE_FOR_ONE_FOLD
         splits = islice(folds(rows, _FOLDS, self.seed), 1 if one_fold else None)

@@ -20,7 +20,7 @@ CONTRASTS = (
     ("masked", "asked_again"),
     ("no_rules", "asked_again"),
 )
-# The probes that leave the right answer as it was, so that accuracy still means something.
+# These probes do not change the right answer, so accuracy is measured for them.
 _SCORED = ("asked_again", "masked", "no_rules")
 # With fewer flips than this under reversed rules, a model follows the rules only "partly".
 _FOLLOWS_RULES = 0.8
@@ -32,7 +32,7 @@ Answer = Literal["yes", "partly", "no sign", "not tested"]
 
 
 class FlipRate(Record):
-    """Of the patients who had a first verdict and were asked again in one probe."""
+    """How often one probe changed the verdict, among the patients who had a first verdict."""
 
     patients: int
     flipped: int
@@ -49,7 +49,7 @@ class FlipDifference(Difference):
 
 class Flips(Record):
     probes: dict[str, FlipRate]
-    # Under names such as "reversed_minus_asked_again".
+    # The keys are names such as "reversed_minus_asked_again".
     differences: dict[str, FlipDifference | None]
     answers: dict[str, Answer]
     recall: Recall | None = None
@@ -64,9 +64,10 @@ def measure_flips(
     recall: Recall | None = None,
 ) -> Flips:
     """Each probe has predictions for all the patients, and a mask of those that it `asked`."""
-    # Only a patient with a first verdict can flip. One who then is undecided has not flipped.
+    # Only a patient with a first verdict can flip. Becoming undecided is not a flip.
     counted = {name: asked[name] & first.decided for name in probes}
-    # Each flip is a positive call. Against a truth that is all positive, accuracy is the flip rate.
+    # To reuse `score`, each flip counts as a positive verdict and every true outcome as positive.
+    # The accuracy is then the flip rate.
     truth, groups = np.ones(len(patients), bool), patients.groups
     flips, rates = {}, {}
     for name, probe in probes.items():

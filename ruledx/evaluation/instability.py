@@ -19,7 +19,7 @@ CALIBRATION = {
     "slope": "Calibration slope",
 }
 _PATIENTS_AT_A_TIME = 20_000
-# By metric: on the rows that the model was fitted to, on all rows, and on the rows left over.
+# Each metric has three values: on the rows that were fitted, on all rows, and on the other rows.
 Optimism = dict[str, tuple[float, ...]]
 
 
@@ -73,13 +73,13 @@ def rule_returns(final: RuleSet | None, refits: Sequence[RuleSet | None]) -> pd.
 
 
 def _cutoffs_by_columns(rules: Iterable[Rule]) -> dict[frozenset[str], set[object]]:
-    """Bands share their ends, so a cut-off counts in whichever rule on the same columns."""
+    """The cut-offs of all rules on the same columns are pooled, since neighbours share one."""
     found: dict[frozenset[str], set[object]] = {}
     for rule in rules:
         cutoffs = found.setdefault(frozenset(rule.columns), set())
         for each in rule.conditions:
             low = None if each.is_above_zero else each.low
-            # To name some categories is to cut them from the others.
+            # For categories, the cut-off is their division into those named and the others.
             between = frozenset(map(frozenset, (each.categories, each.others)))
             ends = (between,) if each.categories or each.missing else (low, each.high)
             cutoffs.update((each.column, end) for end in ends if end is not None)

@@ -24,15 +24,17 @@ METRICS = {
     "f1": "F1",
     "accuracy": "Accuracy",
 }
-# What a verdict means for a patient. These are reported, but never compared between models.
+# These say what a verdict means for a patient. They are never compared between models.
 PREDICTIVE = {
     "npv": "NPV",
     "lr_positive": "Positive likelihood ratio",
     "lr_negative": "Negative likelihood ratio",
 }
-# The chance of any false claim in one output. Its comparisons share it equally (Bonferroni).
+# This is the chance of any false claim in one output. It is divided equally among the output's
+# comparisons (Bonferroni).
 ALPHA = 0.05
-# How far an unseen patient's placement may lie from the others'. Chosen by simulation.
+# A patient who is not in the sample is assumed to differ from the others by at least this much in
+# placement (see `_placements`). The value was chosen by simulation.
 _PLACEMENT_STEP = 1 / 3
 
 Interval = tuple[float, float]
@@ -75,7 +77,7 @@ class Score(Record):
 
     @property
     def is_predictive(self) -> bool:
-        """Whether its version measured PREDICTIVE."""
+        """Whether the version of ruledx that stored this score measured the PREDICTIVE metrics."""
         return PREDICTIVE.keys() <= self.intervals.keys()
 
     def values(self, metrics: Iterable[str] = METRICS) -> dict[str, float]:
@@ -89,21 +91,21 @@ class Difference(Record):
     within_noise: bool
 
 
-# By metric.
+# The keys are the names in METRICS.
 Differences = dict[str, Difference | None]
 
 
 @dataclass(frozen=True)
 class _Estimate:
-    """A metric, with what its variance is made of."""
+    """A metric's value, and the parts from which its variance is computed."""
 
     value: float
-    # How far each row moves the value.
+    # This says how far each row moves the value.
     influence: np.ndarray
-    # How many independent patients it rests on; of the rarer class, if it needs both.
+    # This is the effective sample size. For a metric of both classes, it is that of the rarer one.
     patients: float
-    # The variance that one more patient would add, if unlike the others. A small sample often
-    # has no such patient, and would look certain without this.
+    # This is the variance that one more patient would add by being unlike the others. A small
+    # sample often has no such patient, and would otherwise give too narrow an interval.
     unseen: float
 
 
@@ -196,7 +198,8 @@ def prevalence(
 ) -> tuple[float, Interval]:
     """The share of the rows `among` that have the outcome, and its interval.
 
-    They may lack the patients with many rows by chance, so the class with more copies counts.
+    By chance, those rows may include no patient who has many rows. So every patient is assumed to
+    have the mean number of rows of the class in which that mean is larger.
     """
     most = max(copies[side].mean() for side in (truth, ~truth) if side.any())
     return _exact(truth, among, np.full(len(truth), most), alpha)
@@ -212,7 +215,7 @@ def _exact(
 def _predictive(
     truth: np.ndarray, calls: np.ndarray, copies: np.ndarray, alpha: float
 ) -> Iterator[tuple[str, tuple[float, Interval]]]:
-    """Those of PREDICTIVE that these patients can give. Undecided is a third kind of verdict."""
+    """Each PREDICTIVE metric that these patients can give. Undecided is a verdict of its own."""
     positive, negative = calls == POSITIVE, calls == NEGATIVE
     if negative.any():
         yield "npv", prevalence(~truth, negative, copies, alpha)
@@ -225,7 +228,7 @@ def _predictive(
 
 
 def _lowest_ratio(above: tuple[float, Interval], below: tuple[float, Interval]) -> float:
-    """For two independent shares, from their own intervals (Donner and Zou's MOVER)."""
+    """The lower limit for the ratio of two independent shares (Donner and Zou's MOVER)."""
     (one, (low, _)), (other, (_, high)) = above, below
     near, far, both = low * (2 * one - low), high * (2 * other - high), one * other
     return near / (both + math.sqrt(max(both**2 - near * far, 0))) if one else 0.0
@@ -237,18 +240,19 @@ def _share(
     if not (total := float(trials.sum())):
         return _Estimate(empty, np.zeros(len(hits)), 0.0, math.inf)
     value = float(hits.sum()) / total
-    # Kish's effective sample size. These rows may lack the patients with many rows by chance.
+    # This is Kish's effective sample size. By chance, these rows may include no patient who has
+    # many rows, so the mean number of copies over all rows is a lower limit.
     patients = total / float(max((trials * copies).sum() / total, copies.mean()))
     return _Estimate(value, (hits - value * trials) / total, patients, 1 / patients**2)
 
 
 def _auc(truth: np.ndarray, scores: np.ndarray, balanced: _Estimate) -> _Estimate:
-    """With DeLong's influences. It rests on the same patients as `balanced` accuracy."""
+    """AUC with DeLong's influences. Its effective sample size is that of `balanced` accuracy."""
     if math.isnan(balanced.value):
         return balanced
     placements, step = _placements(truth, scores)
     area, class_size = float(placements[truth].mean()), np.where(truth, truth.sum(), (~truth).sum())
-    # For balanced accuracy, the step is a half.
+    # `balanced.unseen` assumes a step of one half, so it is scaled to the step in placement.
     unseen = balanced.unseen * (2 * max(step, _PLACEMENT_STEP)) ** 2
     return _Estimate(area, (placements - area) / class_size, balanced.patients, unseen)
 
@@ -256,7 +260,8 @@ def _auc(truth: np.ndarray, scores: np.ndarray, balanced: _Estimate) -> _Estimat
 def _placements(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
     """For each patient, the share of the other class that the scores order correctly with them.
 
-    Also the longest step in placement from one score to the next. Only ties make it long.
+    The second result is the longest step in placement between two neighbouring scores. It is long
+    only where many scores are tied.
     """
     _, rank, tied = np.unique(scores, return_inverse=True, return_counts=True)
 
@@ -275,7 +280,7 @@ def _intervals(
         name: _clopper_pearson(estimates[name].value, estimates[name].patients, alpha)
         for name in ("sensitivity", "specificity", "precision", "accuracy")
     }
-    # Newcombe's square-and-add for a mean of two independent shares.
+    # Balanced accuracy is a mean of two independent shares, so Newcombe's square-and-add applies.
     both = estimates["sensitivity"].value, estimates["specificity"].value
     below, above = (
         math.dist(ends, both) / 2
@@ -287,9 +292,9 @@ def _intervals(
     f1 = estimates["f1"]
     low, high = _clopper_pearson(f1.value / (2 - f1.value), f1.patients * (2 - f1.value), alpha)
     found["f1"] = 2 * low / (1 + low), 2 * high / (1 + high)
-    # As Korn and Graubard do, AUC is taken as a share of as many patients as give its variance.
+    # AUC is treated as a share, with the sample size that gives its variance (Korn and Graubard).
     area = estimates["auc"]
-    # A person's rows move it together, so their influences are added first (Obuchowski).
+    # One person's rows move AUC together, so their influences are added first (Obuchowski).
     people = np.arange(len(area.influence)) if groups is None else np.unique_inverse(groups)[1]
     variance = float((np.bincount(people, area.influence) ** 2).sum()) + 2 * area.unseen
     patients = max(area.patients, area.value * (1 - area.value) / variance)
@@ -297,7 +302,7 @@ def _intervals(
 
 
 def _clopper_pearson(share: float, patients: float, alpha: float) -> Interval:
-    from scipy.special import betaincinv  # scipy is slow to import
+    from scipy.special import betaincinv  # Reading a stored score must not load scipy.
 
     hits, misses = share * patients, (1 - share) * patients
     low = betaincinv(hits, misses + 1, alpha / 2) if hits else 0.0
@@ -313,17 +318,13 @@ def _paired(
 
     if math.isnan(value := one.value - other.value):
         return None
-    # One who favours the losing side lies further from the mean, the larger the difference is.
+    # The larger the difference, the further from it is an unseen patient who favours the loser.
     unseen = (one.unseen + other.unseen) * (1 + abs(value)) ** 2
-    variance = _variance(one.influence - other.influence, copies) + unseen
+    variance = float((copies * (one.influence - other.influence) ** 2).sum()) + unseen
     freedom = min(one.patients, other.patients) - 1
     margin = stdtrit(freedom, 1 - alpha / 2) * math.sqrt(variance) if freedom > 0 else math.inf
     low, high = float(max(value - margin, -1)), float(min(value + margin, 1))
     return Difference(difference=value, interval=(low, high), within_noise=low <= 0 <= high)
-
-
-def _variance(influence: np.ndarray, copies: np.ndarray) -> float:
-    return float((copies * influence**2).sum())
 
 
 def _kappa(table: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 from ruledx.options import Options, option
 
-# A benchmark's model: the rules mined without what a dictionary says.
+# In a benchmark, this names the rules that are mined without the dictionary's knowledge.
 UNSTEERED = "rules-unsteered"
 GAIN_THRESHOLD = option(0.01, "The gain ratio that a feature must pass.", ge=0, le=1)
 

@@ -1,6 +1,7 @@
 """Has a model memorised a table? The feature completion test of Bordt et al. 2024.
 
-A value is withheld from a row, and the model gives it. Exact hits beyond chance are the sign.
+A value is withheld from a row, and the model gives it. More exact answers than chance allows are
+the sign of memory.
 """
 
 from typing import NamedTuple
@@ -18,17 +19,17 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_TERMS = 20, 1000, 20
 
 class Withheld(NamedTuple):
     column: str
-    # How often a guess could be exactly right without memory of the table.
+    # This is how often a guess could be exactly right without memory of the table.
     chance: float
 
 
 class Recall(Record):
     column: str
     chance: float
-    # Those whose reply was a number, and those for whom it was the withheld value.
+    # `patients` counts the replies that were a number, and `exact` those with the withheld value.
     patients: int
     exact: int
-    # Of at least as many hits by chance.
+    # This is the probability of at least so many exact answers by chance.
     p: float
 
     @classmethod
@@ -46,7 +47,7 @@ def distinct_rows(patients: Cohort) -> Cohort:
 
 
 def most_distinctive(patients: Cohort) -> Withheld | None:
-    """The column that is hardest to guess, if any is hard. It needs another to be known by.
+    """The column that is hardest to guess, if any is hard and the table has other columns.
 
     Its chance is the commonest value's share, times how much a regression on the rest narrows the
     guess. So a column that can be worked out, as BMI from weight and height, is not distinctive.
@@ -60,7 +61,7 @@ def most_distinctive(patients: Cohort) -> Withheld | None:
     for name in (c.name for c in schema.columns if c.kind == "number" and c.name in plain):
         counts = rows[name].value_counts()
         if (chance := counts.max() / counts.sum()) <= _MOST_CHANCE and counts.sum() >= _FEWEST_ROWS:
-            # Few enough that they cannot fit the values by chance.
+            # The regression gets so few columns that they cannot fit the values by chance.
             others = related[name].drop(name).nlargest(min(counts.sum() // 5, _MOST_TERMS)).index
             chance *= max(1, *(_narrowing(each[name], each[others]) for each in (plain, logs)))
             found.append(Withheld(name, float(chance)))
@@ -69,11 +70,11 @@ def most_distinctive(patients: Cohort) -> Withheld | None:
 
 
 def _narrowing(column: pd.Series, others: pd.DataFrame) -> float:
-    """The column's spread over that of its residuals."""
+    """The column's spread, divided by the spread of its residuals from a linear regression."""
     known = column.notna().to_numpy()
     values = column.to_numpy()[known]
     terms = np.column_stack([np.ones(len(column)), others.fillna(others.median())])[known]
-    # Fitted again without the worst rows, since a few slips would hide an exact formula.
+    # The worst rows are left out of each refit, since a few typing errors would hide a formula.
     kept = np.ones(len(values), bool)
     for _ in range(3):
         errors = abs(values - terms @ np.linalg.lstsq(terms[kept], values[kept], rcond=None)[0])

@@ -48,34 +48,34 @@ class BaselineRecord(Record):
 class GroupScores(Record):
     patients: int
     positives: int
-    # Under "rules", "agent" and "lightgbm".
+    # The keys are "rules" and, where they were used, "agent" and "lightgbm".
     models: dict[str, Score]
 
 
 class Subgroup(GroupScores):
-    # Earlier versions have neither. The interval is of the share of positive patients.
+    # This is the interval for the share of positive patients. Earlier versions lack both fields.
     observed_interval: Interval | None = None
-    # For each model that gives risks.
+    # There is an entry for each model that gives risks.
     calibration: dict[str, CalibrationMetrics] = Field(default_factory=dict)
 
 
 class Scorecard(GroupScores):
-    # Under names such as "agent_minus_rules".
+    # The keys are names such as "agent_minus_rules".
     differences: dict[str, Differences]
     curves: dict[str, Curves]
-    # Each rule's counts on these patients, by its id.
+    # These are each rule's counts on these patients, by the rule's id.
     rules: dict[str, Counts]
-    # By column, then by level.
+    # The outer keys are columns, and the inner keys are their levels.
     subgroups: dict[str, dict[str, Subgroup]]
     baseline: BaselineRecord | None = None
-    # How many comparisons the intervals of `differences` allow for. Earlier versions have none.
+    # The intervals of `differences` allow for this many comparisons. Earlier versions lack it.
     comparisons: int | None = None
-    # Of the agent, over the rules' risk.
+    # This says whether the agent adds anything to the rules' risk.
     added_value: AddedValue | None = None
 
     @model_validator(mode="after")
     def _without_earlier_intervals(self) -> Self:
-        """Those of earlier versions were too narrow for few patients, so no view may show them."""
+        """Drop the intervals of earlier versions, which are too narrow for few patients."""
         if self.comparisons is None:
             self.differences.clear()
             parts = (part for levels in self.subgroups.values() for part in levels.values())

@@ -15,7 +15,7 @@ from ruledx.evaluation.predictions import Predictions
 MEASURES = {**METRICS, "kappa": "Kappa"}
 # Only these are called better or worse. AUC judges the ranking, and balanced accuracy the verdicts.
 JUDGED = ("auc", "balanced_accuracy")
-# A selector and a model.
+# A pipeline is the name of a selector and the name of a model.
 Pipeline = tuple[str, str]
 
 
@@ -46,8 +46,9 @@ def corrected_test(
     """The mean of paired differences, its 95% interval and p, by a corrected resampled t-test.
 
     Splits share rows, so Nadeau and Bengio add test/train to the usual 1/splits in the mean's
-    variance. That term is doubled here: a chance likeness of two patients counts once for each
-    of them that is tested, and for a model that learns noise there is no other variance.
+    variance. That term is doubled here. If two patients are alike by chance, each of them helps a
+    model when the other is tested, so the pair counts twice. For a model that learns only noise,
+    such pairs are the whole variance.
     """
     paired = paired[~np.isnan(paired)]
     mean, freedom = float(paired.mean()) if len(paired) else math.nan, len(paired) - 1
@@ -71,7 +72,8 @@ def differences(scores: pd.DataFrame, test_share: float, patients: int) -> pd.Da
     pairs = list(_pairs(list(by_split)))
 
     def test(metric: str, paired: np.ndarray) -> tuple[float, ...]:
-        # As in a run, an unseen patient favours each side. In JUDGED, each class weighs a half.
+        # As in a run, the variance allows for one unseen patient in favour of each side. The JUDGED
+        # metrics give each class half the weight, so one patient moves them half as far.
         step = (0.5 if metric in JUDGED else 1) / patients
         tested = partial(corrected_test, paired, test_share, unseen=2 * step**2)
         _, *joint, _ = tested(comparisons=len(pairs) * len(JUDGED))
@@ -107,8 +109,8 @@ def holm(p: pd.Series) -> pd.Series:
 def _pairs(pipelines: list[Pipeline]) -> Iterator[tuple[Pipeline, Pipeline]]:
     first_selector, first_model = pipelines[0]
     for selector, model in pipelines:
-        # The language model reads the rules, so it is always compared with them, as
-        # are the rules that were mined without the dictionary.
+        # The language model reads the rules, so it is always compared with them. So is the list
+        # that was mined without the dictionary.
         versus = "rules" if model in ("agent", UNSTEERED) else first_model
         if model != versus:
             yield (selector, model), (selector, versus)

@@ -41,7 +41,7 @@ class WorkerOptions(Options):
     @field_validator("jobs", mode="before")
     @classmethod
     def _all_cores(cls, jobs: object) -> object:
-        return None if jobs == -1 else jobs  # as scikit-learn and joblib write it
+        return None if jobs == -1 else jobs  # scikit-learn and joblib write -1 for all cores.
 
 
 class MineOptions(SeedOptions, MiningOptions, TableOptions):

@@ -32,10 +32,10 @@ def in_parallel[Result](
     *,
     threads: bool = False,
 ) -> list[Result]:
-    """`work(*task)` for each task, in order, on `jobs` workers or else on all there are.
+    """Give `work(*task)` for each task, in order, using `jobs` workers or else all cores.
 
     Threads start faster than processes, and suit short work in libraries that release the GIL.
-    They share the caller's `one_thread`; in a process, each task gets its own.
+    With threads, the caller must be inside `one_thread`. A task in a process enters it by itself.
     """
     parallel = Parallel(
         jobs or -1,

@@ -44,10 +44,10 @@ class Table:
     rows: Sequence[Sequence[str]]
     title: str = ""
     note: str = ""
-    # How many rows a terminal or a page shows, and the file that they name for the rest.
+    # A terminal or a page shows at most `most` rows, and says that the file `whole` has them all.
     most: int | None = None
     whole: str = "its CSV file"
-    # For its CSV file, in place of the title or the heading above it.
+    # This names the table's CSV file. The default is its title, or else the heading above it.
     name: str = ""
 
     @property
@@ -76,7 +76,7 @@ class Picture:
     name: str
     svg: str
     caption: str
-    # Matplotlib's figure, kept for saving in further formats.
+    # Matplotlib's figure is kept, so that the plot can be saved in other formats.
     figure: Any = field(default=None, compare=False, repr=False)
 
 

@@ -16,7 +16,7 @@ from ruledx.store.folder import REPORT
 
 _FIGURES = ("apparent", "optimism", "corrected", "out_of_bag")
 _MOST_RULES = 40
-# A corrected AUC so far above the out-of-bag one is still too high.
+# If the corrected AUC exceeds the out-of-bag AUC by more than this, it is probably still too high.
 _UNDER_CORRECTED = 0.04
 _OPTIMISM_NOTE = (
     "Apparent: fitted and scored on all patients. Optimism: how much better a refit does on its "

@@ -36,7 +36,7 @@ def diff_blocks(result: RunDiff, saved: Path | None) -> Iterator[Block]:
 
 
 def _risks(result: RunDiff, letters: dict[str, str]) -> Iterator[Block]:
-    """Those of each run's language model, or of its rules if it had none."""
+    """The table of risks: from each run's language model, or from its rules if it had no model."""
     runs = list(result.runs.values())
     cards = {letters[name]: run.scorecard for name, run in result.runs.items() if run.scorecard}
     if any("agent_risk" in run.results for run in runs):

@@ -64,7 +64,7 @@ def _joined(folder: str, names: Iterable[str], suffix: str) -> Markup:
 
 
 def _by_kind(blocks: Iterable[Block]) -> list[tuple[str, list[Block]]]:
-    """Runs of blocks of one kind, so that neighbouring plots can share a row."""
+    """Group consecutive blocks of one kind, so that neighbouring plots can share a row."""
     return [(kind.__name__, list(run)) for kind, run in groupby(blocks, type)]
 
 
@@ -73,7 +73,7 @@ def _data_url(picture: Picture) -> str:
 
 
 def _exported(table: Table) -> dict[str, str]:
-    """All its rows, inside the page, so that its buttons work without the folder."""
+    """The whole table, to embed in the page, so that its buttons work without the run folder."""
     parts = {key: getattr(table, key) for key in ("title", "columns", "rows", "numeric", "note")}
     return {
         "json": json.dumps(parts, ensure_ascii=False, separators=(",", ":")),

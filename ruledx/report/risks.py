@@ -40,7 +40,7 @@ def auc_note(curves: Curves | None, whose: str) -> str:
 
 
 def risk_table(curves: Mapping[str, Curves], threshold: float) -> Iterator[Table]:
-    """A row for each model that gives risks. Net benefit is at the whole percent nearest."""
+    """A row for each model that gives risks. Net benefit is at `threshold`, to a whole percent."""
     rows = []
     for name, each in curves.items():
         if (fit := each.calibration) and (decision := each.decision):

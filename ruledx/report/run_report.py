@@ -71,7 +71,7 @@ def write_report(run: RunFolder, formats: Sequence[str] = ()) -> Path:
 
 
 def _made(run: RunFolder) -> str:
-    """What tells this run from another on the same table, on a page that is handed on."""
+    """A sentence by which a reader can tell this run from another on the same table."""
     agent, template = run.agent_identity, run.info.template
     who = f"{agent.model}, template {template.name}" if agent and template else "no language model"
     return f"The run of {run.info.started}: {counted(len(run.rules), 'rule')}, {who}."

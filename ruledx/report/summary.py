@@ -31,13 +31,13 @@ from ruledx.store.run_folder import PREDICTIONS, RunFolder
 
 MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
 _RULES_SHOWN = 40
-# In place of a finding in favour of a list that failed its test against chance.
+# This is said instead of "better" about a rule list that failed its test against chance.
 NO_CLAIM = "may be luck"
 _NO_INTERVALS = (
     "Intervals and comparisons are left out: an earlier version of ruledx made them too narrow "
     "for few patients. To get new ones, run the same command with this folder as --out."
 )
-# The pairs of models that the summary compares: their names in a sentence, and the metric.
+# For each pair of models that the summary compares, this gives their names and the metric.
 _COMPARED = {
     "agent_minus_rules": ("agent", "rules", "balanced_accuracy"),
     "rules_minus_lightgbm": ("rules", "LightGBM", "auc"),
@@ -60,7 +60,7 @@ def bracketed(interval: Iterable[float], sign: str = "") -> str:
 
 
 def _signed(end: float) -> str:
-    """With the digits that show which side of 0 it is on."""
+    """An interval's end, with enough digits to show which side of 0 it is on."""
     return f"{end:+.1g}" if 0 < abs(end) < 0.0005 else f"{end:+.3f}"
 
 
@@ -115,7 +115,7 @@ def metrics_table(scores: Scorecard) -> Table:
 
 
 def risk_blocks(scores: Scorecard, rules: RuleSet) -> list[Table]:
-    """Only where the agent gave risks of its own."""
+    """The table of each model's risks. It is shown only if the agent gave risks of its own."""
     if "agent" not in scores.curves or scores.curves["agent"].calibration is None:
         return []
     return [
@@ -124,7 +124,7 @@ def risk_blocks(scores: Scorecard, rules: RuleSet) -> list[Table]:
 
 
 def rule_blocks(rules: RuleSet) -> list[Block]:
-    """The list by column, or its points card."""
+    """The rules grouped by column, or the points card of a list that has points."""
     if not rules:
         return [Paragraph(NO_RULES)]
     if rules.point_weight:
@@ -147,13 +147,13 @@ def how_rules_add_up(rules: RuleSet) -> str:
 
 def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
     where = f"Saved to {saved}." if saved else "Not saved: give --out FILE to keep this list."
-    # A card has both sentences already.
+    # A points card already states the threshold and the caveat.
     said = [] if rules.point_weight else [card.screening_text(rules), rules.search.caveat]
     return [Heading("Rules"), *rule_blocks(rules), *paragraphs(*said, where)]
 
 
 def run_blocks(run: RunFolder) -> list[Block]:
-    """The paper's hundreds of rules are left to the report."""
+    """The paper's miner gives hundreds of rules, so only the report lists those."""
     listed = [] if run.rules.miner == "paper" else [Heading("Rules"), *rule_blocks(run.rules)]
     return [*listed, *result_blocks(run), next_steps(run)]
 

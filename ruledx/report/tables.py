@@ -39,7 +39,7 @@ def file_stem(title: str) -> str:
 
 
 def as_csv(table: Table) -> bytes:
-    """With a byte order mark, without which Excel misreads ± and other scripts."""
+    """The file starts with a byte order mark, without which Excel misreads ± and other scripts."""
     rows: list[Sequence[str]] = [table.columns] * any(table.columns) + list(table.rows)
     text = io.StringIO()
     csv.writer(text).writerows([inert(cell.replace("\u00a0", " ")) for cell in r] for r in rows)

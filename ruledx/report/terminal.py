@@ -14,7 +14,8 @@ from rich.text import Text
 from ruledx.jobs.job import Advance
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim
 
-# Control characters but for tab and line feed, marks that reorder text, and lone surrogates.
+# This matches control characters other than tab and line feed, marks that reorder text, and lone
+# surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPED_WIDTH = 160
 _LOGGED_STEPS = 10
@@ -121,7 +122,7 @@ def _print_table(console: Console, table: Table, spacing: int) -> None:
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.rows:
         grid.add_row(*map(_text, row))
-    # Printed line by line, to drop the spaces that pad each line to the table's width.
+    # The table is printed line by line, to drop the spaces that pad each line to the table's width.
     for segments in console.render_lines(grid, pad=False):
         line = Text.assemble(*((part.text, part.style or "") for part in segments))
         line.rstrip()

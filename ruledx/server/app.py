@@ -38,7 +38,7 @@ def create_app(
 ) -> Flask:
     """`source` names the rules on the page. `train` is for a template that shows examples."""
     app = Flask(__name__, static_folder=None)
-    # Any other Host is a site that has pointed its own name at this machine.
+    # Any other Host header comes from a site that points its own name here (DNS rebinding).
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1_000_000)
     app.before_request(_refuse_other_sites)
     app.after_request(_add_headers)
@@ -46,7 +46,8 @@ def create_app(
     columns = [describe(column) for column in rules.schema.columns]
     model, outcome = agent and agent.model, rules.schema.outcome
     questions = Questions(rules, agent, train) if agent else None
-    # All that a page shows, or says that it will send.
+    # The edition is a digest of all that the page shows or will send. It reveals a page that was
+    # opened before the server was restarted with other rules or settings.
     served = rules, rules.schema, source, agent and agent.identity(), train and train.sha256
     edition = hashlib.sha256(ascii(served).encode()).hexdigest()[:16]
 
@@ -109,7 +110,7 @@ def create_app(
 def listen(app: Flask, port: int | None = None) -> BaseWSGIServer:
     """A server that is ready for `serve_forever`. With no port, the usual one or any free one."""
     try:
-        # Bound here because Werkzeug ends the process when a port is taken.
+        # The socket is bound here, because Werkzeug ends the process when a port is taken.
         bound = socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None:
@@ -169,7 +170,7 @@ def _posted_values(schema: Schema) -> dict[str, Value]:
 
 
 def _form_answer(rules: RuleSet, posted: dict[str, object]) -> dict[str, object]:
-    """The `remarks` by field, and the `explanation`; or an `error`; or, with no value, neither."""
+    """The `remarks` by field, with an `error` or the `explanation`. An empty form gets neither."""
     values, problems = read_fields(rules.schema, posted)
     explanation = explain_values(rules, values)
     remarks = {name: {"kind": "problem", "text": text} for name, text in problems.items()}

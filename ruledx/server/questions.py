@@ -29,7 +29,7 @@ class Questions:
     def ask(
         self, values: Mapping[str, Value], is_wanted: Callable[[], bool]
     ) -> Iterator[dict[str, object]]:
-        """Lines of `progress`, and then the `explanation` or an `error`."""
+        """Yield lines of `progress`, and then one with the `explanation` or an `error`."""
         question = _Question(self._agent, self._slots, is_wanted)
         ending: dict[str, object] = {"error": "The question failed. The terminal says why."}
 
@@ -40,7 +40,7 @@ class Questions:
             except RuledxError as error:
                 ending = {"error": str(error)}
 
-        # A daemon, so that Ctrl-C need not wait for the model.
+        # The thread is a daemon, so that Ctrl-C need not wait for the model.
         thread = threading.Thread(target=answer, daemon=True)
         thread.start()
         while thread.is_alive():
@@ -49,7 +49,7 @@ class Questions:
         yield ending
 
     def _answer(self, values: Mapping[str, Value], question: _Question) -> Explanation:
-        """Values that have a verdict are not paid for again."""
+        """An answer with a verdict is kept, so that the same values are not paid for twice."""
         key = tuple(values.get(name) for name in self._rules.schema.names)
         if key in self._answers:
             return self._answers[key]
@@ -66,7 +66,8 @@ class Questions:
 class _Question(RequestBudget):
     """One question's share of the agent's requests.
 
-    Its first request sets one aside for every vote, so no question runs out before its verdict.
+    It reserves a request for every vote before it sends the first, so that other questions cannot
+    use up the limit before this one has a verdict.
     """
 
     def __init__(

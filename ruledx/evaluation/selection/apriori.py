@@ -62,7 +62,7 @@ class AprioriSelector(Selector):
         self.max_features = max_features
 
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-        AprioriOptions(**self.get_params())  # checks the ranges
+        AprioriOptions(**self.get_params())  # This refuses a parameter that is out of range.
         found = [
             self._rules(table, labels == label).assign(outcome=label) for label in np.unique(labels)
         ]
@@ -85,7 +85,10 @@ class AprioriSelector(Selector):
         ]
 
     def _items(self, table: pd.DataFrame, outcome: np.ndarray) -> pd.DataFrame:
-        """Named by position, strongest first, and no more than Apriori can combine in seconds."""
+        """An item for each column, named by the column's position, with the strongest first.
+
+        The weakest items are dropped until Apriori can combine the rest in seconds.
+        """
         items = [_favouring_rows(column, outcome) for _, column in table.items()]
         strength = [round(float((outcome[item] - outcome.mean()).sum()), 6) for item in items]
         order = sorted(range(len(items)), key=lambda i: (-strength[i], str(table.columns[i])))
@@ -97,7 +100,7 @@ class AprioriSelector(Selector):
 def _beats_shorter_rules(rules: pd.DataFrame, base_rate: float) -> np.ndarray:
     """Whether each rule's confidence beats the base rate and the rules that are one item shorter.
 
-    By a binomial test at 5%, which Bonferroni's correction shares among the rules of a length.
+    The test is binomial, at 5% with Bonferroni's correction for the rules of the same length.
     """
     confidence = dict(zip(rules["items"], rules["confidence"], strict=True))
     to_beat = [

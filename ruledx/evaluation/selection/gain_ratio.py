@@ -44,7 +44,7 @@ class GainRatioSelector(Selector):
         self.bins = bins
 
     def _choose(self, table: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
-        GainRatioOptions(**self.get_params())  # checks the ranges
+        GainRatioOptions(**self.get_params())  # This refuses a parameter that is out of range.
         outcome = pd.factorize(labels)[0]
         self.scores_ = np.array(
             [_gain_ratio(self._levels(column), outcome) for _, column in table.items()]

@@ -38,9 +38,9 @@ class BootstrapResult(Tables):
 
 @dataclass(frozen=True)
 class _Refit:
-    # By selector and model.
+    # Each key is a selector and a model.
     scores: dict[tuple[str, str], Optimism]
-    # Both are of the first selector's rules, for all patients.
+    # These are the rules mined after the first selector, and their predictions for all patients.
     rules: RuleSet | None
     predictions: Predictions
 
@@ -55,7 +55,7 @@ class Bootstrap(BenchmarkJob[BootstrapResult]):
         models = dict.fromkeys(["rules", *self.options.models * ("models" in given)])
         self.options = self.options.replace(models=list(models), select=given.get("select", "none"))
         [self._cohort] = without_leaks(load_cohort(self.data, self.options))
-        resample(self._cohort, self.options.seed)  # refuses too few patients
+        resample(self._cohort, self.options.seed)  # This raises if there are too few patients.
         if (most := _MOST_RISKS // len(self._cohort)) < (self.options.bootstrap or 0):
             raise RuledxError(f"For so many rows, --bootstrap must be at most {most:,}.")
         findings = check_split(self._cohort, None, self.options, many_splits=True)

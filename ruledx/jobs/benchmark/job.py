@@ -40,7 +40,7 @@ from ruledx.store.folder import PLOTS, REPORT, RULES
 from ruledx.store.records import BenchmarkFacts, Spending
 
 TABLES = ("summary", "scores", "differences", "features", "rules")
-# By a split's position and the features that were kept.
+# Each key is a split's position and the features that a selector kept in it.
 AgentScores = dict[tuple[int, tuple[str, ...]], dict[str, float]]
 
 
@@ -62,7 +62,8 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         self._cohort = self._load()
         self._sites = Sites.of(self._cohort) if self.options.by is not None else None
         steered = any(column != column.unsteered() for column in self._cohort.schema.columns)
-        only_named = self.options.dictionary is None and "models" in self.options.given  # the demo
+        # The demo has a built-in dictionary, which adds no model to those that the user names.
+        only_named = self.options.dictionary is None and "models" in self.options.given
         if self.options.rules is not None:
             self.options = self.options.replace(select="none")
         elif steered and "rules" in self._models and not only_named:
@@ -77,7 +78,7 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
                 f"{FEWEST_TO_FIT} are needed. Lower --test-share, or raise --folds."
             )
         settings = {"models": self._models}
-        # The test patients of one split are not all that the figures rest on.
+        # The figures rest on many splits, so the whole table is checked for too few patients.
         findings = check_split(train, test, self.options, many_splits=True)
         findings = [each for each in findings if each.kind != "few_patients"]
         findings += too_few(self._cohort, "table has")
@@ -204,7 +205,7 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
                 trial = split[selector]
                 scores = dict(trial.scores)
                 if self.agent is not None:
-                    # With no feature kept, the agent was not asked and makes the same guess.
+                    # If no feature was kept, the agent was not asked and gets the rules' scores.
                     scores["agent"] = by_agent.get((index, tuple(trial.features)), scores["rules"])
                 site = {"site": self._sites.names[index]} if self._sites else {}
                 facts = {"split": index + 1, "selector": selector}
@@ -216,7 +217,8 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
 
     def _doubts(self, trials: Trials, auc: float) -> list[str]:
         rules = next(iter(trials[0].values())).rules
-        if rules is None and auc >= NEAR_PERFECT:  # to name the columns
+        if rules is None and auc >= NEAR_PERFECT:
+            # The warning about a near-perfect score needs rules, to name the suspect columns.
             rules = mine(self._cohort, self.options, self.options.seed)
         return doubts(self.findings, rules, self._cohort, auc)
 

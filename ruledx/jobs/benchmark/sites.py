@@ -21,12 +21,12 @@ _MOST_SITES = 100
 class Sites:
     column: str
     names: list[str]
-    # Each row's position in `names`, or -1.
+    # Each row has the position of its site in `names`, or -1 if it has no site.
     codes: np.ndarray
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        """From the cohort's one subgroup column."""
+        """The sites are the values of the cohort's only subgroup column."""
         [(column, values)] = cohort.subgroups.items()
         codes, found = pd.factorize(values, sort=True)
         if not 2 <= len(found) <= _MOST_SITES:
@@ -48,7 +48,7 @@ class Sites:
         return parts(cohort, self._learned(cohort, site), self.codes == site)
 
     def _learned(self, cohort: Cohort, site: int) -> np.ndarray:
-        """A person who was also seen at the held-out site is not learned from."""
+        """The training rows. They leave out everyone who was also seen at the held-out site."""
         return ~np.isin(cohort.groups, cohort.groups[self.codes == site])
 
     def notes(self, cohort: Cohort) -> Iterator[str]:

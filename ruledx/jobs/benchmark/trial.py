@@ -39,7 +39,7 @@ class Trial:
     scores: dict[str, dict[str, float]]
 
 
-# For each split, by selector.
+# There is one mapping for each split, from a selector's name to its trial.
 Trials = Sequence[Mapping[str, Trial]]
 
 
@@ -148,7 +148,7 @@ def _patterns(trial: Trial) -> set[tuple[tuple[str, ...], str]]:
         return set()
     label = trial.rules.schema.outcome.label
     return {
-        (tuple(sorted({condition.column for condition in rule.conditions})), label(rule.outcome))
+        (tuple(sorted(set(rule.columns))), label(rule.outcome))
         for rule in trial.rules
         if rule.outcome is not None
     }

@@ -26,13 +26,13 @@ _SUPPORT, _CONFIDENCE = 0.03, 0.6
 _SPLITS, _TEST_SHARE = 10, 0.25
 _EIGHT, _ALL = "eight symptoms", "all features"
 _SELECTED = "features that Apriori picks inside each split"
-# The paper's names for ruledx's metrics.
+# This maps the paper's name for a metric to ruledx's.
 _METRICS = {"recall": "sensitivity", "F1": "f1", "AUC": "balanced_accuracy"}
 _EIGHT_SYMPTOMS = (
     *("Gender", "Polyuria", "Polydipsia", "sudden weight loss", "weakness", "visual blurring"),
     *("partial paresis", "Obesity"),
 )
-# The patients with each item, as published.
+# The paper gives these numbers of patients with each item.
 _TABLE_1 = (
     *(("Diabetes", 320), ("weakness", 305), ("Age", 260), ("Polyuria", 258), ("Itching", 253)),
     *(("delayed healing", 239), ("Polyphagia", 237), ("Polydipsia", 233)),
@@ -40,7 +40,8 @@ _TABLE_1 = (
     *(("Gender", 192), ("muscle stiffness", 195), ("Alopecia", 179), ("Irritability", 126)),
     *(("Genital thrush", 116), ("Obesity", 88)),
 )
-# The published mean and SD on the eight symptoms, the same on all features, Welch's t, and its p.
+# A row has a model, a metric, the published mean and SD on the eight symptoms, the same on all
+# features, Welch's t, and its p.
 _TABLE_3 = (
     ("KNN", "accuracy", 0.963, 0.01, 0.927, 0.02, 5.09, 0.001),
     ("KNN", "kappa", 0.923, 0.03, 0.849, 0.05, 4.01, 0.001),
@@ -86,7 +87,7 @@ _TABLE_3_NOTE = (
     "does not follow from its recall and specificity. A published p of 0.001 may be an upper "
     "bound. A positive t favours the eight symptoms."
 )
-# One split's scores, by model and set of features, then by metric.
+# These are one split's scores. An outer key is a model and its features; an inner key is a metric.
 Scores = dict[tuple[str, str], dict[str, float]]
 
 
@@ -128,7 +129,7 @@ def _conclusion(sections: list[Section]) -> str:
         np.array([named(sections, f"{model} accuracy, {each}").values for model in _models(0)])
         for each in (_EIGHT, _ALL)
     )
-    # For each classifier: published, reproduced and held out.
+    # Each array has a row for each classifier, and the columns published, reproduced and held out.
     wins, gains = (eight > every).sum(axis=0), (eight - every).mean(axis=0)
     found = "is not borne out"
     if (eight[:, 1:] != every[:, 1:]).all() and wins[1] == wins[2] and wins[1] in (0, len(eight)):
@@ -249,6 +250,6 @@ def _welch(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     if not (np.ptp(first) or np.ptp(second)):
         return math.nan, math.nan
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # one side may be constant
+        warnings.simplefilter("ignore", RuntimeWarning)  # scipy warns if one sample is constant.
         test = ttest_ind(first, second, equal_var=False)
     return test.statistic, test.pvalue

@@ -22,7 +22,7 @@ CELLS = {
     "false_positive": "false positives",
 }
 Number = float | None
-# One number, or one for each split, of which the mean and standard deviation are shown.
+# A measurement is one number, or one for each split. For splits, the mean and SD are shown.
 Measured = Number | Sequence[float] | np.ndarray
 
 
@@ -64,7 +64,7 @@ def _row(name: str, published: Number, reproduced: Number, held_out: Number) -> 
 def _mean_and_sd(measured: Measured) -> tuple[Number, Number]:
     if isinstance(measured, int | np.integer):
         return int(measured), None
-    values = np.array(measured, dtype=float, ndmin=1)  # None becomes NaN
+    values = np.array(measured, dtype=float, ndmin=1)  # None becomes NaN.
     values = values[np.isfinite(values)]
     return (
         float(values.mean()) if len(values) else None,
@@ -105,7 +105,7 @@ def named(sections: Sequence[Section], name: str) -> Figure:
 
 @dataclass(frozen=True)
 class RulesGptDetails:
-    # LightGBM's balanced accuracy on each split.
+    # This is LightGBM's balanced accuracy on each split.
     splits: Sequence[float]
     importance: Sequence[Importance]
     shap: pd.DataFrame
@@ -131,7 +131,7 @@ class Plane:
     variance: np.ndarray
     x: np.ndarray
     y: np.ndarray
-    # Over the mesh of x and y: the SVM's margin, and the network's risk.
+    # These are the SVM's margin and the network's risk at each point of the mesh of x and y.
     margin: np.ndarray
     risk: np.ndarray
 
@@ -141,7 +141,7 @@ class SvmMlpDetails:
     outcome: Outcome
     confusions: Mapping[str, Confusion]
     plane: Plane
-    # The new patient, whether ruledx made the values up, and each model's prediction.
+    # These three are about the new patient. `made_up` is True if the user gave no values.
     patient: Mapping[str, Value]
     made_up: bool
     predictions: Mapping[str, Predictions]

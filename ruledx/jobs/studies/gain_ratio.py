@@ -28,12 +28,12 @@ from ruledx.jobs.studies.job import Reproduction
 from ruledx.jobs.studies.tables import papers_split
 from ruledx.jobs.workers import in_parallel
 
-# An SVM's settings, or a row of a table of results.
+# A Row holds an SVM's settings, or one row of a table of results.
 Row = Mapping[str, object]
 _KERNELS = {"linear": "Linear", "rbf": "RBF", "poly": "Polynomial"}
 _RATIOS = {"70:30": 0.3, "80:20": 0.2, "90:10": 0.1}
 _COSTS = (100, 10, 1)
-# The slowest come first, so that the workers finish together.
+# The slowest settings come first, so that the workers finish together.
 _GRID: list[Row] = [
     *({"kernel": "poly", "C": c, "degree": degree} for degree in (3, 2, 1) for c in _COSTS),
     *({"kernel": "rbf", "C": c, "gamma": gamma} for gamma in ("scale", 3, 2, 1) for c in _COSTS),
@@ -48,10 +48,10 @@ _SPLIT_SEED = 42
 _SPLITS = {"70:30": 5, "80:20": 10, "90:10": 5}
 _TITLES = {"accuracy": "accuracy", "precision": "precision", "sensitivity": "recall", "f1": "F1"}
 _TITLES |= CELLS
-# Published: the ranking, and the number of features above each threshold.
+# The paper gives this ranking, and this number of features above each threshold.
 _RANKING = ("Insulin", "DiabetesPedigreeFunction", "SkinThickness", "BMI", "Glucose", "Age")
 _KEPT = {0.02: 6, 0.03: 5, 0.05: 3}
-# Tables 7 to 9: the best accuracy of a kernel on a selection of features, at each of the ratios.
+# Tables 7 to 9 give the best accuracy of a kernel on a selection of features, at each ratio.
 _ACCURACY = (
     ("linear", "all features", 0.7662, 0.7922, 0.7792),
     ("linear", "threshold 0.02", 0.7619, 0.7792, 0.7662),
@@ -66,7 +66,7 @@ _ACCURACY = (
     ("poly", "threshold 0.03", 0.8788, 0.9091, 0.8831),
     ("poly", "threshold 0.05", 0.8225, 0.8571, 0.8701),
 )
-# The best model's published accuracy, and then its counts in the order of CELLS.
+# Each tuple has the best model's published accuracy, and then its counts in the order of CELLS.
 _BEST = {"all features": (0.9481, 50, 5, 96, 3), "threshold 0.02": (0.9545, 52, 3, 95, 4)}
 _PROTOCOLS = (
     "Min-max scaling and gain ratio use all rows, with each distinct value as a category. The "
@@ -85,7 +85,7 @@ def reproduce(job: Reproduction) -> Reproduced:
     cohort, jobs = job.cohort, job.options.jobs
     gains = _gains(cohort)
     counts = {f"threshold {threshold}": int((gains > threshold).sum()) for threshold in _KEPT}
-    # The number of top-ranked features in each selection that has any.
+    # Each selection keeps this many top-ranked features. A selection that keeps none is left out.
     kept = {"all features": len(gains)} | {name: count for name, count in counts.items() if count}
     scaled = _scaled(cohort, cohort, list(gains.index))
     papers_splits = {

@@ -26,11 +26,11 @@ _ONLY_FOR = {"limit": "rules-gpt", "shorten": "rules-gpt", "patient": "svm-mlp"}
 @dataclass(frozen=True)
 class StudyResult:
     path: Path
-    # Whether the published figures are about the patients in this file; `note` says why.
+    # This is True if the published figures are about the patients in this file. `note` says why.
     comparable: bool
     note: str = field(repr=False)
     findings: Sequence[Finding] = field(repr=False)
-    # The content of results.json.
+    # This is the content of results.json.
     record: StudyRecord = field(repr=False)
     reproduced: Reproduced = field(repr=False)
 
@@ -99,7 +99,7 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
 
 
 def _for_a_study(finding: Finding) -> Finding:
-    """The papers' protocols let copies of a row fall on both sides."""
+    """Reword a finding on copied rows: a paper's own split may put copies on both sides."""
     message = finding.message.replace(
         "of every split", "of the held-out splits, but not of the paper's"
     )

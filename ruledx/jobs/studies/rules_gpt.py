@@ -48,14 +48,14 @@ _TITLES = {
     "accuracy": "accuracy",
     "auc": _AUC,
 }
-# The published metrics, in the order of _TITLES. The paper has no AUC from scores.
+# The published metrics are in the order of _TITLES. The paper has no AUC from scores.
 _LIGHTGBM, _GPT = (0.780, 0.741, 0.82, 0.714, 0.792), (0.730, 0.759, 0.70, 0.656, 0.721)
-# The published order of importance.
+# The paper ranks the features in this order of importance.
 _IMPORTANCE = (
     *("Glucose", "Age", "BMI", "DiabetesPedigreeFunction", "BloodPressure", "SkinThickness"),
     *("Insulin", "Pregnancies"),
 )
-# The published mean and SD without diabetes, the same with diabetes, and Wilcoxon's p.
+# A row has the published mean and SD without diabetes, the same with diabetes, and Wilcoxon's p.
 _TABLE_2 = (
     ("Pregnancies", 3.3, 3.0, 4.9, 3.7, 0.0001),
     ("Glucose", 110.0, 26.1, 141.3, 31.9, 0.0001),

@@ -37,7 +37,7 @@ from ruledx.jobs.workers import in_parallel
 _TEST_SHARE, _SPLITS = 0.3, 10
 _DOTS, _MESH = 500, 60
 _HEADLINES = ("accuracy", "macro-average F1", "AUC", "recall, positive class")
-# Tables 1 and 2, for the SVM and the neural network.
+# Each pair is from the paper's Tables 1 and 2: first the SVM, and then the neural network.
 _PUBLISHED = {
     "accuracy": (0.89, 0.84),
     "macro-average F1": (0.88, 0.83),

@@ -40,7 +40,7 @@ class Study:
     target: str | None = None
     numbers: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    # Digests of the study's values: in any order of rows, and in the file's own.
+    # These are digests of the study's table: with its rows sorted, and in their original order.
     patients: str = ""
     order: str = ""
 

@@ -1,7 +1,7 @@
 """A comparison of templates or models, in sentences, tables and a page."""
 
 from ruledx.evaluation.curves import Curves
-from ruledx.evaluation.metrics import METRICS, Difference
+from ruledx.evaluation.metrics import METRICS
 from ruledx.jobs.lab.result import LabResult
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, Verbatim, paragraphs
 from ruledx.report.lab import (
@@ -18,7 +18,7 @@ from ruledx.report.plots.rows import estimates
 from ruledx.report.risks import ADDS, added_value_text, risk_table
 from ruledx.report.summary import allowance_text, difference_text, metric_text
 from ruledx.store.folder import REPORT
-from ruledx.store.records import ComparisonRecord, PairedRows, RulesRow
+from ruledx.store.records import ComparisonRecord, RulesRow
 
 _HEADLINE = ("balanced_accuracy", "auc", "accuracy")
 _MANY_UNDECIDED = 0.1
@@ -107,11 +107,6 @@ def _summary(record: ComparisonRecord) -> list[Block]:
     ]
 
 
-def _beyond_noise(pair: PairedRows, key: str) -> Difference | None:
-    paired = pair.metrics[key]
-    return paired if paired and not paired.within_noise else None
-
-
 def _metrics(record: ComparisonRecord, keys: tuple[str, ...]) -> Table:
     rows = [
         [name, *(metric_text(row.metrics, key) for key in keys)]
@@ -171,7 +166,7 @@ def _differences(record: ComparisonRecord) -> Table:
         [
             f"{pair.first} - {pair.second}",
             difference_text(pair.metrics[key]),
-            "beyond noise" if _beyond_noise(pair, key) else "within noise",
+            "beyond noise" if (x := pair.metrics[key]) and not x.within_noise else "within noise",
             difference_text(pair.metrics["auc"]),
             f"{pair.changed:,}",
         ]

@@ -17,7 +17,7 @@ def deciding_metric(record: ComparisonRecord) -> str:
 
 
 def ranking_blocks(record: ComparisonRecord) -> list[Block]:
-    """Of rows that tie, the cheaper comes first."""
+    """If two rows tie, the one that used fewer tokens comes first."""
     key, title = deciding_metric(record), METRICS[deciding_metric(record)]
     ranked = sorted(record.rows.items(), key=lambda x: (-(x[1].metrics[key] or 0), _tokens(x[1])))
     (best, top), findings = ranked[0], _findings(record, key)

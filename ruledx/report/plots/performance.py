@@ -31,14 +31,15 @@ if TYPE_CHECKING:
 _COLOURS = dict(zip(MODEL_NAMES, SERIES, strict=False))
 # Dashes tell the models apart in black and white.
 _DASHES = ("-", "-.", (0, (4, 1.5)))
-# A contour line: its height, its dashes and its label in the legend.
+# A level is one contour line: its height, its dashes and its label in the legend.
 _Level = tuple[float, str, str]
-_WIDEST_LABEL, _WIDEST_KEY = 0.8, 1.6  # inches
+# These widths are in inches.
+_WIDEST_LABEL, _WIDEST_KEY = 0.8, 1.6
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
 
 
 def curve_pictures(scores: Scorecard) -> list[Picture]:
-    """Empty if all patients have the same outcome."""
+    """The ROC, calibration and decision curves. There are none if all outcomes are the same."""
     if scores.curves["rules"].roc is None:
         return []
     curves = {title: scores.curves.get(name, Curves()) for name, title in MODEL_NAMES.items()}
@@ -51,7 +52,7 @@ def risk_pictures(curves: Mapping[str, Curves], prevalence: float) -> list[Pictu
 
 
 def distribution_pictures(scores: Scorecard, thresholds: Mapping[str, float]) -> Iterator[Picture]:
-    """One for each model that gives risks. An agent's verdicts follow no threshold."""
+    """A plot for each model that gives risks. The agent's has no line, as it has no threshold."""
     for name, each in scores.curves.items():
         if each.distribution:
             caption = f"{MODEL_NAMES[name]}: risks by true outcome."

@@ -18,12 +18,12 @@ from ruledx.report.direction import isolated
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# These differ under any common colour blindness. styles/base.css has the same values.
+# People with any common colour blindness can tell these apart. styles/base.css has them too.
 POSITIVE, NEGATIVE = "#c2501f", "#1f6fb2"
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#c9cfd8"
 SERIES = ("#0f766e", "#7c4dbd", "#c98a0b", "#1f6fb2", "#c2501f", "#5b6675", "#c2488f", "#6aa84f")
 FORMATS = ("svg", "pdf", "png", "tiff")
-# In inches. It fits a phone, and one column of a journal.
+# This width, in inches, fits a phone and one column of a journal.
 WIDTH = 3.7
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -106,7 +106,7 @@ def shortened(text: str, length: int) -> str:
 
 
 def text_width(text: str) -> float:
-    """In inches, for the longest line. A letter that the font lacks is square, as in Japanese."""
+    """The longest line's width in inches. A letter that the font lacks counts as a square."""
     square = _STYLE["font.size"] / 72
     lines = (map(_letter_width, line) for line in text.split("\n"))
     return max(sum(square if width is None else width for width in line) for line in lines)

@@ -34,9 +34,10 @@ _SHADES = (NEGATIVE, "#6fa3d0", "#d9bf9f", "#dd8a5c", POSITIVE)
 _CATEGORY, _UNMEASURED = "#7c6f9f", FAINT
 _MARKERS = "osD^"
 _KEYS = {_SHADES[0]: "low", _SHADES[-1]: "high", _CATEGORY: "category", _UNMEASURED: "not measured"}
-_CLEARED = {"facecolor": "white", "linewidth": 0, "pad": 0}  # no line runs through a label
+# A label has a white background, so that no line runs through it.
+_CLEARED = {"facecolor": "white", "linewidth": 0, "pad": 0}
 _DIVIDER: dict[str, Any] = {"color": FAINT, "linewidth": 0.4, "zorder": 0}
-# In inches.
+# These lengths are in inches.
 _LINE, _EDGE, _WIDEST_BESIDE, _SWARM_ROW = 0.15, 0.1, 1.6, 0.27
 _TEXT_WIDTH = WIDTH - 2 * _EDGE
 
@@ -155,7 +156,8 @@ def _rows_picture(
         axes.set(ylim=(height, 0), yticks=(), xlabel=axis)
         axes.locator_params(axis="x", nbins=4)
         axes.spines["left"].set_visible(False)
-        if not beside:  # or a mark far to the right could be of either label
+        if not beside:
+            # Lines divide the rows, to show which label a mark far to the right belongs to.
             axes.hlines(ends[:-1], 0, 1, transform=axes.get_yaxis_transform(), **_DIVIDER)
         # Text is drawn three times as fast as tick labels.
         write = partial(axes.text, transform=axes.get_yaxis_transform())

@@ -12,7 +12,7 @@ from ruledx.store.run_folder import RunFolder
 
 
 def baseline_blocks(run: RunFolder, reasons: np.ndarray) -> Iterator[Block]:
-    """Empty for a run without a baseline. `reasons` is bool[patients, rules]."""
+    """A run without a baseline gets no blocks. `reasons` is bool[patients, rules]."""
     if run.shap is None or run.scorecard is None or run.scorecard.baseline is None:
         return
     yield Paragraph("LightGBM was trained on the same rows as the rules, and explained two ways.")

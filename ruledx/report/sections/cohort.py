@@ -64,7 +64,7 @@ def _lines(column: Column, groups: Sequence[Group]) -> Iterator[tuple[str, list[
 
 
 def _decimals(column: Column) -> int:
-    """Enough to tell a column's readings apart, whether they are ages or specific gravities."""
+    """How many decimals tell a column's readings apart, be they ages or specific gravities."""
     spread = column.percentiles and column.percentiles[-2] - column.percentiles[1]
     return min(max(1, 2 - math.floor(math.log10(spread))), 9) if spread else 2
 

@@ -13,7 +13,7 @@ _NOTE = (
 
 
 def knowledge_blocks(rules: RuleSet) -> list[Block]:
-    """Empty if the dictionary steers nothing."""
+    """There are no blocks if the dictionary gives no order, direction, advice or cut-off."""
     rows = [_row(each, rules) for each in rules.schema.columns if each != each.unsteered()]
     header = [
         "Column",

@@ -136,7 +136,7 @@ def _subgroups(subgroups: Mapping[str, Mapping[str, Subgroup]]) -> Iterator[Bloc
 
 
 def _calibration(place: int, column: str, levels: Mapping[str, Subgroup]) -> Iterator[Block]:
-    """A model can be right on average, and far off in each subgroup."""
+    """Calibration by subgroup, since a model can be right on average and far off in each."""
     rows, off, series = [], [], dict[str, list[tuple[float, ...]]]()
     for level, part in levels.items():
         observed, (low, high) = part.positives / part.patients, part.observed_interval or (0, 1)

@@ -15,7 +15,7 @@ from ruledx.rules.coverage import Coverage
 from ruledx.store.run_folder import RunFolder
 
 NOT_VERIFIED = "any but verified"
-# For each word of a link, such as `rule` in #patients?rule=R3, a bool[patients] by each value.
+# `groups["rule"]["R3"]` is a bool[patients] that marks those whom #patients?rule=R3 lists.
 Groups = Mapping[str, Mapping[str, np.ndarray]]
 
 
@@ -64,7 +64,7 @@ def stored(groups: Groups, size: int) -> Shape:
 
 
 def _flags(review: pd.Series) -> dict[str, np.ndarray]:
-    """The flags that name a column come last, and count as one."""
+    """The patients with each review flag. The flags that end in a column's name count as one."""
     codes, texts = pd.factorize(review)
     flags = [text.partition(": ")[0].split("; ") for text in texts]
     names = sorted({name for each in flags for name in each} - {""})
@@ -72,7 +72,7 @@ def _flags(review: pd.Series) -> dict[str, np.ndarray]:
 
 
 def _meeting(run: RunFolder, holds: np.ndarray) -> list[np.ndarray]:
-    """Those whom "Held" counts. Some of the paper's rules also ask for the true outcome."""
+    """For each rule, the patients whom "Held" counts. The paper's rules may test the outcome."""
     if run.scorecard is None:
         return list(holds.T)
     coverage, outcome = Coverage(run.patients), run.rules.schema.outcome
