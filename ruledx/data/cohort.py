@@ -26,7 +26,7 @@ class Cohort:
     left_out: dict[str, str] = field(default_factory=dict)
     # The features that the user insists on.
     kept: frozenset[str] = frozenset()
-    # By column, the labels that are read as `other`. They are never stored.
+    # By column, the labels that are read as `other`. They could be names, so no result has them.
     rare: Mapping[str, set[str]] = field(default_factory=dict)
     # Whether it was read by a stored schema, so that nothing is left to guess.
     is_read_as_trained: bool = False

@@ -133,8 +133,12 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
             if self._folder.record is None:
                 folder.begin(self.path, self._record, self.outputs, self._folder.conflict)
             if self._to_keep and not reading_in(self.path):
+                name, cohorts = self._to_keep
+                # Rare labels could be names. They are needed only to read the user's own rules.
+                if "rules" not in self.options.given:
+                    cohorts = [replace(each, rare={}) for each in cohorts]
                 reading.remove(self.path)
-                reading.save(self.path / self._to_keep[0], self._to_keep[1])
+                reading.save(self.path / name, cohorts)
             yield
 
     def finish(self, result: Result) -> None:

@@ -23,7 +23,7 @@ _TABLES = ("features", "subgroups")
 
 
 class _Facts(Record):
-    """A cohort's fields, apart from its tables and its rare labels, which are never stored."""
+    """A cohort's fields, apart from its tables."""
 
     truth: list[bool] | None
     groups: list[int]
@@ -32,6 +32,7 @@ class _Facts(Record):
     sha256: str
     left_out: dict[str, str]
     kept: frozenset[str]
+    rare: dict[str, set[str]]
     unlabelled: int
     notes: tuple[Finding, ...]
 

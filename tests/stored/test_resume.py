@@ -125,6 +125,19 @@ def test_what_is_kept_is_private():
     assert stat.S_IMODE(stop().stat().st_mode) == 0o600
 
 
+def test_a_rare_label_is_kept_only_for_the_users_own_rules():
+    saved(TABLE.assign(ward=["Ada Byron", *TABLE["ward"][1:]]), Path("clinic.csv"))
+    kept = stop()
+    assert b"Ada Byron" not in kept.read_bytes()
+    kept.unlink()
+    Path("own.txt").write_text(
+        'if age >= 60 then ill = yes\nif ward = "Ada Byron" then ill = yes\n'
+    )
+    stop(rules="own.txt")
+    run(Agent(model := Scripted()), rules="own.txt")
+    assert len(model.requests) == ALL - PAID
+
+
 def test_a_damaged_reading_is_named_with_its_remedy():
     kept, model = stop(), Scripted()
     kept.write_bytes(kept.read_bytes()[:100])
