@@ -1,11 +1,12 @@
-"""One JSON shape for many patients at once: ordinary dicts and lists, with arrays as leaves.
+"""Records for many patients at once, in which a field holds an array in place of one value.
 
-The shape is built once with NumPy, however many patients there are. `row` reads one
-patient's plain JSON out of it. The report stores the arrays, and its script reads rows likewise.
+A batch is built once with NumPy, however many patients there are, and `row` reads one patient's
+plain JSON out of it. Nothing here knows the fields. The two array classes derive from `Any`, so
+that the type checker lets them stand in any field of a record, and still checks the fields' names.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
-class ValuePerPatient:
+class ValuePerPatient(Any):
     """A value for each patient: `choices[codes[patient]]`."""
 
     choices: Sequence[Any]
@@ -32,7 +33,7 @@ class ValuePerPatient:
 
 
 @dataclass(frozen=True, eq=False)
-class ListPerPatient:
+class ListPerPatient(Any):
     """A list for each patient: those of `items` that are marked in `marks[patient]`."""
 
     items: Sequence[Any]
@@ -46,11 +47,11 @@ def row(shape: object, patient: int) -> Any:
     """One patient's plain JSON."""
     match shape:
         case ValuePerPatient(choices, codes):
-            return choices[codes[patient]]
+            return row(choices[codes[patient]], patient)
         case ListPerPatient(items, marks):
             return [row(items[place], patient) for place in np.flatnonzero(marks[patient]).tolist()]
         case dict():
             return {key: row(part, patient) for key, part in shape.items()}
         case list():
             return [row(part, patient) for part in shape]
-    return shape
+    return row(vars(shape), patient) if is_dataclass(shape) else shape

@@ -6,13 +6,15 @@ the rules' bounds and their neighbours. All are tried for all patients at once.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Schema, Value
+from ruledx.explanation.record import SmallestChange
 from ruledx.rules.assessment import Assessment, assess
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.rule import Condition
@@ -25,18 +27,12 @@ _NOT_MEASURED = 1e9
 _CELLS_AT_A_TIME = 100_000
 
 
-@dataclass(frozen=True)
-class Change:
-    column: str
-    value: Value
-    verdict: bool
-
-
 def smallest_changes(
     assessment: Assessment, features: pd.DataFrame
-) -> tuple[list[Change | None], np.ndarray]:
+) -> tuple[list[SmallestChange | None], np.ndarray]:
     """A list of changes, and each patient's index into it. None: no change turns the verdict."""
-    changes: list[Change | None] = [None]
+    changes: list[SmallestChange | None] = [None]
+    outcome = assessment.rules.schema.outcome
     places, least = np.zeros(len(features), int), np.full(len(features), np.inf)
     for column in changeable(assessment.rules.schema):
         if values := _candidates(column, assessment.rules):
@@ -49,7 +45,8 @@ def smallest_changes(
                 place = len(changes) + 2 * best[1] + positive[best]
                 places[rows] = np.where(sizes[best] < least[rows], place, places[rows])
                 least[rows] = np.minimum(sizes[best], least[rows])
-            changes += [Change(column.name, v, side) for v in values for side in (False, True)]
+            labels = outcome.negative, outcome.positive
+            changes += [SmallestChange(column.name, *each) for each in product(values, labels)]
     return changes, places
 
 

@@ -11,7 +11,8 @@ from ruledx.data.checks.check import outside_range
 from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Outcome, Schema, show_value
 from ruledx.data.words import counted
-from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
+from ruledx.explanation.batch import ListPerPatient, ValuePerPatient
+from ruledx.explanation.record import ConditionValue, LogOdds, PatientValue, Points, RuleEvidence
 from ruledx.rules.card import positive_from
 from ruledx.rules.notation import consequent
 from ruledx.rules.rule import Condition, Rule
@@ -26,7 +27,11 @@ SIDES = {True: "positive", False: "negative"}
 
 
 class Evidence:
-    """Matrices are [patients, rules]. Without `diagnoses`, the reasons are the rules' own."""
+    """Each matrix has a row for each patient and a column for each rule.
+
+    A patient's reasons are the rules that the model cited and that were verified. Where no model
+    was asked, they are the rules that hold and agree with the verdict.
+    """
 
     def __init__(
         self,
@@ -42,7 +47,7 @@ class Evidence:
         for_positive = np.array([rule.outcome is True for rule in rules], bool)
         for_negative = np.array([rule.outcome is False for rule in rules], bool)
         self._about_outcome = for_positive | for_negative
-        # An undecided patient's rules are still sorted into two sides.
+        # An undecided patient counts as positive here, so that the rules still fall into two lists.
         self._side = results["verdict"].to_numpy(bool, na_value=True)
         self._decided = results["verdict"].notna().to_numpy()
         self._agreeing = np.where(self._side, for_positive[:, None], for_negative[:, None]).T
@@ -71,7 +76,7 @@ class Evidence:
         lists["silent"] = ListPerPatient([self._rules[i].id for i in silent], self.holds[:, silent])
         return lists
 
-    def titles(self) -> Shape:
+    def titles(self) -> dict[str, str]:
         no, yes = "screening negative", "screening positive"
         codes = np.where(self._decided, self._side, 2)
         ends = f" for {no}", f" for {yes}", ""
@@ -87,58 +92,57 @@ class Evidence:
             "silent": "Hold, but say nothing about the outcome",
         }
 
-    def sum(self) -> Shape:
-        """In log-odds: `base` and the three parts add up to `total`, the logit of the risk."""
-        assessment, weights = self.assessment, self._rules.signed_weights
-        raising = np.einsum("pr,r->p", self.holds, weights.clip(min=0))
-        lowering = np.einsum("pr,r->p", self.holds, weights.clip(max=0))
-        base = np.where(assessment.is_informed, self._rules.start, logit(self._rules.base_rate))
-        threshold = self._rules.threshold
-        return {
-            "base": ValuePerPatient.of(base),
-            "base_name": "base rate" if self._rules.intercept is None else "starting risk",
-            "for_positive": ValuePerPatient.of(raising.round(6)),
-            "for_negative": ValuePerPatient.of(lowering.round(6)),
-            "for_limits": ValuePerPatient.of(assessment.for_limits.round(6)),
-            "total": ValuePerPatient.of((base + assessment.balance).round(6)),
-            "threshold": logit(min(max(threshold, 1e-9), 1 - 1e-9)),
-        }
+    def log_odds(self) -> LogOdds:
+        """`base` and the three parts add up to `total`, the logit of the risk."""
+        rules, assessment = self._rules, self.assessment
+        raising = np.einsum("pr,r->p", self.holds, rules.signed_weights.clip(min=0))
+        lowering = np.einsum("pr,r->p", self.holds, rules.signed_weights.clip(max=0))
+        base = np.where(assessment.is_informed, rules.start, logit(rules.base_rate))
+        return LogOdds(
+            base=ValuePerPatient.of(base),
+            base_name="base rate" if rules.intercept is None else "starting risk",
+            for_positive=ValuePerPatient.of(raising.round(6)),
+            for_negative=ValuePerPatient.of(lowering.round(6)),
+            for_limits=ValuePerPatient.of(assessment.for_limits.round(6)),
+            total=ValuePerPatient.of((base + assessment.balance).round(6)),
+            threshold=logit(min(max(rules.threshold, 1e-9), 1 - 1e-9)),
+        )
 
-    def points(self) -> ValuePerPatient | None:
-        """None without points, and for a patient for whom no rule can be judged."""
+    def points(self) -> Points | None:
+        """None for a list without points, and for a patient whom the rules leave undecided."""
         if not self._rules.point_weight:
             return None
-        assessment, least = self.assessment, positive_from(self._rules)
-        totals = (assessment.balance / self._rules.point_weight).round()
-        known = ValuePerPatient.of(np.where(assessment.decided, totals, np.nan))
-        return known.map(lambda total: {"total": int(total), "positive_from": least})
+        totals = (self.assessment.balance / self._rules.point_weight).round()
+        known = ValuePerPatient.of(np.where(self.assessment.decided, totals, np.nan))
+        least = positive_from(self._rules)
+        return known.map(lambda total: Points(int(total), least))
 
-    def _rule(self, place: int, *, cited: bool) -> Shape:
+    def _rule(self, place: int, *, cited: bool) -> RuleEvidence:
         rule, schema, votes = self._rules[place], self._rules.schema, self.votes
-        return {
-            "id": rule.id,
-            "when": rule.when,
-            "then": " and ".join(map(str, consequent(rule, schema.outcome))),
-            "outcome": schema.outcome.label(bool(rule.outcome)),
-            "weight": rule.weight,
-            "points": rule.points,
-            "held": rule.counts.held,
-            "correct": rule.counts.correct,
-            "training": _training_text(rule, schema),
-            "votes": ValuePerPatient.of(votes[:, place]) if cited and votes is not None else None,
-            "conditions": [
+        return RuleEvidence(
+            id=rule.id,
+            when=rule.when,
+            then=" and ".join(map(str, consequent(rule, schema.outcome))),
+            outcome=schema.outcome.label(bool(rule.outcome)),
+            weight=rule.weight,
+            points=rule.points,
+            held=rule.counts.held,
+            correct=rule.counts.correct,
+            training=_training_text(rule, schema),
+            votes=ValuePerPatient.of(votes[:, place]) if cited and votes is not None else None,
+            conditions=[
                 _condition(each, schema[each.column], self.values[each.column])
                 for each in rule.conditions
             ],
-        }
+        )
 
 
 def outcome_text(outcome: Outcome, positive: bool) -> str:
     return f"{outcome.name} = {outcome.label(positive)}"
 
 
-def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, Shape]:
-    """For each column, a batch of `PatientValue`."""
+def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, PatientValue]:
+    """A batch for each column."""
     outside, found = outside_range(features, schema), {}
     for column in schema.columns:
         values = features[column.name]
@@ -148,13 +152,13 @@ def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, Shape]:
         shown = ValuePerPatient.of(values)
         if column.kind == "number" and censored_rows(values.to_numpy()):
             shown = shown.map(lambda each: show_value(each) if censored(each) else each)
-        found[column.name] = {
-            "column": column.name,
-            "value": shown,
-            "unit": column.unit,
-            "measured": ValuePerPatient((False, True), measured.astype(np.uint8)),
-            "note": ValuePerPatient(_NOTES, np.where(suspect, 3, unusual).astype(np.uint8)),
-        }
+        found[column.name] = PatientValue(
+            column=column.name,
+            value=shown,
+            unit=column.unit,
+            measured=ValuePerPatient((False, True), measured.astype(np.uint8)),
+            note=ValuePerPatient(_NOTES, np.where(suspect, 3, unusual).astype(np.uint8)),
+        )
     return found
 
 
@@ -165,17 +169,17 @@ def _training_text(rule: Rule, schema: Schema) -> str:
     return f"held for {counted(held, 'training patient')}, {correct:,} of them with {concluded}"
 
 
-def _condition(condition: Condition, column: Column, value: Shape) -> Shape:
+def _condition(condition: Condition, column: Column, value: PatientValue) -> ConditionValue:
     is_pile = condition.low == condition.high and condition.low in column.set_apart
-    ranged = column.percentiles and not (condition.missing or is_pile)
-    return {
-        "text": str(condition),
-        "low": condition.low,
-        "high": condition.high,
-        "excludes_high": condition.excludes_high,
-        "range": [column.low, column.high] if ranged else None,
-        **value,
-    }
+    ends = column.percentiles
+    return ConditionValue(
+        text=str(condition),
+        low=condition.low,
+        high=condition.high,
+        excludes_high=condition.excludes_high,
+        range=(ends[0], ends[-1]) if ends and not (condition.missing or is_pile) else None,
+        **vars(value),
+    )
 
 
 def _citing_votes(rules: RuleSet, diagnoses: Sequence[Diagnosis]) -> np.ndarray:

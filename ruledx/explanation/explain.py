@@ -1,4 +1,4 @@
-"""Put an explanation together. docs/report.md gives its fields."""
+"""Putting an explanation together from the rules' evidence, the votes and LightGBM's view."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,19 @@ from ruledx.data.cohort import Cohort, one_patient
 from ruledx.data.schema import Value, show_value
 from ruledx.errors import RuledxError
 from ruledx.evaluation.scorecard import BaselineRecord
-from ruledx.explanation.batch import Shape, ValuePerPatient, row
-from ruledx.explanation.change import Change, smallest_changes
+from ruledx.explanation.batch import ValuePerPatient, row
+from ruledx.explanation.change import smallest_changes
 from ruledx.explanation.evidence import SIDES, Evidence
-from ruledx.explanation.record import Explanation, ModelPart, PatientValue
+from ruledx.explanation.record import (
+    DescribedValue,
+    Explanation,
+    LightgbmPart,
+    ModelPart,
+    OutcomeNames,
+    PatientValue,
+    ShapValue,
+    SmallestChange,
+)
 from ruledx.explanation.votes import Prompt, model_part, sent_prompts
 from ruledx.files import FORMAT
 from ruledx.jobs.results import predict, results_table
@@ -105,41 +114,48 @@ class Explanations:
         return cls(run.rules, run.patients.iloc[rows], run.results.iloc[rows], *parts)
 
     def first(self) -> Explanation:
-        return Explanation(**row(self.batch(), 0), model=next(self.model_parts(), None))
+        model = next(self.model_parts(), None)
+        return Explanation.from_json(row(self.batch(), 0) | {"model": model})
 
     @cached_property
     def evidence(self) -> Evidence:
         diagnoses = self.model.diagnoses if self.model else ()
         return Evidence(self.rules, self.features, self.results, diagnoses)
 
-    def batch(self) -> Shape:
-        """Every field of `Explanation` but `model`, for all patients at once."""
-        results, schema, outcome = self.results, self.rules.schema, self.rules.schema.outcome
-        values, flags = self.evidence.values, ValuePerPatient.of(results["review"])
-        return {
-            "format": FORMAT,
-            "patient": ValuePerPatient.of(self.features.index.astype(str)),
-            "outcome": {key: getattr(outcome, key) for key in ("name", "positive", "negative")},
-            "decided_by": self._decided_by(),
-            "caveat": self.rules.search.caveat,
-            "verdict": self._labels("verdict"),
-            "verdict_text": self._verdict_text(),
-            "truth": self._labels("truth") if "truth" in results else None,
-            "review": flags.map(lambda text: text.split("; ") if text else []),
-            "vote_share": ValuePerPatient.of(results["vote_share"]),
-            "rules_verdict": self._labels("rules_verdict"),
-            "risk": ValuePerPatient.of(results["risk"]),
-            "base_rate": self.rules.base_rate,
-            "threshold": self.rules.threshold,
-            "risk_note": risk_note(self.rules),
-            "sum": self.evidence.sum(),
-            "points": self.evidence.points(),
-            "values": [{**values[each.name], "meaning": each.meaning} for each in schema.columns],
-            "titles": self.evidence.titles(),
-            **self.evidence.lists(),
-            **self._change(),
-            "lightgbm": self._lightgbm(),
-        }
+    def batch(self) -> Explanation:
+        """All the explanations at once, without the language model's part."""
+        rules, results, evidence = self.rules, self.results, self.evidence
+        outcome, flags = rules.schema.outcome, ValuePerPatient.of(results["review"])
+        change, change_text = self._change()
+        return Explanation(
+            format=FORMAT,
+            patient=ValuePerPatient.of(self.features.index.astype(str)),
+            outcome=OutcomeNames(outcome.name, outcome.positive, outcome.negative),
+            decided_by=self._decided_by(),
+            caveat=rules.search.caveat,
+            verdict=self._labels("verdict"),
+            verdict_text=self._verdict_text(),
+            truth=self._labels("truth") if "truth" in results else None,
+            review=flags.map(lambda text: text.split("; ") if text else []),
+            vote_share=ValuePerPatient.of(results["vote_share"]),
+            rules_verdict=self._labels("rules_verdict"),
+            risk=ValuePerPatient.of(results["risk"]),
+            base_rate=rules.base_rate,
+            threshold=rules.threshold,
+            risk_note=risk_note(rules),
+            sum=evidence.log_odds(),
+            points=evidence.points(),
+            values=[
+                DescribedValue(**vars(evidence.values[each.name]), meaning=each.meaning)
+                for each in rules.schema.columns
+            ],
+            titles=evidence.titles(),
+            **evidence.lists(),
+            change=change,
+            change_text=change_text,
+            lightgbm=self._lightgbm(),
+            model=None,
+        )
 
     def model_parts(self) -> Iterator[ModelPart | None]:
         """Each patient's votes, citations and prompt, or None; nothing if no model was used."""
@@ -173,7 +189,8 @@ class Explanations:
             )
         return ValuePerPatient(texts, codes)
 
-    def _change(self) -> dict[str, ValuePerPatient]:
+    def _change(self) -> tuple[ValuePerPatient, ValuePerPatient]:
+        """Each patient's smallest change, and the sentence that says it."""
         changes, places = smallest_changes(self.evidence.assessment, self.features)
         # A sentence also names the patient's value, so each pair of change and value needs one.
         pairs = places * (len(places) + 1)
@@ -182,34 +199,31 @@ class Explanations:
             pairs[concerned] += ValuePerPatient.of(self.features[name]).codes[concerned]
         _, examples, codes = np.unique(pairs, return_index=True, return_inverse=True)
         texts = [self._change_text(changes[places[each]], each) for each in examples]
-        label = self.rules.schema.outcome.label
-        plain = [each and {**vars(each), "verdict": label(each.verdict)} for each in changes]
-        return {
-            "change": ValuePerPatient(plain, places),
-            "change_text": ValuePerPatient(texts, codes),
-        }
+        return ValuePerPatient(changes, places), ValuePerPatient(texts, codes)
 
-    def _change_text(self, change: Change | None, patient: int) -> str:
+    def _change_text(self, change: SmallestChange | None, patient: int) -> str:
         modifiable = any(column.modifiable for column in self.rules.schema.columns)
         if change is None:
             return _NO_MODIFIABLE if modifiable else _NO_CHANGE
         now = PatientValue(**row(self.evidence.values[change.column], patient))
         then = f"{show_value(change.value)} {now.unit}".strip()
-        side, instead = SIDES[change.verdict], f"{change.column} = {then} instead of {now.shown}"
+        side = SIDES[change.verdict == self.rules.schema.outcome.positive]
+        instead = f"{change.column} = {then} instead of {now.shown}"
         if modifiable:
             return f"Smallest modifiable change to screen {side} by the rules: {instead}."
         return f"How near the rules' verdict is to turning: it would be {side} with {instead}."
 
-    def _lightgbm(self) -> Shape | None:
+    def _lightgbm(self) -> LightgbmPart | None:
         if self.shap is None or self.baseline is None:
             return None
-        return {
-            "verdict": self._labels("lightgbm_verdict"),
-            "risk": ValuePerPatient.of(self.results["lightgbm_risk"].round(5)),
-            "threshold": self.baseline.threshold,
-            "base": self.baseline.shap_base,
-            "shap": [
-                {"column": name, "log_odds": ValuePerPatient.of(part.round(4) + 0.0)}
+        return LightgbmPart(
+            verdict=self._labels("lightgbm_verdict"),
+            risk=ValuePerPatient.of(self.results["lightgbm_risk"].round(5)),
+            threshold=self.baseline.threshold,
+            base=self.baseline.shap_base,
+            shap=[
+                # Adding 0.0 turns the -0.0 that rounding can give into 0.0.
+                ShapValue(name, ValuePerPatient.of(part.round(4) + 0.0))
                 for name, part in self.shap.items()
             ],
-        }
+        )

@@ -1,18 +1,24 @@
-"""One patient's explanation. docs/report.md describes the fields."""
+"""The shape of an explanation, which is declared only here. docs/explain.md describes the fields.
 
-from typing import NotRequired, TypedDict
+The same classes hold one patient's explanation and a batch of many; see `batch.py`.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NotRequired, TypedDict
+
+from pydantic import TypeAdapter
 
 from ruledx.data.schema import Value, show_value
-from ruledx.files import Record
 
 
-class PatientValue(Record):
+@dataclass(frozen=True)
+class PatientValue:
     column: str
     value: Value
     unit: str
     measured: bool
     note: str
-    meaning: str = ""
 
     @property
     def shown(self) -> str:
@@ -21,7 +27,13 @@ class PatientValue(Record):
         return " ".join(filter(None, [show_value(self.value), unit, note]))
 
 
-class ConditionBounds(Record):
+@dataclass(frozen=True)
+class DescribedValue(PatientValue):
+    meaning: str
+
+
+@dataclass(frozen=True)
+class ConditionBounds:
     text: str
     low: float | None
     high: float | None
@@ -29,11 +41,13 @@ class ConditionBounds(Record):
     range: tuple[float, float] | None
 
 
+@dataclass(frozen=True)
 class ConditionValue(PatientValue, ConditionBounds):
     """A rule's condition, followed by the patient's value in its column."""
 
 
-class RuleEvidence(Record):
+@dataclass(frozen=True)
+class RuleEvidence:
     id: str
     when: str
     then: str
@@ -47,7 +61,8 @@ class RuleEvidence(Record):
     conditions: list[ConditionValue]
 
 
-class LogOdds(Record):
+@dataclass(frozen=True)
+class LogOdds:
     base: float
     base_name: str
     for_positive: float
@@ -57,29 +72,34 @@ class LogOdds(Record):
     threshold: float
 
 
-class Points(Record):
+@dataclass(frozen=True)
+class Points:
     total: int
     positive_from: int | None
 
 
-class OutcomeNames(Record):
+@dataclass(frozen=True)
+class OutcomeNames:
     name: str
     positive: str
     negative: str
 
 
-class SmallestChange(Record):
+@dataclass(frozen=True)
+class SmallestChange:
     column: str
     value: Value
     verdict: str
 
 
-class ShapValue(Record):
+@dataclass(frozen=True)
+class ShapValue:
     column: str
     log_odds: float
 
 
-class LightgbmPart(Record):
+@dataclass(frozen=True)
+class LightgbmPart:
     verdict: str
     risk: float
     threshold: float
@@ -87,7 +107,7 @@ class LightgbmPart(Record):
     shap: list[ShapValue]
 
 
-# The language model's part is plain dicts, because a report makes hundreds of thousands of them.
+# The language model's part is made of plain dicts, because a report can need hundreds of thousands.
 class CitedRule(TypedDict):
     text: str
     rule: str | None
@@ -136,7 +156,8 @@ class ModelPart(TypedDict):
     prompt: list[dict[str, str]]
 
 
-class Explanation(Record):
+@dataclass(frozen=True)
+class Explanation:
     format: int
     patient: str
     outcome: OutcomeNames
@@ -154,7 +175,7 @@ class Explanation(Record):
     risk_note: str
     sum: LogOdds
     points: Points | None
-    values: list[PatientValue]
+    values: list[DescribedValue]
     titles: dict[str, str]
     reasons: list[RuleEvidence]
     uncited: list[RuleEvidence]
@@ -165,3 +186,15 @@ class Explanation(Record):
     change_text: str
     lightgbm: LightgbmPart | None
     model: ModelPart | None
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Explanation:
+        return _json_format().validate_python(content)
+
+    def as_json(self) -> dict[str, Any]:
+        return _json_format().dump_python(self, mode="json")
+
+
+@cache
+def _json_format() -> TypeAdapter[Explanation]:
+    return TypeAdapter(Explanation)

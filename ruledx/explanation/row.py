@@ -1,6 +1,7 @@
 """Explain one row of a table, as a user has it in Python."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def explain_row(model: Any, row: Any) -> Explanation:
             )
         table = table.set_axis(names, axis=1)
     label, values = next(patient_values(conform(table, rules.schema.columns)))
-    return explain_values(rules, values).adding(patient=label)
+    return replace(explain_values(rules, values), patient=label)
 
 
 def _one_row(row: Any) -> tuple[pd.DataFrame, bool]:

@@ -19,7 +19,7 @@ class Explained(dict[str, Any]):
     """An explanation as plain JSON, which a notebook displays as a page."""
 
     def _repr_html_(self) -> str:
-        return _html(explanation_blocks(Explanation(**self)))
+        return _html(explanation_blocks(Explanation.from_json(self)))
 
 
 def rules_html(rules: RuleSet) -> str:

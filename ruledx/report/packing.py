@@ -8,6 +8,7 @@ import gzip
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import is_dataclass
 from itertools import islice
 from typing import Any
 
@@ -58,7 +59,7 @@ class _Arrays:
                 return {key: self.outline(part) for key, part in shape.items()}
             case list():
                 return [self.outline(part) for part in shape]
-        return shape
+        return self.outline(vars(shape)) if is_dataclass(shape) else shape
 
     def _leaf(self, each: ValuePerPatient) -> int:
         array = id(each.codes)
@@ -105,7 +106,7 @@ def _within(chunk: dict[str, Any], size: float) -> str:
 
 
 def _json(content: Any) -> str:
-    text = json.dumps(content, separators=(",", ":"), allow_nan=False)
+    text = json.dumps(content, separators=(",", ":"), allow_nan=False, default=vars)
     return _compressed(text.encode(), level=5)
 
 

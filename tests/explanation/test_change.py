@@ -81,7 +81,7 @@ def test_no_smaller_change_turns_the_verdict(intercept, specs, rows, default_thr
         if not turning:
             assert change is None
             continue
-        found = turning[change.column, change.value, change.verdict]
+        found = turning[change.column, change.value, change.verdict == "yes"]
         assert found == pytest.approx(min(turning.values()))
 
 
