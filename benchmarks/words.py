@@ -1,7 +1,7 @@
 """How well false statements are found in real replies. It needs no model and no network.
 
 benchmarks/words/ holds SmolLM3-3B's reasons for patients of the demo cohort, with each patient's
-values, and the rules that it was shown. docs/replies.md says how they were recorded. Each was
+values, and the rules that it was shown. docs/measurements.md says how they were recorded. Each was
 model-labelled from the patient and the rules, before the checker's output was seen, by this rule:
 
 A reason is false if it states, or plainly implies, any of these:

@@ -195,7 +195,7 @@ def diff(*runs: RunFolder | str | Path, out: str | Path | None = None) -> RunDif
 
 
 def explain(run: RunFolder | str | Path | RuleSet | RuleClassifier, patient: Any) -> dict[str, Any]:
-    """One patient's verdict and its justification, as plain JSON; see docs/report.md.
+    """One patient's verdict and its justification, as plain JSON; see docs/explain.md.
 
     A notebook displays it as a page.
 

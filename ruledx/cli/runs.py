@@ -101,7 +101,7 @@ def explain(run: Path, patient: str, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(explanation, indent=2))
     else:
-        show(explanation_blocks(Explanation(**explanation)))
+        show(explanation_blocks(Explanation.from_json(explanation)))
 
 
 @click.command(cls=GroupedCommand)

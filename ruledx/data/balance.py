@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column
 
@@ -23,12 +24,13 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
     """The real rows, then synthetic rows of the smaller class until the classes are equal."""
     truth = cohort.outcomes
     smaller = bool(truth.mean() < 0.5)
-    parents = cohort.features[truth == smaller]
+    plain = with_plain_numbers(cohort.features)
+    parents = plain[truth == smaller]
     needed = len(cohort) - 2 * len(parents)
     if not needed or not len(parents):
         return cohort
     # The columns are sorted by name, so that their order in the file changes nothing.
-    encoders = [_Encoder(cohort.schema[name], cohort.features[name]) for name in sorted(parents)]
+    encoders = [_Encoder(cohort.schema[name], plain[name]) for name in sorted(parents)]
     blocks = np.array_split(
         np.random.default_rng(seed).permutation(len(parents)), -(-len(parents) // _BLOCK_ROWS)
     )
@@ -39,7 +41,7 @@ def oversample(cohort: Cohort, seed: int) -> Cohort:
         if count
     )
     made.index = pd.Index([f"synthetic {n}" for n in range(1, needed + 1)])
-    features = pd.concat([cohort.features, made[cohort.features.columns]])
+    features = pd.concat([plain, made[plain.columns]])
     return replace(
         cohort,
         features=features,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Finding, Schema, Value
 from ruledx.errors import RuledxError
 
@@ -83,8 +84,12 @@ def has_values(features: pd.DataFrame, schema: Schema) -> np.ndarray:
 
 def one_patient(values: Mapping[str, Value], schema: Schema) -> pd.DataFrame:
     """Typed features for one patient. A column that is not in `values` is missing."""
-    types = {"number": "float64", "category": "category"}
-    cells = {c.name: pd.array([values.get(c.name)], types[c.kind]) for c in schema.columns}
+    types, cells = {"number": "float64", "category": "category"}, {}
+    for column in schema.columns:
+        value = values.get(column.name)
+        cells[column.name] = pd.array(
+            [value], object if isinstance(value, Censored) else types[column.kind]
+        )
     return pd.DataFrame(cells, ["new"])
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns import redcap
 from ruledx.data.columns.dictionary import Dictionary, read_dictionary
@@ -82,7 +83,7 @@ def read_features(
     # A DataFrame of features is not split, so it needs no slow search for twins.
     groups, repeats = np.arange(len(table)), list[Finding]()
     if stated or identifiers or not is_frame:
-        groups, repeats = group_rows(features, stated, identifiers, similarity)
+        groups, repeats = group_rows(with_plain_numbers(features), stated, identifiers, similarity)
     return Cohort(
         features,
         truth,

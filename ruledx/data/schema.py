@@ -7,17 +7,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from ruledx.data.censored import censored
+from ruledx.data.censored import Censored
 from ruledx.data.words import listing
 
-Value = float | str | None
-"""One patient's value in one column: a number, a category, or None if it is missing."""
+Value = float | Censored | str | None
+"""One patient's value in one column: a number, a limit, a category, or None if it is missing."""
 _FACTS_SHOWN = 4
 
 
 @dataclass(frozen=True)
 class Column:
-    """A feature. In a DataFrame a number is float64, and a category a Categorical of text."""
+    """A feature. In a DataFrame a category is a Categorical of text, and a number is float64.
+
+    A number with censored readings is the exception; see `ruledx.data.censored`.
+    """
 
     name: str
     kind: Literal["number", "category"]
@@ -177,5 +180,4 @@ def show_value(value: Value) -> str:
         return "missing"
     if isinstance(value, str):
         return value
-    sign, number = censored(value) or ("", value)
-    return sign + repr(float(number)).removesuffix(".0")
+    return repr(value) if isinstance(value, Censored) else repr(float(value)).removesuffix(".0")

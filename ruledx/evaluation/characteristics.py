@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ruledx.data.censored import censored, censored_rows
+from ruledx.data.censored import censored_rows
 from ruledx.data.cohort import Cohort, is_measured
 from ruledx.data.schema import Column, Schema, show_value
 from ruledx.files import Record
@@ -91,27 +91,30 @@ def _categories(values: pd.Series, column: Column, levels: list[str]) -> Summary
 
 
 def _numbers(values: pd.Series, column: Column) -> Summary:
-    numbers = np.sort(values.to_numpy()[is_measured(values, column)])
+    censored = censored_rows(values)
+    numbers = np.sort(values.to_numpy(float)[is_measured(values, column)])
     missing, zeros = len(values) - len(numbers), values.count() - len(numbers)
     piles = {show_value(pile): int((numbers == pile).sum()) for pile in column.piles or ()}
     numbers = numbers[~np.isin(numbers, column.piles or ())]
-    limits = sum(len(rows) for _, rows in censored_rows(numbers))
+    limits = sum(len(rows) for _, rows in censored)
+    texts = {float(reading): show_value(reading) for reading, _ in censored}
+    quartiles = (_quantile(numbers, share, texts) for share in (0.25, 0.5, 0.75))
     exact = 0 if limits else len(numbers)
     return Summary(
         missing=missing,
         zeros=zeros,
-        quartiles=[_quantile(numbers, at) for at in (0.25, 0.5, 0.75)] if len(numbers) else None,
+        quartiles=list(quartiles) if len(numbers) else None,
         limits=limits,
         mean=numbers.mean() if exact else None,
         sd=numbers.std(ddof=1) if exact > 1 else None,
     ).adding(levels=piles or None)
 
 
-def _quantile(ordered: np.ndarray, share: float) -> float | str:
+def _quantile(ordered: np.ndarray, share: float, limits: dict[float, str]) -> float | str:
     """Between two readings, as in R and pandas. Beside a limit, it is the nearer of the two."""
     place = share * (len(ordered) - 1)
     low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
-    if not censored(low) and not censored(high):
+    if low not in limits and high not in limits:
         return low + (high - low) * (place % 1)
     nearer = low if place % 1 < 0.5 else high
-    return show_value(nearer) if censored(nearer) else nearer
+    return limits.get(nearer, nearer)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.cohort import Cohort, is_measured
 from ruledx.files import Record
 
@@ -52,7 +53,10 @@ def most_distinctive(patients: Cohort) -> Withheld | None:
     Its chance is the commonest value's share, times how much a regression on the rest narrows the
     guess. So a column that can be worked out, as BMI from weight and height, is not distinctive.
     """
-    rows, schema = distinct_rows(patients).features[:_MOST_ROWS], patients.schema
+    rows, schema = (
+        with_plain_numbers(distinct_rows(patients).features[:_MOST_ROWS]),
+        patients.schema,
+    )
     rows = rows.where(np.column_stack([is_measured(rows[name], schema[name]) for name in rows]))
     plain = pd.get_dummies(rows, dtype=float)
     plain = plain.loc[:, (plain.nunique() > 1) & ~plain.columns.duplicated()]

@@ -5,7 +5,7 @@ the rules' bounds and their neighbours. All are tried for all patients at once.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.cohort import is_measured
-from ruledx.data.schema import Column, Schema, Value
+from ruledx.data.schema import Column, Schema
 from ruledx.explanation.record import SmallestChange
 from ruledx.rules.assessment import Assessment, assess
 from ruledx.rules.coverage import Coverage
@@ -57,7 +57,7 @@ def changeable(schema: Schema) -> list[Column]:
 
 
 def _verdicts_with(
-    assessment: Assessment, features: pd.DataFrame, column: Column, values: list[Value]
+    assessment: Assessment, features: pd.DataFrame, column: Column, values: Sequence[float | str]
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """For some patients at a time: whether each is positive, and decided, with each of `values`.
 
@@ -93,7 +93,7 @@ def _part(rules: RuleSet, places: list[int], keeps: Callable[[Condition], bool])
     return replace(rules, rules=tuple(parts))
 
 
-def _candidates(column: Column, rules: RuleSet) -> list[Value]:
+def _candidates(column: Column, rules: RuleSet) -> Sequence[float | str]:
     """The values to try: categories, or numbers near a bound and within the training range."""
     conditions = [
         condition
@@ -122,11 +122,11 @@ def _candidates(column: Column, rules: RuleSet) -> list[Value]:
     return [value + 0.0 for value in sorted(real) if low <= value <= high]
 
 
-def _sizes(recorded: pd.Series, column: Column, values: list[Value]) -> np.ndarray:
+def _sizes(recorded: pd.Series, column: Column, values: Sequence[float | str]) -> np.ndarray:
     measured = is_measured(recorded, column)[:, None]
     if column.kind == "category":
         return np.where(measured, _CATEGORY, _NOT_MEASURED + _CATEGORY)
-    start = np.where(measured, recorded.to_numpy()[:, None], column.percentiles[50])
+    start = np.where(measured, recorded.to_numpy(float)[:, None], column.percentiles[50])
     return np.abs(np.array(values) - start) / _spread(column) + _NOT_MEASURED * ~measured
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import BY_MODEL, Diagnosis
-from ruledx.data.censored import censored, censored_rows
+from ruledx.data.censored import Censored
 from ruledx.data.checks.check import outside_range
 from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Outcome, Schema, show_value
@@ -150,8 +150,8 @@ def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, Patient
         suspect = values.notna().to_numpy() & ~measured
         unusual = outside[column.name].to_numpy() * (1 if column.kind == "number" else 2)
         shown = ValuePerPatient.of(values)
-        if column.kind == "number" and censored_rows(values.to_numpy()):
-            shown = shown.map(lambda each: show_value(each) if censored(each) else each)
+        if values.dtype == object:
+            shown = shown.map(lambda each: show_value(each) if isinstance(each, Censored) else each)
         found[column.name] = PatientValue(
             column=column.name,
             value=shown,

@@ -9,13 +9,14 @@ from typing import Any, NotRequired, TypedDict
 
 from pydantic import TypeAdapter
 
-from ruledx.data.schema import Value, show_value
+from ruledx.data.schema import show_value
 
 
 @dataclass(frozen=True)
 class PatientValue:
     column: str
-    value: Value
+    # A censored reading is text here, such as ">60".
+    value: float | str | None
     unit: str
     measured: bool
     note: str
@@ -88,7 +89,7 @@ class OutcomeNames:
 @dataclass(frozen=True)
 class SmallestChange:
     column: str
-    value: Value
+    value: float | str
     verdict: str
 
 

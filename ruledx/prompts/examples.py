@@ -114,13 +114,14 @@ class _Scale:
 
     def __init__(self, column: Column, cells: pd.Series, truth: np.ndarray) -> None:
         self.column, measured = column, is_measured(cells, column)
-        self._codes, distinct = pd.factorize(cells, sort=column.kind == "number")
+        self._codes, distinct = pd.factorize(cells)
         # A missing value has the code -1, and so is last, here and in the other tables.
         self._values: list[Value] = [*distinct.tolist(), None]
         self._code_of = {value: code for code, value in enumerate(self._values[:-1])} | {None: -1}
         if column.kind == "number":
-            self._sorted = np.sort(cells.to_numpy()[measured])
-            levels = self._percentile(cells.to_numpy())
+            numbers = cells.to_numpy(float)
+            self._sorted = np.sort(numbers[measured])
+            levels = self._percentile(numbers)
             bands = levels * _BANDS // (_FARTHEST + 1)
         else:
             bands = levels = self._codes
@@ -141,7 +142,7 @@ class _Scale:
             return 0
         order = self.column.order or ()
         if not isinstance(value, str):
-            apart = abs(np.arange(_FARTHEST + 1) - self._percentile(value))
+            apart = abs(np.arange(_FARTHEST + 1) - self._percentile(float(value)))
         elif value in order and set(self._values[:-1]) <= set(order):
             steps = [abs(order.index(each) - order.index(value)) for each in self._values[:-1]]
             apart = np.array(steps, int) * _FARTHEST // max(len(order) - 1, 1)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from jinja2 import Undefined
 
-from ruledx.data.censored import censored
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Value, show_value
 
 
@@ -68,6 +68,10 @@ class Worded(float):
         return self._text
 
 
+class Limit(Worded):
+    """A censored reading such as >60. It compares as a number just beyond its limit."""
+
+
 class NoReading(Worded):
     """A missing value or a suspect zero. Being NaN, it is neither below nor above any bound."""
 
@@ -79,12 +83,14 @@ class SuspectZero(NoReading):
     """In JSON it is its words, where a missing value is null."""
 
 
-ShownValue = Label | Number | NoReading
+ShownValue = Label | Number | Limit | NoReading
 
 
 def shown_value(column: Column, value: Value, word: Callable[[str], str]) -> ShownValue:
     if isinstance(value, str):
         return Label(value)
+    if isinstance(value, Censored):
+        return Limit(float(value), show_value(value))
     if value is None or math.isnan(value) or (value == 0 and column.zero == "missing"):
         return NoReading(math.nan, word("missing"))
     if value == 0 and column.zero == "suspect":
@@ -115,7 +121,7 @@ def _plain(value: Any) -> Any:
         return value._text
     if isinstance(value, NoReading):
         return value._text if isinstance(value, SuspectZero) else None
-    if isinstance(value, Number) and censored(value):
+    if isinstance(value, Limit):
         return repr(value)
     if hasattr(value, "_as_json"):
         return _plain(value._as_json())

@@ -90,7 +90,7 @@ class Coverage:
         for condition in rule.conditions:
             met = self.meets(condition).astype(float)
             for reading, rows in self._limits(condition):
-                met[rows] = condition.chance(reading.number, schema[condition.column])
+                met[rows] = condition.chance(reading, schema[condition.column])
             chance *= met
         return chance
 
@@ -132,6 +132,6 @@ class Coverage:
             if isinstance(column.dtype, pd.CategoricalDtype):
                 self._columns[name] = column.array
             else:
-                self._columns[name] = numbers = np.ascontiguousarray(column.to_numpy(float))
-                self._censored[name] = censored_rows(numbers)
+                self._columns[name] = np.ascontiguousarray(column.to_numpy(float))
+                self._censored[name] = censored_rows(column)
         return self._columns[name]

@@ -35,7 +35,7 @@ def without_readings(column: Column, patients: pd.DataFrame) -> Column:
     """Without the codes that a stored run took for readings, so that its risks stay the same."""
     if not column.impossible or not column.percentiles or column.name not in patients:
         return column
-    values = patients[column.name].to_numpy()
+    values = patients[column.name].to_numpy(float)
     outside = set(values[(values < column.low) | (values > column.high)].tolist())
     return replace(column, impossible=tuple(x for x in column.impossible if x not in outside))
 

@@ -46,9 +46,8 @@ def _miner(options: MiningOptions) -> Miner:
 
 def _at_limits(train: Cohort) -> Cohort:
     """The search takes >60 for 60, so that its cut-offs are plain numbers. Counts do not."""
-    numbers = (train.features[c.name] for c in train.schema.columns if c.kind == "number")
-    arrays = ((each.name, each.to_numpy()) for each in numbers)
-    plain = {name: read for name, each in arrays if (read := at_limits(each)) is not each}
+    censored = train.features.select_dtypes(object)
+    plain = {name: at_limits(values) for name, values in censored.items()}
     return replace(train, features=train.features.assign(**plain)) if plain else train
 
 

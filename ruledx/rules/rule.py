@@ -10,7 +10,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, Self
 
-from ruledx.data.censored import Censored, censored
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Outcome, Schema, Value, show_value
 from ruledx.rules.counts import UNCOUNTED, Counts
 
@@ -83,8 +83,8 @@ class Condition:
         if absent or isinstance(value, str) or (self.skips_zero and value == 0):
             return None
         assert value is not None
-        if limit := censored(value):
-            return self.settles(limit)
+        if isinstance(value, Censored):
+            return self.settles(value)
         return bool(self.spans(value)) and value not in self.excludes
 
     def settles(self, reading: Censored) -> bool | None:
@@ -101,11 +101,11 @@ class Condition:
 
         For a limit such as >60, it is the share of the training readings beyond it that do.
         """
-        if not (isinstance(value, float) and (limit := censored(value))):
+        if not isinstance(value, Censored):
             return float(bool(self.judge(value)))
-        least, most = limit.span
+        least, most = value.span
         beyond = [each for each in column.percentiles if least <= each <= most]
-        nearest = least if ">" in limit.sign else most
+        nearest = least if value.is_above else most
         return fmean(bool(self.judge(each)) for each in beyond or [nearest])
 
     def spans(self, numbers: Any) -> Any:

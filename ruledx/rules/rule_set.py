@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Schema
 from ruledx.data.words import SAS_ZERO, counted
 from ruledx.rules import storage
@@ -244,8 +245,7 @@ class RuleSet:
 
     def _typed(self, features: pd.DataFrame) -> pd.DataFrame:
         """The table with the types of the training columns."""
-        dtypes = {name: dtype.name for name, dtype in features.dtypes.items()}
-        raw = [column for column in self.schema.columns if not _is_typed(features, column, dtypes)]
+        raw = [each for each in self.schema.columns if not _is_typed(features.get(each.name), each)]
         if not raw:
             return features
         from ruledx.data.columns.reader import conform
@@ -261,13 +261,17 @@ def _strength(rule: Rule) -> str:
     return f"weight {rule.weight:.2f}" if rule.points is None else counted(rule.points, "point")
 
 
-def _is_typed(features: pd.DataFrame, column: Column, dtypes: dict[str, str]) -> bool:
-    if dtypes.get(column.name) != ("float64" if column.kind == "number" else "category"):
+def _is_typed(values: pd.Series | None, column: Column) -> bool:
+    if not isinstance(values, pd.Series):
         return False
-    values = features[column.name].array
     if column.kind == "category":
-        return set(values.categories) <= {*column.categories, column.other}
-    numbers, codes = values.to_numpy(), [*column.numeric_codes, *[0] * (column.zero == "missing")]
+        known = {*column.categories, column.other}
+        return values.dtype == "category" and set(values.array.categories) <= known
+    has_limits = values.dtype == object and set(map(type, values)) <= {float, Censored}
+    if values.dtype != float and not has_limits:
+        return False
+    numbers = values.to_numpy(float)
+    codes = [*column.numeric_codes, *[0] * (column.zero == "missing")]
     # Only a few readings lie outside the training range, so this test is quick.
     outside = numbers[(numbers < (column.low or 0)) | (numbers > (column.high or 0))]
     is_impossible = np.isin(outside, [*(column.impossible or ()), SAS_ZERO])

@@ -1,4 +1,4 @@
-"""The Flask application, which listens on loopback only. docs/serve.md documents its API."""
+"""The Flask application, which listens on loopback only. docs/explain.md documents its API."""
 
 import hashlib
 import json

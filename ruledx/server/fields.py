@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ruledx.data.censored import censored
+from ruledx.data.censored import Censored
 from ruledx.data.checks.shift import seems_another_unit, show_range
 from ruledx.data.cohort import has_values, one_patient
 from ruledx.data.load import parse_value
@@ -61,15 +61,15 @@ def remark(column: Column, text: str, value: Value, note: str) -> dict[str, str]
     """
     if not text.strip() or column.kind == "category":
         return None
-    if not isinstance(value, float):
-        # Who types 999 may mean it. Who types NA or 0 has no value.
+    if value is None or isinstance(value, str):
+        # A user who types 999 may mean it as a reading. One who types NA or 0 has no value.
         kind = "caution" if re.search("[1-9]", text) else "note"
         return {"kind": kind, "text": "Read as a missing value."}
     if value == 0 and column.zero == "suspect":
         return {"kind": "note", "text": f"0 {note}."}
-    shown, limit = show_value(value), censored(value)
-    said = [f"Read as {'a limit, ' * bool(limit)}{shown}."] * (not _spells(text, value))
-    is_absurd = not limit and seems_another_unit(column, value)
+    shown, is_limit = show_value(value), isinstance(value, Censored)
+    said = [f"Read as {'a limit, ' * is_limit}{shown}."] * (not _spells(text, value))
+    is_absurd = isinstance(value, float) and seems_another_unit(column, value)
     if note or is_absurd:
         said.append(f"{(note or 'rare').capitalize()}.")
         if column.percentiles:
@@ -79,7 +79,7 @@ def remark(column: Column, text: str, value: Value, note: str) -> dict[str, str]
     return {"kind": kind, "text": " ".join(said)} if said else None
 
 
-def _spells(text: str, value: float) -> bool:
+def _spells(text: str, value: Value) -> bool:
     with suppress(ValueError):
         return float(text) == value
     return False
@@ -116,6 +116,6 @@ def _parse(column: Column, text: str, is_typed: bool) -> Value:
 def _is_near(column: Column, value: Value) -> bool:
     """From half of the lowest training value to twice the highest."""
     low, high = column.low, column.high
-    if low is None or high is None or not isinstance(value, float):
+    if low is None or high is None or not isinstance(value, float | Censored):
         return False
-    return low - abs(low) / 2 <= value <= high + abs(high)
+    return low - abs(low) / 2 <= float(value) <= high + abs(high)

@@ -35,8 +35,8 @@ def reported(table):
 def test_a_limit_reads_back_as_typed_and_sorts_on_its_side(sign, digits, places):
     limit = digits / 10**places
     value = parse_value(COLUMN, text := sign + show_value(limit))
-    assert (show_value(value), SIGNS[sign](value, limit)) == (text, True)
-    assert value == pytest.approx(limit, rel=1e-7)
+    assert (show_value(value), SIGNS[sign](float(value), limit)) == (text, True)
+    assert float(value) == pytest.approx(limit, rel=1e-7)
 
 
 @pytest.mark.parametrize(("text", "shown"), [("≥ 60", ">=60"), ("90+", ">=90"), ("=<0,5", "<=0.5")])

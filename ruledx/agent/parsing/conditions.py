@@ -93,7 +93,7 @@ class CitedCondition:
         if self.categories is not None or isinstance(value, str):
             return value in (self.categories or ())
         low, high = self.closed
-        return low <= value <= high and value not in self.without
+        return low <= float(value) <= high and value not in self.without
 
 
 def parse_condition(

@@ -9,6 +9,7 @@ from ruledx.agent.diagnosis import Statement
 from ruledx.agent.words.claims import Claim, find_claims
 from ruledx.agent.words.terms import Lexicon, Term, key_of
 from ruledx.agent.words.values import fits_amount, fits_bound, fits_category, is_present, numbers_in
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Value, show_value
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet
@@ -104,7 +105,9 @@ class WordChecker:
             return None
         if claim.kind == "number" and not claim.negated:
             own = (values.get(column.name) for column in opaque)
-            fits = any(isinstance(each, float) and fits_amount(claim.said, each) for each in own)
+            fits = any(
+                isinstance(each, float | Censored) and fits_amount(claim.said, each) for each in own
+            )
             return None if fits or numbers_in(claim.said)[0] in self._weights else False
         return None if opaque else False
 
@@ -128,8 +131,9 @@ class WordChecker:
         if kind in ("level", "threshold"):
             if value is None:
                 return None if claim.negated else False
-            test = self._level if kind == "level" else self._threshold
-            return test(claim, column, value, values)
+            if kind == "level":
+                return self._level(claim, column, float(value), values)
+            return self._threshold(claim, column, value, values)
         true = None if value is None else fits_amount(claim.said, value)
         if true:
             return True
@@ -181,7 +185,9 @@ class WordChecker:
         is_denied = (bands and max(bands) < 0) or (normal and way > 0)
         return False if own <= -_FAR or (is_denied and own < 0) else None
 
-    def _threshold(self, claim: Claim, column: Column, value: float, values: Values) -> bool | None:
+    def _threshold(
+        self, claim: Claim, column: Column, value: float | Censored, values: Values
+    ) -> bool | None:
         """Against the rule that is named, or else those that hold."""
         if any(term.part == "R" for term in claim.said):
             rules = self._rules_in(claim.said)
@@ -196,8 +202,12 @@ class WordChecker:
         fact = f"{column.name} is {show_value(value)} {column.unit * (value is not None)}".strip()
         if value == 0 and column.zero != "real":
             return f"{fact}, which may mean not measured"
-        if claim.kind == "level" and claim.said[0].part != "O" and isinstance(value, float):
-            place = min(99, max(1, round(_percentile(column, value))))
+        if (
+            claim.kind == "level"
+            and claim.said[0].part != "O"
+            and isinstance(value, float | Censored)
+        ):
+            place = min(99, max(1, round(_percentile(column, float(value)))))
             side = f"higher than {place}%" if place >= 50 else f"lower than {100 - place}%"
             return f"{fact}, {side} of the training patients"
         return fact

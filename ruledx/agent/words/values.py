@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ruledx.agent.words.claims import Claim
 from ruledx.agent.words.english import PRESENT
 from ruledx.agent.words.terms import Term, key_of
-from ruledx.data.censored import censored
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Value
 from ruledx.data.words import FLAGS
 
@@ -23,7 +23,7 @@ def _digits(number: Term) -> str:
     return number.key.replace(",", "").replace("−", "-").removesuffix("s")
 
 
-def fits_amount(said: Sequence[Term], value: float) -> bool | None:
+def fits_amount(said: Sequence[Term], value: float | Censored) -> bool | None:
     """A number, a range or a bound."""
     parts, (first, *rest) = "".join(term.part for term in said), numbers_in(said)
     if rest:
@@ -41,15 +41,15 @@ def fits_amount(said: Sequence[Term], value: float) -> bool | None:
     return _within(first - step, first + step, value)
 
 
-def fits_bound(sign: Term, bound: float, value: float) -> bool | None:
+def fits_bound(sign: Term, bound: float, value: float | Censored) -> bool | None:
     if value == bound and sign.part in "<>" and not _INCLUSIVE.search(sign.key):
         # People say "over 60" for "60 or over".
         return False if sign.key == sign.part else None
     return _within(*((bound, math.inf) if sign.part in ">+" else (-math.inf, bound)), value)
 
 
-def _within(low: float, high: float, value: float) -> bool | None:
-    least, most = limit.span if (limit := censored(value)) else (value, value)
+def _within(low: float, high: float, value: float | Censored) -> bool | None:
+    least, most = value.span if isinstance(value, Censored) else (value, value)
     return True if low <= least and most <= high else False if most < low or least > high else None
 
 

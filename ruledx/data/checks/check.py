@@ -49,13 +49,14 @@ def outside_range(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
         if column.kind == "category":
             beyond = ~values.isin(column.categories).to_numpy()
         elif column.percentiles:
-            numbers, low, high = values.to_numpy(), column.percentiles[0], column.percentiles[-1]
+            numbers = values.to_numpy(float)
+            low, high = column.percentiles[0], column.percentiles[-1]
             ways = {each[0] for each in column.limits or ()}
             low, high = -np.inf if "<" in ways else low, np.inf if ">" in ways else high
             beyond = (numbers < low) | (numbers > high)
             beyond &= ~np.isin(numbers, column.piles or ())
-            for (sign, limit), rows in censored_rows(numbers):
-                beyond[rows] = limit > high if ">" in sign else limit < low
+            for reading, rows in censored_rows(values):
+                beyond[rows] = reading.limit > high if reading.is_above else reading.limit < low
         else:
             beyond = np.True_
         outside[column.name] = beyond & is_measured(values, column)
@@ -102,7 +103,7 @@ def _suspect_zeros(features: pd.DataFrame, schema: Schema) -> Iterator[Finding]:
 def pile_findings(train: Cohort) -> Iterator[Finding]:
     for column in train.schema.columns:
         for pile in column.piles or ():
-            values, shown = train.features[column.name].to_numpy(), show_value(pile)
+            values, shown = train.features[column.name].to_numpy(float), show_value(pile)
             own = train.outcomes[values == pile]
             others = train.outcomes[~np.isin(values, column.set_apart) & ~np.isnan(values)]
             effect = "It shows no plain effect, so it gets no rule"

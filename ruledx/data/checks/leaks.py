@@ -8,6 +8,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns.headings import names_an_amount
 from ruledx.data.columns.left_out import is_tick_box
@@ -61,8 +62,9 @@ def find_leaks(train: Cohort) -> list[Leak]:
         return []
     some = np.concatenate([side[:: len(side) * 2 // _ROWS_SCREENED + 1] for side in sides])
     leaks = []
+    features = with_plain_numbers(train.features)
     for column in train.schema.columns:
-        values = train.features[column.name].values
+        values = features[column.name].values
         leak = _Crosstab.of(column, values[some], truth[some], train.schema.outcome).leak()
         # A leak that was found in the sample must also hold for all rows.
         if leak and len(some) < len(truth):

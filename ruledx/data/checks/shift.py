@@ -104,7 +104,7 @@ def _compared(column: Column, values: pd.Series) -> _Comparison:
     is_far = len(new) >= _FEWEST_ROWS and abs(rank - 0.5) > max(0.12, 0.8 / math.sqrt(len(new)))
     return _Comparison(
         f"{show_range(new)}, and in training {show_range(old)}",
-        is_shifted=is_far and not censored_rows(values.to_numpy()),
+        is_shifted=is_far and not censored_rows(values),
         is_another_coding=_is_another_unit(old, new),
     )
 

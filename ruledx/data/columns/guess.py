@@ -36,7 +36,7 @@ def guess(column: Column, values: ColumnValues, truth: np.ndarray, people: np.nd
     # The user has listed the missing-value codes, so any other code is only a pile.
     if column.own_codes:
         piled = sorted(piled + found)
-    read = ~np.isnan(values) & ~np.isin(values, piled + found) if piled else None
+    read = pd.notna(values) & ~np.isin(values, piled + found) if piled else None
     predictive = [x for x in piled if _outcomes_differ(truth[values == x], truth[read])]
     is_suspect = 0 in piled and 0 not in predictive and not names_an_amount(column.name)
     return replace(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,13 +44,23 @@ class Numbers:
     """A column read as numbers, with the rows that held something else."""
 
     values: np.ndarray
-    # Cells such as <5; see `ruledx.data.censored`.
+    # These rows have a cell such as <5, which `values` holds as a number just beyond the limit.
     censored: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     # These rows have words such as "not done", which are read as missing values.
     worded: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     unreadable: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     # These rows have a number such as 1.234, and the table does not show its decimal mark.
     ambiguous: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
+    # The reading in each of the `censored` rows.
+    limits: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+
+    def with_limits(self) -> np.ndarray:
+        """The values, with a `Censored` in each censored row."""
+        if not len(self.censored):
+            return self.values
+        values = self.values.astype(object)
+        values[self.censored] = self.limits
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +107,15 @@ class NumberReader:
             texts = pc.replace_with_mask(texts, odd, pa.array(bare, pa.string()))
         values, ambiguous = self._parse(texts)
         values[coded] = np.nan
-        censored = signs != ""
-        for at in np.flatnonzero(censored & ~np.isnan(values)):
-            values[at] = Censored(str(signs[at]), values[at]).number
+        censored, limits = (signs != "") & ~np.isnan(values), np.empty(len(texts), object)
+        for at in np.flatnonzero(censored):
+            limits[at] = Censored(str(signs[at]), float(values[at]))
+            values[at] = float(limits[at])
         unreadable = np.isnan(values) & np.asarray(cells.texts.is_valid()) & ~(worded | coded)
-        kinds = (censored & ~unreadable & ~coded, worded & ~coded, unreadable, ambiguous & ~coded)
+        kinds = (censored, worded & ~coded, unreadable, ambiguous & ~coded)
         rows = (np.flatnonzero(kind[cells.codes] if kind.any() else []) for kind in kinds)
-        return Numbers(values[cells.codes], *rows)
+        numbers = Numbers(values[cells.codes], *rows)
+        return replace(numbers, limits=limits[cells.codes[numbers.censored]])
 
     def _parse(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """The value of each text, or NaN; and a mask of the texts whose decimal mark is unknown."""

@@ -52,26 +52,27 @@ def profile(column: Column, values: ColumnValues) -> Column:
     suspect = column.zero == "suspect" and np.count_nonzero(values == 0)
     ranks = np.rint(np.linspace(0, len(numbers) - 1, 101)).astype(int)
     limits = (each for each, _ in censored_rows(values) if len(numbers))
-    open_ends = [x for x in limits if x.limit == numbers[-1 if ">" in x.sign else 0]]
+    open_ends = [x for x in limits if x.limit == numbers[-1 if x.is_above else 0]]
     return replace(
         column,
         percentiles=tuple(numbers[ranks].tolist()) if len(numbers) else (),
         integer=bool((numbers == np.floor(numbers)).all()),
-        limits=tuple(show_value(each.number) for each in open_ends) or None,
-        missing_share=_share(np.isnan(values).sum() + suspect, len(values)),
+        limits=tuple(map(show_value, open_ends)) or None,
+        missing_share=_share(pd.isna(values).sum() + suspect, len(values)),
     )
 
 
 def readings(values: pd.Series | np.ndarray, column: Column | None = None) -> np.ndarray:
     """The numbers in order, without missing values or the column's piles. >60 counts as 60."""
-    numbers = np.sort(at_limits(np.asarray(values)))
+    numbers = np.sort(at_limits(values))
     numbers = numbers[: np.searchsorted(numbers, np.nan)]
     return numbers[~np.isin(numbers, column.set_apart)] if column and column.set_apart else numbers
 
 
 def _is_code(column: Column, values: np.ndarray) -> np.ndarray:
     codes = np.sort([*column.numeric_codes, *(column.impossible or ()), np.nan])
-    return codes[codes.searchsorted(values)] == values
+    numbers = np.asarray(values, float)
+    return codes[codes.searchsorted(numbers)] == numbers
 
 
 def _share(rows: int, of: int) -> float:

@@ -171,7 +171,7 @@ class ColumnReader:
                 self._note("text_in_numbers", column, said)
         if column.zero == "missing":
             numbers.values[numbers.values == 0] = np.nan
-        return numbers.values
+        return numbers.with_limits()
 
     def _refuse_unreadable(self, cells: Cells, numbers: Numbers) -> None:
         if len(rows := numbers.unreadable):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.cohort import Cohort
 from ruledx.data.people.rows import same_values
 from ruledx.data.schema import Finding
@@ -26,7 +27,7 @@ _LINKS, _MANY_ROWS, _LINKED_COLUMNS = 8, 20_000, 8
 
 
 def twin_findings(train: Cohort, test: Cohort) -> Iterator[Finding]:
-    features = pd.concat([test.features, train.features], ignore_index=True)
+    features = with_plain_numbers(pd.concat([test.features, train.features], ignore_index=True))
     rows = np.arange(len(features))
     truth = np.append(test.outcomes, train.outcomes)
     if _have_twins(features, truth, rows[: len(test)], rows[len(test) :]):

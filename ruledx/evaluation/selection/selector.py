@@ -9,12 +9,13 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.cohort import Cohort
 
 
 def measured_values(cohort: Cohort) -> pd.DataFrame:
     """The features, with NaN for the zeros that look like a code for "not measured"."""
-    features = cohort.features.copy(deep=False)
+    features = with_plain_numbers(cohort.features).copy(deep=False)
     for column in cohort.schema.columns:
         if column.zero == "suspect":
             features[column.name] = features[column.name].replace(0, np.nan)

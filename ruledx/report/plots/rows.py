@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Schema
-from ruledx.explanation.evidence import is_measured
 from ruledx.report.blocks import Picture
 from ruledx.report.plots.picture import (
     FAINT,
@@ -194,7 +194,7 @@ def _colours(values: pd.Series, column: Column) -> np.ndarray:
         return np.select(known, [_SHADES[0], _SHADES[-1]], _UNMEASURED)
     if column.kind == "category":
         return np.where(measured, _CATEGORY, _UNMEASURED)
-    rank = values.where(measured).rank(method="dense")
+    rank = values.astype(float).where(measured).rank(method="dense")
     share = ((rank - 1) / max(rank.max() - 1, 1)).fillna(0).to_numpy()
     shades = np.array(_SHADES)[np.minimum(share * len(_SHADES), len(_SHADES) - 1).astype(int)]
     return np.where(measured, shades, _UNMEASURED)

@@ -6,6 +6,7 @@ import niaarm
 import numpy as np
 import pandas as pd
 
+from ruledx.data.censored import with_plain_numbers
 from ruledx.data.schema import Schema
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.notation import consequent
@@ -16,6 +17,7 @@ def transactions_of(features: pd.DataFrame, truth: np.ndarray, schema: Schema) -
     """The features and, last, the outcome as a category: NiaARM has no target column."""
     outcome = schema.outcome
     labels = pd.Categorical.from_codes(truth.astype(np.int8), [outcome.negative, outcome.positive])
+    features = with_plain_numbers(features)
     columns = {name: features[name].array for name in schema.names}
     for column in schema.columns:
         values = columns[column.name]
