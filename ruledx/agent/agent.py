@@ -276,7 +276,7 @@ class Agent:
                 progress()
             return votes.diagnosis()
 
-        polls = self._patient_votes(cases, repeat, follow_up)
+        polls = self.patient_votes(cases, repeat, follow_up)
         try:
             return Diagnoses(*self.poll(polls, transcript, conclude, must_answer))
         except NoUsableReply as error:  # a job may ask several
@@ -287,7 +287,7 @@ class Agent:
         self, cases: Iterable[Case], transcript: Path | str | None = None, *, repeat: int = 0
     ) -> Plan:
         """What `ask` would send. Needs no key, and sends and writes nothing."""
-        return self.plan_polls(self._patient_votes(cases, repeat), transcript)
+        return self.plan_polls(self.patient_votes(cases, repeat), transcript)
 
     def poll[AnyPoll: Poll[Any], Result](
         self,
@@ -310,7 +310,7 @@ class Agent:
         with Transcript.open(transcript, write=False) as stored:
             return make_plan(with_saved_replies(polls, stored), self._identity)
 
-    def _patient_votes(
+    def patient_votes(
         self, cases: Iterable[Case], repeat: int, follow_up: bool = False
     ) -> Iterator[PatientVotes]:
         # Transcript keys hash the parameters as given. Storing them turns a dict's whole-number

@@ -1,11 +1,10 @@
 """The content of metrics.json: every model measured on the same patients."""
 
 from collections.abc import Mapping
-from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
@@ -72,17 +71,6 @@ class Scorecard(GroupScores):
     comparisons: int | None = None
     # This says whether the agent adds anything to the rules' risk.
     added_value: AddedValue | None = None
-
-    @model_validator(mode="after")
-    def _without_earlier_intervals(self) -> Self:
-        """Drop the intervals of earlier versions, which are too narrow for few patients."""
-        if self.comparisons is None:
-            self.differences.clear()
-            parts = (part for levels in self.subgroups.values() for part in levels.values())
-            for models in (self.models, *(part.models for part in parts)):
-                for model in models.values():
-                    model.intervals.update(dict.fromkeys(model.intervals))
-        return self
 
     def reversals(self, rules: RuleSet) -> dict[str, str]:
         """By id, the rules that beat chance in training and fall short of it on these patients."""

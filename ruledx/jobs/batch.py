@@ -35,4 +35,4 @@ class Batch:
         return cls(agent, cases(rules, patients.features, neighbours), len(patients), repeat)
 
     def polls(self) -> Iterable[Poll[Any]]:
-        return self.agent._patient_votes(self.cases, self.repeat)
+        return self.agent.patient_votes(self.cases, self.repeat)

@@ -146,7 +146,9 @@ class RunFolder:
     @cached_property
     def scorecard(self) -> Scorecard | None:
         """None where the patients' outcomes are not known."""
-        return Scorecard.load(self.path / METRICS) if "truth" in self.results else None
+        if "truth" not in self.results:
+            return None
+        return upgrade.scorecard(Scorecard.load(self.path / METRICS))
 
     @cached_property
     def metrics(self) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.data.schema import Column, Schema
+from ruledx.evaluation.scorecard import Scorecard
 from ruledx.prompts.template import Template
 from ruledx.rules.migration import without_readings
 from ruledx.rules.rule_set import RuleSet
@@ -45,6 +46,17 @@ def results(stored: pd.DataFrame, record: JobRecord) -> pd.DataFrame:
     if record.settings.agent is None or "decided_by" in stored:
         return stored
     return stored.assign(decided_by=pd.Categorical([BY_MODEL] * len(stored)))
+
+
+def scorecard(stored: Scorecard) -> Scorecard:
+    """The intervals of 0.1.0 were too narrow for few patients, so they are left out."""
+    if stored.comparisons is None:
+        stored.differences.clear()
+        parts = (part for levels in stored.subgroups.values() for part in levels.values())
+        for part in (stored, *parts):
+            for model in part.models.values():
+                model.intervals.update(dict.fromkeys(model.intervals))
+    return stored
 
 
 def templates(record: JobRecord) -> dict[str, Template]:

@@ -15,6 +15,7 @@ from ruledx.data import split as splitting
 from ruledx.data.load import load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.jobs import diagnose, split
+from ruledx.jobs.benchmark import job as benchmark_job
 from ruledx.store import reading
 from ruledx.store.identity import patients_digest
 from tests.later_version import reading_more_as_missing
@@ -89,6 +90,20 @@ def test_a_diagnosis_carries_on_after_values_are_read_otherwise(monkeypatch):
         diagnose, "load_patients", lambda *given: load(*given[:2], given[2].replace(**ages))
     )
     assert call(Agent(model)).path == kept.parent
+    assert len(model.requests) == ALL - PAID
+
+
+@pytest.mark.parametrize("design", [{"splits": 2}, {"folds": 2}])
+def test_a_benchmark_keeps_its_splits(design, monkeypatch):
+    def call(agent, out="out"):
+        options = {"models": "rules", "select": "none", "limit": 2, "jobs": 1, **design}
+        return ruledx.benchmark("clinic.csv", target="ill", agent=agent, out=out, **options)
+
+    whole, model = call(Agent(Scripted()), "whole"), Scripted()
+    stop(call)
+    splitting_otherwise(monkeypatch)
+    monkeypatch.delattr(benchmark_job, "load_cohort")
+    assert call(Agent(model)).scores.equals(whole.scores)
     assert len(model.requests) == ALL - PAID
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, product
+from itertools import batched, chain, product
 from math import inf
 
 import pandas as pd
@@ -21,6 +21,7 @@ from ruledx.evaluation.doubts import NEAR_PERFECT, doubts
 from ruledx.evaluation.models import MOST_ROWS
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
+from ruledx.jobs.batch import Batch
 from ruledx.jobs.benchmark.base import BenchmarkJob, Tables
 from ruledx.jobs.benchmark.sites import Sites
 from ruledx.jobs.benchmark.trial import (
@@ -30,9 +31,9 @@ from ruledx.jobs.benchmark.trial import (
     rule_stability,
     run_split,
 )
-from ruledx.jobs.folder_job import Batch, Inputs
+from ruledx.jobs.identify import Inputs
 from ruledx.jobs.options import MODELS, SELECTORS
-from ruledx.jobs.split import check_split, repeated_splits
+from ruledx.jobs.split import check_split, repeated_splits, seeds_from
 from ruledx.jobs.workers import in_parallel
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
@@ -59,7 +60,8 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         self._models = self.options.models
         if self.agent is not None and "rules" not in self._models:
             self._models = (*self._models, "rules")
-        self._cohort = self._load()
+        # With a language model, `_parts` has the training and test rows of each split in turn.
+        self._cohort, train, test, *self._parts = self.keep(self._load_splits, self.data)
         self._sites = Sites.of(self._cohort) if self.options.by is not None else None
         steered = any(column != column.unsteered() for column in self._cohort.schema.columns)
         # The demo has a built-in dictionary, which adds no model to those that the user names.
@@ -69,8 +71,6 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         elif steered and "rules" in self._models and not only_named:
             at = self._models.index("rules") + 1
             self._models = (*self._models[:at], UNSTEERED, *self._models[at:])
-        train, test, _ = next(self._splits(None))
-        train, test, self._cohort = without_leaks(train, test, self._cohort)
         self._training_rows = len(train)
         if (fewest := min(train.outcomes.sum(), (~train.outcomes).sum())) < FEWEST_TO_FIT:
             raise RuledxError(
@@ -116,6 +116,12 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         self.facts = BenchmarkFacts(notes=notes, **dict(spending or ()))
         return result
 
+    def _load_splits(self) -> list[Cohort]:
+        """The table and its first split; with a language model, then every split."""
+        cohort = self._load()
+        train, test, cohort = without_leaks(*next(self._draw(cohort)), cohort)
+        return [cohort, train, test, *chain(*self._draw(cohort) if self.agent else ())]
+
     def _load(self) -> Cohort:
         if (by := self.options.by) is None:
             return load_cohort(self.data, self.options)
@@ -143,15 +149,26 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         parts = self._count if self._sites else self.options.folds
         return 1 / parts if parts else self.options.test_share
 
-    def _splits(self, limit: int | None) -> Iterator[tuple[Cohort, Cohort, int]]:
-        cohort, options = self._cohort, self.options
-        rounds = options.repeats if options.folds else options.splits
+    @property
+    def _rounds(self) -> int:
+        return self.options.repeats if self.options.folds else self.options.splits
+
+    def _draw(self, cohort: Cohort) -> Iterator[tuple[Cohort, Cohort]]:
+        options = self.options
+        if options.by is not None:
+            sites = Sites.of(cohort)
+            return (sites.split(cohort, site) for site in range(len(sites.names)))
+        share, folds = options.test_share, options.folds
         splits = repeated_splits(
-            cohort, rounds, options.seed, test_share=options.test_share, fold_count=options.folds
+            cohort, self._rounds, options.seed, test_share=share, fold_count=folds
         )
-        if sites := self._sites:
-            splits = ((*sites.split(cohort, site), options.seed) for site in range(self._count))
-        for train, test, seed in splits:
+        return ((train, test) for train, test, _ in splits)
+
+    def _splits(self, limit: int | None) -> Iterator[tuple[Cohort, Cohort, int]]:
+        pairs = batched(self._parts, 2, strict=True) if self._parts else self._draw(self._cohort)
+        seeds = seeds_from(self.options.seed, 1 if self._sites else self._rounds)
+        for index, (train, test) in enumerate(pairs):
+            seed = seeds[index * len(seeds) // self._count]
             yield train, sample(test, limit, seed), seed
 
     def _fit(

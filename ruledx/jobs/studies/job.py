@@ -8,10 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from ruledx.data.checks.check import check
+from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source
 from ruledx.data.schema import Finding
 from ruledx.errors import RuledxError
-from ruledx.jobs.folder_job import Batch, FolderJob, Inputs
+from ruledx.jobs.batch import Batch
+from ruledx.jobs.folder_job import FolderJob
+from ruledx.jobs.identify import Inputs
 from ruledx.jobs.options import ReproduceOptions
 from ruledx.jobs.studies.figures import Reproduced
 from ruledx.jobs.studies.tables import STUDIES, compare_with, load_for
@@ -67,8 +70,12 @@ class Reproduction(FolderJob[ReproduceOptions, StudyResult]):
         super().__post_init__()
 
     def read(self, stored: RuleSet | None) -> Inputs:
-        self.cohort = cohort = load_for(self._study, self.data, self.options)
-        train = self._module.split(cohort)[0] if self.name == "rules-gpt" else cohort
+        def load() -> list[Cohort]:
+            cohort = load_for(self._study, self.data, self.options)
+            return [cohort, *(self._module.split(cohort) if self.name == "rules-gpt" else ())]
+
+        cohort, *self.split = self.keep(load, self.data)
+        self.cohort, train = cohort, self.split[0] if self.split else cohort
         findings = list(map(_for_a_study, check(cohort)))
         return Inputs(self.name, findings, train.schema, [cohort], {"study": self.name})
 

@@ -78,7 +78,7 @@ _PROTOCOLS = (
 
 def reproduce(job: Reproduction) -> Reproduced:
     seed = job.options.seed
-    train, test = split(job.cohort)
+    train, test = job.split
     rules = _rules(job, train)
     rules.save(job.path / RULES)
     patients = sample(test, job.options.limit, seed)
@@ -151,7 +151,7 @@ def with_papers_template(agent: Agent) -> Agent:
 
 def batch(job: Reproduction, agent: Agent) -> Batch:
     """What `reproduce` would ask the language model."""
-    train, test = split(job.cohort)
+    train, test = job.split
     return Batch.of(agent, _rules(job, train), sample(test, job.options.limit, job.options.seed))
 
 
