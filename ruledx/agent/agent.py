@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +20,6 @@ from ruledx.agent.client.model import (
 )
 from ruledx.agent.client.retrying import RequestBudget, RetryingClient
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
-from ruledx.agent.follow_up import FollowedUp
 from ruledx.agent.identity import AgentIdentity, function_name
 from ruledx.agent.notes import NoUsableReply
 from ruledx.agent.options import SAVINGS, AgentOptions
@@ -29,37 +27,23 @@ from ruledx.agent.plan import Plan, make_plan
 from ruledx.agent.poll import Poll, with_saved_replies
 from ruledx.agent.scheduler import VoteScheduler
 from ruledx.agent.transcript import Transcript, holds_replies
-from ruledx.agent.voting import Case, PatientVotes
+from ruledx.agent.voting.case import Case, cases
+from ruledx.agent.voting.checker import VoteChecker
+from ruledx.agent.voting.follow_up import FollowUp
+from ruledx.agent.voting.votes import PatientQuery, PatientVotes
 from ruledx.data.checks.shift import warn_of_another_coding
-from ruledx.data.cohort import Cohort, patient_values
+from ruledx.data.cohort import Cohort
 from ruledx.data.columns.reader import conform
 from ruledx.data.load import Source
 from ruledx.data.words import shell_word
 from ruledx.errors import RuledxError
 from ruledx.options import documents
-from ruledx.prompts.examples import Neighbours, load_examples
+from ruledx.prompts.examples import load_examples
 from ruledx.prompts.template import Template, load_template
 from ruledx.rules.borderline import Band
 from ruledx.rules.rule_set import RuleSet
 
 __all__ = ["Agent", "Case", "Plan", "Reply", "Request", "RequestLimitReached", "cases"]
-
-_ROWS_AT_A_TIME = 256
-
-
-def cases(
-    rules: RuleSet, features: pd.DataFrame, neighbours: Neighbours | None = None
-) -> Iterator[Case]:
-    """A case for each row of typed features. Columns that the rules do not know are left out."""
-    for start in range(0, len(features), _ROWS_AT_A_TIME):
-        rows = features.iloc[start : start + _ROWS_AT_A_TIME][rules.schema.names]
-        assessed = rules.assess(rows)
-        for row, (patient, values) in enumerate(patient_values(rows)):
-            examples = neighbours.nearest(patient, values) if neighbours else None
-            case = Case(patient, values, rules, bool(assessed.has_values[row]), examples)
-            if assessed.decided[row]:
-                case = replace(case, risk=assessed.risk[row], verdict=bool(assessed.positive[row]))
-            yield case
 
 
 @documents(AgentOptions)
@@ -87,7 +71,7 @@ class Agent:
     >>> import ruledx
     >>> agent = ruledx.Agent(lambda request: '{"outcome": "no"}', votes=3)  # a scripted model
     >>> ruledx.run(agent=agent, limit=4).diagnoses[0].verdict
-    False
+    'no'
     """
 
     def __init__(self, model: str | ModelFunction | None = None, **options: Any) -> None:
@@ -246,7 +230,7 @@ class Agent:
         >>> patients = pd.DataFrame(index=["Ada"], columns=rules.schema.names).assign(age=70)
         >>> agent = ruledx.Agent(lambda request: '{"outcome": "yes"}')  # a scripted model
         >>> [(each.patient, each.verdict) for each in agent.diagnose(rules, patients)]
-        [('Ada', True)]
+        [('Ada', 'yes')]
         """
         neighbours = self.template.neighbours(load_examples(examples, rules.schema))
         features = conform(patients, rules.schema.columns)
@@ -271,12 +255,14 @@ class Agent:
         winning reason has a false statement.
         """
 
-        def conclude(votes: PatientVotes) -> Diagnosis:
+        def conclude(query: PatientQuery) -> Diagnosis | PatientQuery:
+            if follow_up and isinstance(query, PatientVotes):
+                return FollowUp(query, can_send=self._can_send())
             if progress:
                 progress()
-            return votes.diagnosis()
+            return query.diagnosis()
 
-        polls = self.patient_votes(cases, repeat, follow_up)
+        polls: Iterable[PatientQuery] = self.patient_votes(cases, repeat)
         try:
             return Diagnoses(*self.poll(polls, transcript, conclude, must_answer))
         except NoUsableReply as error:  # a job may ask several
@@ -293,10 +279,13 @@ class Agent:
         self,
         polls: Iterable[AnyPoll],
         transcript: Path | str | None,
-        conclude: Callable[[AnyPoll], Result],
+        conclude: Callable[[AnyPoll], Result | AnyPoll],
         must_answer: bool = False,
     ) -> tuple[list[Result], Usage, int]:
-        """Ask any questions: what each concludes, their usage, and the requests sent this time."""
+        """Ask any queries, and give their results, their usage and the number of requests sent.
+
+        `conclude` turns an answered query into its result, or into a further query to ask first.
+        """
         can_send, concurrency = self._can_send(), self.options.concurrency
         client = RetryingClient(self._connect, self.budget, concurrency)
         with Transcript.open(transcript, write=can_send) as stored:
@@ -310,24 +299,19 @@ class Agent:
         with Transcript.open(transcript, write=False) as stored:
             return make_plan(with_saved_replies(polls, stored), self._identity)
 
-    def patient_votes(
-        self, cases: Iterable[Case], repeat: int, follow_up: bool = False
-    ) -> Iterator[PatientVotes]:
-        # Transcript keys hash the parameters as given. Storing them turns a dict's whole-number
-        # keys, as in `logit_bias`, into text, which is sorted in another order.
+    def patient_votes(self, cases: Iterable[Case], repeat: int) -> Iterator[PatientVotes]:
+        # A transcript's keys hash the parameters as they were given. The stored identity would give
+        # other keys, since storing turns the whole numbers in `logit_bias` into text.
         identity = self._identity.model_copy(update={"params": self._params})
-        rules = band = None
-        for position, case in enumerate(cases):
-            if not position:
+        checker = band = None
+        for case in cases:
+            if checker is None:
                 self.template.check(case.rules)
-            if identity.only_borderline and case.rules is not rules:
-                rules, band = case.rules, Band.of(case.rules)
+            if checker is None or checker.rules is not case.rules:
+                checker = VoteChecker(case.rules)
+                band = Band.of(case.rules) if identity.only_borderline else None
             by_rules = band is not None and not (case.has_values and case.risk in band)
-            asked = case, identity, self.template, repeat
-            if follow_up and not by_rules:
-                yield FollowedUp(*asked, self._can_send())
-            else:
-                yield PatientVotes(*asked, by_rules)
+            yield PatientVotes(case, identity, self.template, checker, repeat, by_rules=by_rules)
 
     def _can_send(self) -> bool:
         return self._source.has_key if isinstance(self._source, Endpoint) else bool(self._source)

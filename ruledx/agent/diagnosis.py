@@ -72,7 +72,8 @@ class RawReply:
 class Vote:
     """One of the votes asked for. Its citations are checked against its own outcome."""
 
-    outcome: bool | None
+    # The label of an outcome, or None if no reply was usable.
+    outcome: str | None
     reason: str = ""
     citations: tuple[Citation, ...] = ()
     replies: tuple[RawReply, ...] = ()
@@ -100,8 +101,8 @@ class Vote:
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     patient: str
-    # None, undecided, unless more than half of the votes asked for agree.
-    verdict: bool | None
+    # The label that more than half of the votes asked for agree on, or else None: undecided.
+    verdict: str | None
     # The positive share of the usable votes; None when there is none.
     vote_share: float | None
     votes: tuple[Vote, ...] = ()
@@ -153,8 +154,8 @@ class Diagnosis:
 
     @property
     def split(self) -> bool:
-        """Whether votes went to both outcomes."""
-        return {True, False} <= {vote.outcome for vote in self.votes}
+        """Whether votes went to more than one outcome."""
+        return len({vote.outcome for vote in self.votes} - {None}) > 1
 
 
 @dataclass(frozen=True)

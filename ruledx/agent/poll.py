@@ -22,6 +22,8 @@ MAX_REPLIES = 3
 class Poll[Answer](ABC):
     """`subject` names what is asked about, and is not sent. `key` finds the saved replies."""
 
+    max_replies = MAX_REPLIES
+
     def __init__(
         self,
         subject: str,
@@ -31,13 +33,13 @@ class Poll[Answer](ABC):
         repeat: int = 0,
     ) -> None:
         self._subject, self.messages = subject, messages
-        self._seed, self._repeat = identity.seed, repeat
+        self._seed, self.repeat = identity.seed, repeat
         self._body = identity.body(messages, schema)
         self.key = _digest(_digest(identity.server, self._body, identity.seed, repeat), subject)
-        # It chooses who may answer, and not what is asked, so it is no part of the key.
+        # Routing chooses which provider answers, and not what is asked, so the key leaves it out.
         self._body |= identity.routing
         self.lines: list[TranscriptLine] = []
-        # All by vote.
+        # The next three have an entry for each vote.
         self._lost: dict[int, TranscriptLine] = {}
         self.answers: list[Answer | None] = [None] * identity.votes
         self._replies: list[list[RawReply]] = [[] for _ in range(identity.votes)]
@@ -76,10 +78,11 @@ class Poll[Answer](ABC):
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(seconds, 3),
             seed=None if "seed" in reply.refused else request.body.get("seed"),
+            # The requests of one key differ only in their seed, so the body is written once.
+            request=None if self.lines else self._body,
             **asdict(replace(reply, text=encodable(reply.text))),
         )
-        # A poll's requests differ only in their seed, so the body is written once.
-        transcript.append(line, None if self.lines else self._body)
+        transcript.append(line)
         self.add(line)
 
     @property
@@ -96,7 +99,7 @@ class Poll[Answer](ABC):
         return [line.problem for vote in self.unsettled if (line := self.lost(vote))]
 
     def is_settled(self, vote: int) -> bool:
-        return self.answers[vote] is not None or len(self._replies[vote]) >= MAX_REPLIES
+        return self.answers[vote] is not None or len(self._replies[vote]) >= self.max_replies
 
     def lost(self, vote: int) -> TranscriptLine | None:
         """The failure at which an unsettled vote was given up, if it was."""
@@ -115,9 +118,9 @@ class Poll[Answer](ABC):
         attempt, body = len(self._replies[vote]), self._body
         if self._seed is not None:
             # Local servers repeat a reply for a seed, so each vote and each try has its own.
-            first = _digest(body["messages"], self._seed, self._repeat)
+            first = _digest(body["messages"], self._seed, self.repeat)
             body = {**body, "seed": (int(first, 16) + vote * MAX_REPLIES + attempt) % 2**31}
-        return Request(self.messages, body, vote, attempt, self._repeat)
+        return Request(self.messages, body, vote, attempt, self.repeat)
 
     @property
     def usage(self) -> Usage:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 from ruledx.agent.client.model import Reply, RequestLimitReached
 from ruledx.agent.client.retrying import RetryingClient
@@ -30,6 +31,8 @@ _WAITING = (
 _STEP_SECONDS = 0.1
 # If this many polls begin with no usable reply, the fault is taken to be the same for all.
 _TRIAL_POLLS = 10
+# A vote to ask for: its poll's position, the poll, and the vote's number.
+type _Job[AnyPoll] = tuple[int, AnyPoll, int]
 
 
 class VoteScheduler[AnyPoll: Poll[Any], Result]:
@@ -43,7 +46,7 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
         self,
         client: RetryingClient,
         transcript: Transcript,
-        conclude: Callable[[AnyPoll], Result],
+        conclude: Callable[[AnyPoll], Result | AnyPoll],
         can_send: bool,
     ) -> None:
         self._can_send = can_send
@@ -53,7 +56,7 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
         self._votes_left: dict[int, int] = {}
         self._results: dict[int, Result] = {}
         self._failed: dict[int, AnyPoll] = {}
-        self._waiting: deque[tuple[int, AnyPoll, int]] = deque()
+        self._waiting: deque[_Job[AnyPoll]] = deque()
         self._answered = False
         self.usage = Usage()
         self._interrupted = threading.Event()
@@ -69,14 +72,13 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
         return bool(self._failed) and not self._answered
 
     async def _run(
-        self, queue: Iterator[tuple[int, AnyPoll, list[int]]], concurrency: int, must_answer: bool
+        self, queue: Iterator[list[_Job[AnyPoll]]], concurrency: int, must_answer: bool
     ) -> None:
         try:
             await self._share_out(self._on_trial(queue), concurrency)
             if self._in_doubt and len(self._failed) >= _TRIAL_POLLS:
                 raise self._give_up()
-            rest = ((position, poll, vote) for position, poll, votes in queue for vote in votes)
-            await self._share_out(rest, concurrency, last=True)
+            await self._share_out(chain.from_iterable(queue), concurrency, last=True)
             replied = any(poll.unusable for poll in self._failed.values())
             if self._in_doubt and (must_answer or not replied):
                 raise self._give_up()
@@ -84,7 +86,7 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
             await self._client.close()
 
     async def _share_out(
-        self, jobs: Iterator[tuple[int, AnyPoll, int]], concurrency: int, last: bool = False
+        self, jobs: Iterator[_Job[AnyPoll]], concurrency: int, last: bool = False
     ) -> None:
         workers = [asyncio.create_task(self._work(jobs, last)) for _ in range(concurrency)]
         try:
@@ -100,7 +102,7 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
 
-    async def _work(self, jobs: Iterator[tuple[int, AnyPoll, int]], last: bool) -> None:
+    async def _work(self, jobs: Iterator[_Job[AnyPoll]], last: bool) -> None:
         while job := self._next_job(jobs, last):
             position, poll, vote = job
             record = partial(poll.record, self._transcript)
@@ -112,21 +114,19 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
                 self._failed[position] = poll
             if poll.is_settled(vote) or poll.key in self._client.failing or last:
                 self._votes_left[position] -= 1
-                self._waiting += ((position, poll, x) for x in self._begin_or_end(position, poll))
+                self._waiting += self._advance(position, poll)
             else:  # the server may not have been ready
-                self._waiting.append((position, poll, vote))
+                self._waiting.append(job)
 
-    def _next_job(
-        self, jobs: Iterator[tuple[int, AnyPoll, int]], last: bool
-    ) -> tuple[int, AnyPoll, int] | None:
+    def _next_job(self, jobs: Iterator[_Job[AnyPoll]], last: bool) -> _Job[AnyPoll] | None:
         if self._waiting and (last or not self._in_doubt):
             return self._waiting.popleft()
         return next(jobs, None)
 
-    def _queue(self, polls: Iterable[AnyPoll]) -> Iterator[tuple[int, AnyPoll, list[int]]]:
-        """Each poll, with its position and the votes that it needs.
+    def _queue(self, polls: Iterable[AnyPoll]) -> Iterator[list[_Job[AnyPoll]]]:
+        """The votes that each poll needs.
 
-        Those that failed in an earlier run come last, so that they cannot block this one.
+        Polls that failed in an earlier run come last, so that they cannot block this one.
         """
         failed_before = []
         for position, poll in enumerate(polls):
@@ -135,27 +135,22 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
             if poll.is_answered:
                 self._answered = True
                 self._client.answered = self._client.answered or poll.request(0)
-            self._begun[position], self._votes_left[position] = set(), 0
-            needed = self._begin_or_end(position, poll)
-            if poll.failures:
-                self._client.failing.add(poll.key)
+            needed = self._begin(position, poll)
             if needed and any(line.kind in ("lost", "void") for line in poll.lines):
-                failed_before.append((position, poll, needed))
+                failed_before.append(needed)
             elif needed:
-                yield position, poll, needed
+                yield needed
         yield from failed_before
 
-    def _on_trial(
-        self, queue: Iterator[tuple[int, AnyPoll, list[int]]]
-    ) -> Iterator[tuple[int, AnyPoll, int]]:
+    def _on_trial(self, queue: Iterator[list[_Job[AnyPoll]]]) -> Iterator[_Job[AnyPoll]]:
         """The votes to ask for. It ends early if the first polls give no usable reply."""
-        for tried, (position, poll, needed) in enumerate(queue):
-            for vote in needed:
-                # Not always the first vote, since a model function may treat each differently.
-                if self._in_doubt and vote != needed[tried % len(needed)]:
-                    self._waiting.append((position, poll, vote))
+        for tried, needed in enumerate(queue):
+            for place, job in enumerate(needed):
+                # The vote that is tried changes, since a model function may treat each differently.
+                if self._in_doubt and place != tried % len(needed):
+                    self._waiting.append(job)
                 else:
-                    yield position, poll, vote
+                    yield job
             if self._in_doubt and tried + 1 >= _TRIAL_POLLS:
                 return
 
@@ -168,10 +163,16 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
             poll.record(self._transcript, poll.request(0), "void", Reply(""), 0.0)
         return no_usable_reply(len(polls), replies, failures)
 
-    def _begin_or_end(self, position: int, poll: AnyPoll) -> list[int]:
+    def _begin(self, position: int, poll: AnyPoll) -> list[_Job[AnyPoll]]:
+        self._begun[position], self._votes_left[position] = set(), 0
+        if poll.failures:
+            self._client.failing.add(poll.key)
+        return self._advance(position, poll)
+
+    def _advance(self, position: int, poll: AnyPoll) -> list[_Job[AnyPoll]]:
         """The further votes that the poll needs, whatever the votes under way will say.
 
-        If it needs none and none is under way, the poll is concluded.
+        If it needs none and none is under way, it is concluded, which may begin a further poll.
         """
         begun = self._begun[position]
         fresh = (vote for vote in poll.unsettled if vote not in begun)
@@ -179,11 +180,16 @@ class VoteScheduler[AnyPoll: Poll[Any], Result]:
         del votes[max(0, poll.fewest_needed - self._votes_left[position]) :]
         begun.update(votes)
         self._votes_left[position] += len(votes)
-        if not self._votes_left[position]:
-            del self._votes_left[position], self._begun[position]
-            self._results[position] = self._conclude(poll)
-            self.usage += poll.usage
-        return votes
+        if self._votes_left[position]:
+            return [(position, poll, vote) for vote in votes]
+        del self._votes_left[position], self._begun[position]
+        self.usage += poll.usage
+        concluded = self._conclude(poll)
+        if isinstance(concluded, Poll):
+            concluded.load(self._transcript)
+            return self._begin(position, cast(AnyPoll, concluded))
+        self._results[position] = concluded
+        return []
 
 
 def _run_in_own_loop(

@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
-from typing import Annotated, BinaryIO, Self
+from typing import Annotated, Any, BinaryIO, Self
 
 from pydantic import Strict
 
@@ -19,6 +19,7 @@ from ruledx.private import sole_writer, writable
 FOLLOW_UP = "-follow-up"
 _MOST_VOID = 1000
 _FILE_START = f'{{"format": {FORMAT}, "key": "'.encode()
+type Prompt = list[dict[str, str]]
 
 
 class TranscriptLine(Record, strict=True):
@@ -43,6 +44,16 @@ class TranscriptLine(Record, strict=True):
     cached_tokens: int = 0
     fingerprint: str = ""
     refused: Annotated[tuple[str, ...], Strict(False)] = ()
+    # The request's body. Only the first line of a key has it.
+    request: dict[str, Any] | None = None
+
+    @property
+    def prompt(self) -> Prompt:
+        messages = (self.request or {}).get("messages")
+        try:
+            return [{"role": each["role"], "content": each["content"]} for each in messages or ()]
+        except KeyError, TypeError:
+            return []
 
     @property
     def usage(self) -> Usage:
@@ -101,12 +112,13 @@ class Transcript:
             if line := _parse(self._reader.readline(), self._path):
                 yield line
 
-    def append(self, line: TranscriptLine, request: Mapping[str, object] | None) -> None:
+    def append(self, line: TranscriptLine) -> None:
         if self._writer is None:
             return
-        stored = {"format": FORMAT, **dict(line), **({"request": request} if request else {})}
-        if not line.refused:
-            del stored["refused"]
+        stored = {"format": FORMAT, **dict(line)}
+        for optional in ("refused", "request"):
+            if not stored[optional]:
+                del stored[optional]
         raw = json.dumps(stored).encode() + b"\n"
         try:
             written = 0
@@ -133,21 +145,43 @@ class Transcript:
             raise RuledxError(f"{self._path} is not a ruledx transcript. Choose another path.")
 
 
+def read_lines(path: Path) -> Iterator[TranscriptLine]:
+    """Every line that is not damaged; none if there is no such file."""
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from filter(None, (_parse(raw, path) for raw in file))
+
+
 def holds_replies(path: Path | None) -> bool:
     """Whether a transcript holds a reply that counts, and not only failed requests."""
-    if path is None or not path.is_file():
-        return False
     replied: set[str] = set()
-    with path.open("rb") as file:
-        for line in filter(None, (_parse(raw, path) for raw in file)):
-            if line.kind == "reply":
-                replied.add(line.key)
-            elif line.kind == "void":
-                replied.discard(line.key)
-            # Only a run that has just begun makes its replies void.
-            if len(replied) > _MOST_VOID:
-                break
+    for line in read_lines(path) if path else ():
+        if line.kind == "reply":
+            replied.add(line.key)
+        elif line.kind == "void":
+            replied.discard(line.key)
+        # Only a run that has just begun makes its replies void, so the rest need not be read.
+        if len(replied) > _MOST_VOID:
+            break
     return bool(replied)
+
+
+def sent_prompts(path: Path, patients: Iterable[str]) -> Iterator[Prompt]:
+    """Each patient's messages as they were sent, since the template may have changed since.
+
+    Only the lines' positions are held in memory, because all the prompts may not fit.
+    """
+    with path.open("rb") if path.is_file() else BytesIO() as file:
+        positions, position = {}, 0
+        for raw in file:
+            line = _parse(raw, path) if b'"request"' in raw else None
+            if line and line.request and not line.key.endswith(FOLLOW_UP):
+                positions[line.patient] = position
+            position += len(raw)
+        for patient in patients:
+            file.seek(positions.get(patient, position))
+            line = _parse(file.readline(), path)
+            yield line.prompt if line else []
 
 
 def _parse(raw: bytes, path: Path | None) -> TranscriptLine | None:

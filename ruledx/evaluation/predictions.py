@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import Diagnosis
+from ruledx.data.schema import Outcome
+from ruledx.rules.assessment import Assessment
 from ruledx.rules.policy import Policy
 from ruledx.rules.rule_set import RuleSet
 
@@ -31,7 +33,10 @@ class Predictions:
 
     @classmethod
     def from_rules(cls, rules: RuleSet, features: pd.DataFrame) -> Self:
-        assessment = rules.assess(features)
+        return cls.from_assessment(rules.assess(features))
+
+    @classmethod
+    def from_assessment(cls, assessment: Assessment) -> Self:
         return cls(assessment.risk, assessment.positive, assessment.decided)
 
     @classmethod
@@ -40,7 +45,7 @@ class Predictions:
 
     @classmethod
     def from_diagnoses(
-        cls, diagnoses: Iterable[Diagnosis], rules_risk: np.ndarray | None = None
+        cls, diagnoses: Iterable[Diagnosis], outcome: Outcome, rules_risk: np.ndarray | None = None
     ) -> Self:
         """The score is the model's risk if it gave any, or else its share of positive votes.
 
@@ -49,15 +54,15 @@ class Predictions:
         """
         diagnoses = list(diagnoses)
         asked = np.array([bool(each.votes) for each in diagnoses], dtype=bool)
+        verdict = np.array([each.verdict == outcome.positive for each in diagnoses], dtype=bool)
+        decided = np.array([each.verdict is not None for each in diagnoses], dtype=bool)
         risks = np.array([each.risk for each in diagnoses], dtype=float)
         if is_risk := not np.isnan(risks).all():
             score = np.nan_to_num(risks, nan=np.nanmean(risks))
             score = score if rules_risk is None else np.where(asked, score, rules_risk)
         else:
-            shares = [each.vote_share if each.votes else each.verdict for each in diagnoses]
-            score = np.nan_to_num(np.array(shares, dtype=float), nan=_NO_VOTE_SCORE)
-        verdict = np.array([bool(each.verdict) for each in diagnoses], dtype=bool)
-        decided = np.array([each.verdict is not None for each in diagnoses], dtype=bool)
+            shares = np.array([each.vote_share for each in diagnoses], dtype=float)
+            score = np.where(decided & ~asked, verdict, np.nan_to_num(shares, nan=_NO_VOTE_SCORE))
         return cls(score, verdict, decided, is_risk, asked)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import BY_MODEL, Diagnosis
+from ruledx.agent.transcript import Prompt, sent_prompts
 from ruledx.data.cohort import Cohort, one_patient
 from ruledx.data.schema import Value, show_value
 from ruledx.errors import RuledxError
@@ -26,9 +27,9 @@ from ruledx.explanation.record import (
     ShapValue,
     SmallestChange,
 )
-from ruledx.explanation.votes import Prompt, model_part, sent_prompts
+from ruledx.explanation.votes import model_part
 from ruledx.files import FORMAT
-from ruledx.jobs.results import predict, results_table
+from ruledx.jobs.results import Results
 from ruledx.rules.borderline import Band
 from ruledx.rules.card import risk_note, screened_for
 from ruledx.rules.rule_set import RuleSet
@@ -66,7 +67,7 @@ def explain_values(
         prompt = [message._asdict() for message in messages]
         model = AskedModel(agent.model, agent.template.name, diagnoses, [prompt])
     patient = Cohort(features, None, rules.schema, np.zeros(1, int))
-    results = results_table(rules, patient, predict(rules, patient, diagnoses), diagnoses)
+    results = Results(rules, patient, diagnoses).table()
     return Explanations(rules, features, results, model).first()
 
 

@@ -1,19 +1,15 @@
 """The language model's part of an explanation: its words, votes, citations and prompt."""
 
-import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from ruledx.agent.diagnosis import Check, Citation, Diagnosis, Grounding, Vote
-from ruledx.agent.transcript import FOLLOW_UP
+from ruledx.agent.transcript import Prompt
 from ruledx.data.schema import Outcome
 from ruledx.data.words import counted
 from ruledx.explanation.evidence import SIDES
 from ruledx.explanation.record import CastVote, CheckedStatement, CitedRule, ModelPart, Words
 from ruledx.rules.rule_set import RuleSet
-
-Prompt = list[dict[str, str]]
 
 
 def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPart:
@@ -21,7 +17,7 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
     cited = [_citation(each) for each in diagnosis.citations]
     risk = "" if diagnosis.risk is None else f"; the model's own risk is {diagnosis.risk:.1%}"
     return ModelPart(
-        tally=_tally(diagnosis.votes) + risk,
+        tally=_tally(diagnosis.votes, outcome) + risk,
         verified=[each for each in cited if each["verified"]],
         rejected=[
             {**each, "rule_text": each["rule"] and rules.text(rules[each["rule"]])}
@@ -29,15 +25,15 @@ def model_part(diagnosis: Diagnosis, prompt: Prompt, rules: RuleSet) -> ModelPar
             if not each["verified"]
         ],
         words=_words(diagnosis),
-        votes=[_vote(vote, outcome) for vote in diagnosis.votes],
-        follow_up=_vote(diagnosis.follow_up, outcome) if diagnosis.follow_up else None,
+        votes=[_vote(vote) for vote in diagnosis.votes],
+        follow_up=_vote(diagnosis.follow_up) if diagnosis.follow_up else None,
         prompt=prompt,
     )
 
 
-def _tally(votes: Sequence[Vote]) -> str:
+def _tally(votes: Sequence[Vote], outcome: Outcome) -> str:
     """`4 for screening positive, 1 unusable`"""
-    names = {side: f"for screening {name}" for side, name in SIDES.items()}
+    names = {outcome.label(side): f"for screening {name}" for side, name in SIDES.items()}
     counts = Counter("unusable" if vote.outcome is None else names[vote.outcome] for vote in votes)
     return ", ".join(f"{count} {name}" for name, count in counts.most_common())
 
@@ -70,9 +66,9 @@ def _statements(vote: Vote) -> list[CheckedStatement]:
     ]
 
 
-def _vote(vote: Vote, outcome: Outcome) -> CastVote:
+def _vote(vote: Vote) -> CastVote:
     return CastVote(
-        outcome=None if vote.outcome is None else outcome.label(vote.outcome),
+        outcome=vote.outcome,
         reason=vote.words,
         check=vote.check.value,
         statements=_statements(vote),
@@ -92,32 +88,3 @@ def _citation(citation: Citation) -> CitedRule:
         votes=citation.votes,
         note=citation.note,
     )
-
-
-def sent_prompts(transcript: Path, patients: Iterable[str]) -> Iterator[Prompt]:
-    """Each patient's messages from the transcript, as a template may have changed since."""
-    if not transcript.is_file():
-        yield from ([] for _ in patients)
-        return
-    with transcript.open("rb") as lines:
-        starts, start = {}, 0
-        for line in lines:
-            if request := _request(line):
-                starts[request[0]] = start
-            start += len(line)
-        for patient in patients:
-            lines.seek(starts.get(patient, start))
-            request = _request(lines.readline())
-            yield request[1] if request else []
-
-
-def _request(line: bytes) -> tuple[str, Prompt] | None:
-    if b'"request"' not in line:
-        return None
-    try:
-        entry = json.loads(line)
-        if entry["key"].endswith(FOLLOW_UP):
-            return None
-        return entry["patient"], entry["request"]["messages"]
-    except ValueError, KeyError, TypeError, AttributeError:
-        return None

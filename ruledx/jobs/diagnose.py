@@ -21,7 +21,7 @@ from ruledx.jobs.batch import Batch
 from ruledx.jobs.folder_job import FolderJob
 from ruledx.jobs.identify import Inputs
 from ruledx.jobs.options import DiagnoseOptions
-from ruledx.jobs.results import RESULTS_VERSION, predict, save_results
+from ruledx.jobs.results import RESULTS_VERSION, Results
 from ruledx.options import Options
 from ruledx.prompts.examples import load_examples
 from ruledx.rules.card import as_text
@@ -77,16 +77,16 @@ class RunFolderJob[Chosen: Options](FolderJob[Chosen, Path]):
         diagnoses = self.ask(*self.batches())[0] if self.agent else None
         lightgbm, baseline = self.baseline(patients)
         with self.stage("Applying the rules"):
-            models = predict(rules, patients, diagnoses, lightgbm)
+            results = Results(rules, patients, diagnoses, lightgbm)
         said = []
         if patients.truth is not None:
             with self.stage("Measuring"):
-                scores = scorecard(patients, rules, models).adding(baseline=baseline)
+                scores = scorecard(patients, rules, results.models).adding(baseline=baseline)
                 scores.save(self.path / METRICS)
                 said = self._doubts(scores, rules, patients)
                 self.caveats += said
         with self.stage("Saving"):
-            save_results(self.path, rules, patients, models, diagnoses)
+            results.save(self.path)
             characteristics(self.cohorts(patients), rules.schema).save(self.path / CHARACTERISTICS)
         self.facts = self._facts(diagnoses).adding(doubts=said)
         return self.path

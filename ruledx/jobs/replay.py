@@ -13,20 +13,22 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.agent import Agent, cases
-from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Vote
+from ruledx.agent.diagnosis import Diagnosis, Vote
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.transcript import TranscriptLine
-from ruledx.agent.voting import PatientVotes, tally
-from ruledx.data.schema import Finding, Outcome, show_value
+from ruledx.agent.transcript import TranscriptLine, read_lines
+from ruledx.agent.voting.checker import VoteChecker
+from ruledx.agent.voting.tally import tally
+from ruledx.agent.voting.votes import PatientVotes
+from ruledx.data.schema import Finding, show_value
 from ruledx.data.words import counted
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import score
 from ruledx.files import write_csv
 from ruledx.jobs.job import Job
-from ruledx.jobs.results import RESULTS_VERSION, Models, predict, predictions_table, save_results
+from ruledx.jobs.results import RESULTS_VERSION, Models, Results, predictions_table
 from ruledx.options import Options
 from ruledx.prompts.template import Template
-from ruledx.store.folder import RULES, TRANSCRIPT, transcript_lines
+from ruledx.store.folder import RULES, TRANSCRIPT
 from ruledx.store.run_folder import DIAGNOSES, METRICS, PATIENTS, PREDICTIONS, RESULTS, RunFolder
 
 _IN_A_WARNING = 10
@@ -98,12 +100,12 @@ class Replay(Job[Options, RunFolder]):
             asked = cases(run.rules, run.patients, run.template.neighbours(run.examples))
             with self.stage("Reading the saved replies", total=len(patients)) as advance:
                 diagnoses = agent.ask(asked, run.transcript, progress=advance, follow_up=True)
-        models = predict(run.rules, patients, diagnoses, run.lightgbm)
-        save_results(scratch, run.rules, patients, models, diagnoses)
+        results = Results(run.rules, patients, diagnoses, run.lightgbm)
+        results.save(scratch)
         names = [PREDICTIONS] if diagnoses is None else [PREDICTIONS, DIAGNOSES]
         _, changed, lost = filecmp.cmpfiles(run.path, scratch, names, shallow=False)
         self._require(not (changed or lost), *changed, *lost)
-        self._require_metrics(models)
+        self._require_metrics(results.models)
 
     def _require_consistent(self) -> None:
         run, stored, diagnoses = self.run, self.run.models, None
@@ -113,8 +115,8 @@ class Replay(Job[Options, RunFolder]):
         verdicts = pd.arrays.BooleanArray(final.verdict, ~final.decided)
         self._require(verdicts.equals(run.results["verdict"].array), RESULTS, DIAGNOSES)
         if run.agent_identity and run.template:
-            diagnoses = Diagnoses(self._read_again(run.agent_identity, run.template))
-        today = predict(run.rules, run.cohort, diagnoses)
+            diagnoses = list(self._read_again(run.agent_identity, run.template))
+        today = Results(run.rules, run.cohort, diagnoses).models
         old, new = stored["rules"], today["rules"]
         # Versions differ in whom the rules leave undecided, but never in the side that they take.
         turned = old.decided & new.decided & (old.verdict != new.verdict)
@@ -130,11 +132,11 @@ class Replay(Job[Options, RunFolder]):
 
     def _read_again(self, identity: AgentIdentity, template: Template) -> Iterator[Diagnosis]:
         """Today's diagnoses from the replies that the stored votes rest on, and from no others."""
-        run = self.run
-        prompts, saved = _read_transcript(run.path, identity.votes)
+        run, checker = self.run, VoteChecker(self.run.rules)
+        prompts, saved = _read_transcript(run.transcript, identity.votes)
         asked = cases(run.rules, run.patients, template.neighbours(run.examples))
         for case, stored in zip(asked, run.diagnoses, strict=True):
-            votes = PatientVotes(case, identity, template, 0, by_rules=not stored.votes)
+            votes = PatientVotes(case, identity, template, checker, by_rules=not stored.votes)
             if sent := prompts.get(stored.patient):
                 self._require(_was_shown(votes, sent), RULES, PATIENTS, TRANSCRIPT)
             for number, vote in enumerate(filter(None, (*stored.votes, stored.follow_up))):
@@ -145,11 +147,14 @@ class Replay(Job[Options, RunFolder]):
                     if vote is not stored.follow_up:
                         votes.add(line.model_copy(update={"vote": number}))
             now = votes.diagnosis()
-            tallied = replace(tally(case.patient, stored.votes), follow_up=stored.follow_up)
+            tallied = replace(
+                tally(case.patient, stored.votes, run.rules.schema.outcome),
+                follow_up=stored.follow_up,
+            )
             self._require(stored == tallied or not stored.votes, DIAGNOSES)
             for number, (old, new) in enumerate(zip(stored.votes, now.votes, strict=False), 1):
                 self._require(_quotes_its_reply(old, new), DIAGNOSES, TRANSCRIPT)
-                if readings := _readings(old, new, run.rules.schema.outcome):
+                if readings := _readings(old, new):
                     self.changes.append(Change(case.patient, f"vote {number}", *readings))
             yield now
 
@@ -184,12 +189,10 @@ def _read_transcript(path: Path, votes: int) -> tuple[dict[str, str], _Replies]:
     """Each patient's prompts and replies. Keys are of no use, since today's prompt may differ."""
     prompts: dict[str, str] = defaultdict(str)
     replies: _Replies = defaultdict(list)
-    for line, request in transcript_lines(path):
+    for line in read_lines(path):
         if line.kind == "reply" and line.vote < votes:
             replies[line.patient, line.text].append(line)
-        with suppress(TypeError, KeyError):
-            messages = (request or {})["messages"]
-            prompts[line.patient] += "\n".join(each["content"] for each in messages)
+        prompts[line.patient] += "\n".join(each["content"] for each in line.prompt)
     return prompts, replies
 
 
@@ -212,9 +215,9 @@ def _quotes_its_reply(stored: Vote, now: Vote) -> bool:
     return stored.reason == now.reason or all(x in said for x in re.findall(r"\w+", stored.reason))
 
 
-def _readings(stored: Vote, now: Vote, outcome: Outcome) -> tuple[str, str] | None:
+def _readings(stored: Vote, now: Vote) -> tuple[str, str] | None:
     """The two votes in words, if their outcomes or their citations differ."""
-    old, new = ("no vote" if x.outcome is None else outcome.label(x.outcome) for x in (stored, now))
+    old, new = ("no vote" if x.outcome is None else x.outcome for x in (stored, now))
     if old == new:
         old, new = f"{old} citing {_cited(stored)}", f"{new} citing {_cited(now)}"
     return (old, new) if old != new else None

@@ -1,28 +1,29 @@
 """The verdict on each patient, with its reasons and its flags for review."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ruledx.agent.diagnosis import BY_MODEL, Diagnoses
+from ruledx.agent.diagnosis import Diagnosis
 from ruledx.data.checks.check import outside_range
-from ruledx.data.cohort import Cohort, has_values
+from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Outcome
 from ruledx.evaluation.predictions import Predictions, row_patterns
 from ruledx.files import write_csv
+from ruledx.rules.assessment import Assessment
 from ruledx.rules.missing import could_turn
 from ruledx.rules.rule_set import RuleSet
-from ruledx.store import run_folder
+from ruledx.store.diagnoses import write_diagnoses
+from ruledx.store.run_folder import DIAGNOSES, PATIENTS, PREDICTIONS, RESULTS
+from ruledx.store.tables import as_stored, write_table
 
 # Raise this when the same rules and replies give other results. A replay demands identical files
 # only from a run with the same number.
-# 2: no verdict for a patient with no value; flags for missing values and rejected citations;
-# only a plain answer is a vote; similarity chooses a citation's rule.
-# 3: the words are checked, and followed up.
-# 4: the rules decide an average patient too.
 RESULTS_VERSION = 4
 # The further decimals of a risk depend on the processor.
 _DECIMALS = 10
@@ -30,96 +31,98 @@ _DECIMALS = 10
 Models = Mapping[str, Predictions]
 
 
-def predict(
-    rules: RuleSet,
-    patients: Cohort,
-    diagnoses: Diagnoses | None,
-    lightgbm: Predictions | None = None,
-) -> Models:
-    by_rules = Predictions.from_rules(rules, patients.features)
-    # A patient with no value gets no verdict, even if a rule on missing values holds.
-    usable = has_values(patients.features, rules.schema)
-    by_rules = Predictions(by_rules.score, by_rules.verdict & usable, by_rules.decided & usable)
-    models = {
-        "rules": by_rules,
-        "agent": None
-        if diagnoses is None
-        else Predictions.from_diagnoses(diagnoses, by_rules.score),
-        "lightgbm": lightgbm,
-    }
-    return {name: each for name, each in models.items() if each is not None}
+@dataclass(frozen=True, eq=False)
+class Results:
+    """What the rules, and any language model and LightGBM, say of these patients."""
 
+    rules: RuleSet
+    patients: Cohort
+    diagnoses: Sequence[Diagnosis] | None = None
+    lightgbm: Predictions | None = None
 
-def save_results(
-    path: Path,
-    rules: RuleSet,
-    patients: Cohort,
-    models: Models,
-    diagnoses: Diagnoses | None,
-) -> None:
-    results = results_table(rules, patients, models, diagnoses)
-    run_folder.write_table(path / run_folder.PATIENTS, patients.features)
-    run_folder.write_table(path / run_folder.RESULTS, results)
-    if diagnoses is not None:
-        run_folder.write_diagnoses(path / run_folder.DIAGNOSES, diagnoses)
-    write_csv(path / run_folder.PREDICTIONS, predictions_table(results, rules.schema.outcome))
+    @cached_property
+    def assessment(self) -> Assessment:
+        return self.rules.assess(self.patients.features)
 
+    @cached_property
+    def models(self) -> Models:
+        models = {"rules": Predictions.from_assessment(self.assessment)}
+        if self.diagnoses is not None:
+            outcome, risk = self.rules.schema.outcome, self.assessment.risk
+            models["agent"] = Predictions.from_diagnoses(self.diagnoses, outcome, risk)
+        return models | ({"lightgbm": self.lightgbm} if self.lightgbm else {})
 
-def results_table(
-    rules: RuleSet,
-    patients: Cohort,
-    models: Models,
-    diagnoses: Diagnoses | None,
-) -> pd.DataFrame:
-    """The table that `RunFolder.results` gives back."""
-    features, by_rules = patients.features, models["rules"]
-    final = models.get("agent", by_rules)
-    flags = {"undecided": ~final.decided}
-    # A score that only adds points has no rule to cite for a low total.
-    sides = [bool(rule.outcome) for rule in rules if rule.weight]
-    citable = final.decided & (np.isin(final.verdict, sides) | (rules.intercept is None))
-    supports = rules.holds(features)
-    for held, rule in zip(supports.T, rules, strict=True):
-        held &= final.decided & (final.verdict == rule.outcome) if rule.weight else False
-    reasons = _joined(supports, [rule.id for rule in rules], " ")
-    flags["no supporting rule"] = citable & (reasons == "")
-    vote_share, of_the_model = np.full(len(features), np.nan), {}
-    if diagnoses is not None:
-        of_the_model["decided_by"] = who = pd.Categorical([x.decided_by for x in diagnoses])
-        voted, cited = who == BY_MODEL, [" ".join(each.verified_ids) for each in diagnoses]
-        reasons = pd.Categorical(np.where(voted, np.array(cited, object), reasons))
-        flags["no supporting rule"] &= ~voted
-        flags["split vote"] = np.array([each.split for each in diagnoses])
-        flags["model disagrees with the rules"] = (
-            final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
+    def save(self, path: Path) -> None:
+        results, outcome = self.table(), self.rules.schema.outcome
+        write_table(path / PATIENTS, as_stored(self.patients.features))
+        write_table(path / RESULTS, results)
+        if self.diagnoses is not None:
+            write_diagnoses(path / DIAGNOSES, self.diagnoses, outcome)
+        write_csv(path / PREDICTIONS, predictions_table(results, outcome))
+
+    def table(self) -> pd.DataFrame:
+        """The table that `RunFolder.results` gives back."""
+        patients, diagnoses, reasons = self.patients, self.diagnoses, self._reasons()
+        flags, known = self._flags(reasons), patients.truth is not None
+        results = pd.DataFrame(
+            {
+                **({"truth": patients.truth, "group": patients.groups} if known else {}),
+                "verdict": _nullable(self._final),
+                "risk": self.assessment.risk,
+                "rules_verdict": _nullable(self.models["rules"]),
+                "vote_share": np.nan,
+                "review": _joined(np.column_stack(list(flags.values())), list(flags), "; "),
+                "rules": reasons,
+            },
+            index=patients.features.index,
         )
-        flags["no verified citation"] = voted & citable & (reasons == "")
-        flags["rejected citation"] = np.array([x.has_rejected_citation for x in diagnoses])
-        flags["false statement"] = np.array([each.has_false_statement for each in diagnoses])
-        vote_share = np.array([each.vote_share for each in diagnoses], dtype=float)
-    flags["missing values could turn the verdict"] = could_turn(rules, features)
-    for name, outside in outside_range(features, rules.schema).items():
-        flags[f"outside the training range: {name}"] = outside.to_numpy()
-    known = patients.truth is not None
-    results = pd.DataFrame(
-        {
-            **({"truth": patients.truth, "group": patients.groups} if known else {}),
-            "verdict": _nullable(final),
-            "risk": by_rules.score,
-            "rules_verdict": _nullable(by_rules),
-            "vote_share": vote_share,
-            "review": _joined(np.column_stack(list(flags.values())), list(flags), "; "),
-            "rules": reasons,
-            **of_the_model,
-        },
-        index=features.index,
-    )
-    if diagnoses is not None and final.is_risk:
-        results["agent_risk"] = np.array([each.risk for each in diagnoses], dtype=float)
-    if lightgbm := models.get("lightgbm"):
-        results["lightgbm_risk"] = lightgbm.score
-        results["lightgbm_verdict"] = _nullable(lightgbm)
-    return results
+        if diagnoses is not None:
+            results["vote_share"] = np.array([each.vote_share for each in diagnoses], dtype=float)
+            results["decided_by"] = pd.Categorical([each.decided_by for each in diagnoses])
+            if self._final.is_risk:
+                results["agent_risk"] = np.array([each.risk for each in diagnoses], dtype=float)
+        if self.lightgbm:
+            results["lightgbm_risk"] = self.lightgbm.score
+            results["lightgbm_verdict"] = _nullable(self.lightgbm)
+        return results
+
+    @property
+    def _final(self) -> Predictions:
+        return self.models.get("agent", self.models["rules"])
+
+    def _reasons(self) -> pd.Categorical:
+        """The ids of the verified citations, or else of the holding rules on the verdict's side."""
+        weights, final = self.rules.signed_weights, self._final
+        agrees = np.where(final.verdict[:, None], weights > 0, weights < 0)
+        supports = self.assessment.holds & agrees & final.decided[:, None]
+        own = _joined(supports, [rule.id for rule in self.rules], " ")
+        if self.diagnoses is None:
+            return own
+        cited = np.array([" ".join(each.verified_ids) for each in self.diagnoses], object)
+        return pd.Categorical(np.where(final.asked, cited, own))
+
+    def _flags(self, reasons: pd.Categorical) -> dict[str, np.ndarray]:
+        """For each reason to review a verdict, the patients who have it."""
+        rules, by_rules, final = self.rules, self.models["rules"], self._final
+        # A score that only adds points has no rule to cite for a low total.
+        sides = [bool(rule.outcome) for rule in rules if rule.weight]
+        citable = np.isin(final.verdict, sides) | (rules.intercept is None)
+        unsupported = final.decided & citable & (reasons == "")
+        flags = {"undecided": ~final.decided, "no supporting rule": unsupported}
+        if (diagnoses := self.diagnoses) is not None:
+            disagrees = final.decided & by_rules.decided & (final.verdict != by_rules.verdict)
+            flags |= {
+                "no supporting rule": unsupported & ~final.asked,
+                "split vote": np.array([each.split for each in diagnoses]),
+                "model disagrees with the rules": disagrees,
+                "no verified citation": unsupported & final.asked,
+                "rejected citation": np.array([each.has_rejected_citation for each in diagnoses]),
+                "false statement": np.array([each.has_false_statement for each in diagnoses]),
+            }
+        flags["missing values could turn the verdict"] = could_turn(self.assessment)
+        for name, outside in outside_range(self.patients.features, rules.schema).items():
+            flags[f"outside the training range: {name}"] = outside.to_numpy()
+        return flags
 
 
 def _nullable(predictions: Predictions) -> pd.arrays.BooleanArray:

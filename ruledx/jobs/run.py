@@ -17,7 +17,8 @@ from ruledx.jobs.options import RunOptions
 from ruledx.jobs.split import check_split, load_split
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.records import DataRecord, SplitRecord
-from ruledx.store.run_folder import SHAP, write_table
+from ruledx.store.run_folder import SHAP
+from ruledx.store.tables import write_table
 
 
 @dataclass(eq=False)

@@ -9,14 +9,9 @@ from ruledx.data.schema import Schema
 from ruledx.rules.assessment import Assessment
 from ruledx.rules.card import telling_values
 from ruledx.rules.rule import Rule
-from ruledx.rules.rule_set import RuleSet
 
 
-def could_turn(rules: RuleSet, features: pd.DataFrame) -> np.ndarray:
-    return _could_turn(rules.assess(features))
-
-
-def _could_turn(assessment: Assessment) -> np.ndarray:
+def could_turn(assessment: Assessment) -> np.ndarray:
     """Patients who would screen positive for some of the values they lack, and negative for others.
 
     Rules on several columns are taken to hold or fail freely, so no such patient is missed.

@@ -1,6 +1,5 @@
 """The output folder: one writer at a time, and never over other work."""
 
-import json
 import platform
 import re
 from collections import Counter
@@ -9,9 +8,8 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
-from ruledx.agent.transcript import TranscriptLine, holds_replies
+from ruledx.agent.transcript import holds_replies, read_lines
 from ruledx.errors import RuledxError
 from ruledx.files import read_json
 from ruledx.private import make_file, remove_drafts, sole_writer
@@ -92,19 +90,10 @@ def begin(path: Path, record: JobRecord, outputs: Collection[str], conflict: str
     make_file(path / TRANSCRIPT)
 
 
-def transcript_lines(path: Path) -> Iterator[tuple[TranscriptLine, dict[str, Any] | None]]:
-    """Each whole line of the folder's transcript, with the request's body if it has one."""
-    with suppress(FileNotFoundError), (path / TRANSCRIPT).open("rb") as file:
-        for raw in file:
-            with suppress(ValueError, RecursionError):
-                stored = json.loads(raw)
-                yield TranscriptLine.model_validate(stored), stored.get("request")
-
-
 def paid_replies(path: Path) -> Counter[str]:
     """How many replies the folder holds for each key, apart from those that were made void."""
     paid: Counter[str] = Counter()
-    for line, _ in transcript_lines(path):
+    for line in read_lines(path / TRANSCRIPT):
         if line.kind == "reply":
             paid[line.key] += 1
         elif line.kind == "void":

@@ -17,9 +17,9 @@ from ruledx.data.schema import Finding, Schema
 from ruledx.errors import RuledxError
 from ruledx.files import Record
 from ruledx.private import replacing
+from ruledx.store.tables import as_stored, read_features
 
 _ANY_DIGEST = "[0-9a-f]" * 16
-_TABLES = ("features", "subgroups")
 
 
 class _Facts(Record):
@@ -49,8 +49,8 @@ def save(file: Path, cohorts: Sequence[Cohort]) -> None:
             rows = {"truth": truth, "groups": cohort.groups.tolist(), "described": cohort.schema}
             facts = _Facts.model_validate(vars(cohort) | rows)
             archive.writestr(f"{number}.json", facts.model_dump_json())
-            for table in _TABLES:
-                archive.writestr(f"{number}-{table}.parquet", getattr(cohort, table).to_parquet())
+            archive.writestr(f"{number}-features.parquet", as_stored(cohort.features).to_parquet())
+            archive.writestr(f"{number}-subgroups.parquet", cohort.subgroups.to_parquet())
 
 
 def load(file: Path) -> list[Cohort]:
@@ -71,8 +71,8 @@ def remove(folder: Path) -> None:
 
 def _cohort(archive: ZipFile, number: int) -> Cohort:
     facts = dict(_Facts.model_validate_json(archive.read(f"{number}.json")))
-    for table in _TABLES:
-        facts[table] = pd.read_parquet(BytesIO(archive.read(f"{number}-{table}.parquet")))
+    facts["features"] = read_features(BytesIO(archive.read(f"{number}-features.parquet")))
+    facts["subgroups"] = pd.read_parquet(BytesIO(archive.read(f"{number}-subgroups.parquet")))
     facts["truth"] = None if facts["truth"] is None else np.array(facts["truth"], bool)
     facts["groups"] = np.array(facts["groups"], np.intp)
     return Cohort(schema=facts.pop("described"), **facts)

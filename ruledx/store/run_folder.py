@@ -1,16 +1,13 @@
 """A stored run: the files that `ruledx run` and `ruledx diagnose` write, and reading them back."""
 
-import json
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
-from io import TextIOWrapper
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
 
 from ruledx.agent.diagnosis import Diagnosis
 from ruledx.agent.identity import AgentIdentity
@@ -21,10 +18,10 @@ from ruledx.evaluation.characteristics import Characteristics
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.files import read_json
-from ruledx.private import replacing
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store import upgrade
+from ruledx.store.diagnoses import read_diagnosis
 from ruledx.store.folder import (
     EXAMPLES,
     PLOTS,
@@ -36,6 +33,7 @@ from ruledx.store.folder import (
     record_in,
 )
 from ruledx.store.records import RunRecord
+from ruledx.store.tables import as_stored, read_features, write_table
 from ruledx.store.template import UncompiledTemplate
 
 PREDICTIONS = "predictions.csv"
@@ -172,14 +170,14 @@ class RunFolder:
     def examples(self) -> Cohort | None:
         if self.template is None or not self.template.examples:
             return None
-        table, schema = self._table(EXAMPLES), self.rules.schema
+        table, schema = self._features(EXAMPLES), self.rules.schema
         truth, groups = (table[name].to_numpy() for name in _beside_features(schema))
         return Cohort(table[schema.names], truth, schema, groups)
 
     @cached_property
     def patients(self) -> pd.DataFrame:
         """The diagnosed patients' features, indexed by patient."""
-        return self._table(PATIENTS)
+        return self._features(PATIENTS)
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -213,7 +211,9 @@ class RunFolder:
         if self.agent_identity is not None:
             if len(self.diagnoses) != len(self.results):
                 raise self._damaged(DIAGNOSES)
-            models["agent"] = Predictions.from_diagnoses(self.diagnoses, models["rules"].score)
+            models["agent"] = Predictions.from_diagnoses(
+                self.diagnoses, self.rules.schema.outcome, models["rules"].score
+            )
         if self.lightgbm is not None:
             models["lightgbm"] = self.lightgbm
         return models
@@ -234,9 +234,14 @@ class RunFolder:
             )
         return int(found[0])
 
-    def _table(self, name: str) -> pd.DataFrame:
+    def _features(self, name: str) -> pd.DataFrame:
+        return upgrade.features(self._table(name, read_features))
+
+    def _table(
+        self, name: str, read: Callable[[Path], pd.DataFrame] = pd.read_parquet
+    ) -> pd.DataFrame:
         try:
-            return pd.read_parquet(self.path / name)
+            return read(self.path / name)
         except (OSError, ValueError) as error:
             raise self._damaged(name) from error
 
@@ -251,7 +256,7 @@ class RunFolder:
 
     def _parse(self, line: bytes) -> Diagnosis:
         try:
-            return _diagnosis_format().validate_json(line)
+            return read_diagnosis(line, self.rules.schema.outcome)
         except ValueError as error:
             raise self._damaged(DIAGNOSES) from error
 
@@ -266,19 +271,9 @@ def _predictions(risk: pd.Series, verdict: pd.Series) -> Predictions:
     return Predictions(risk.to_numpy(), verdict.to_numpy(bool, na_value=False), decided)
 
 
-@cache
-def _diagnosis_format() -> TypeAdapter[Diagnosis]:
-    return TypeAdapter(Diagnosis)
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    with replacing(path) as draft:
-        table.to_parquet(draft)
-
-
 def write_examples(path: Path, train: Cohort) -> None:
     beside = zip(_beside_features(train.schema), (train.outcomes, train.groups), strict=True)
-    table = train.features.copy(deep=False)
+    table = as_stored(train.features)
     for name, values in beside:
         table[name] = values
     write_table(path, table)
@@ -287,18 +282,3 @@ def write_examples(path: Path, train: Cohort) -> None:
 def _beside_features(schema: Schema) -> tuple[str, str]:
     """Names for the outcome's and the person's columns that no feature can have."""
     return schema.outcome.name, f"(person with {schema.outcome.name})"
-
-
-def write_diagnoses(path: Path, diagnoses: Iterable[Diagnosis]) -> None:
-    with replacing(path) as draft, TextIOWrapper(draft, encoding="utf-8") as lines:
-        lines.writelines(json.dumps(_stored(each)) + "\n" for each in diagnoses)
-
-
-def _stored(diagnosis: Diagnosis) -> dict[str, Any]:
-    """One line of diagnoses.jsonl. Optional fields are left out where they are empty."""
-    stored: dict[str, Any] = _diagnosis_format().dump_python(diagnosis)
-    for record in (stored, *stored["votes"]):
-        for name in ("follow_up", "statements", "risk"):
-            if name in record and record[name] in (None, ()):
-                del record[name]
-    return stored

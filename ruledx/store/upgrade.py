@@ -3,13 +3,16 @@
 This happens in memory alone: reading a folder never changes its files.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import BY_MODEL
+from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Schema
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.prompts.template import Template
@@ -28,11 +31,30 @@ _DEFAULTS: Values = {
     **{"seed": 0, "select": "none", "on": "validation", "patient": {}},
     **{"votes": 5, "json_schema": True, "template": "evidence"},
 }
+_FIRST_TAG, _TAGGED_SIGNS = 0x9E3778, ("<", "<=", ">", ">=")
 _MODELS = "rules lightgbm logistic knn svm-linear svm-poly svm-rbf mlp forest"
 _BENCHMARK_DEFAULTS: Values = {
     "models": [*_MODELS.split()],
     "select": ["none", "apriori", "gain-ratio"],
 }
+
+
+def features(stored: pd.DataFrame) -> pd.DataFrame:
+    """In 0.2.0, a reading such as >60 was a float whose last 24 bits named its sign."""
+    for name, values in stored.select_dtypes(float).items():
+        tags = values.to_numpy().view(np.int64) % 2**24 - _FIRST_TAG
+        readings = {}
+        for row in np.flatnonzero((tags >= 0) & (tags < len(_TAGGED_SIGNS))):
+            number = values.iloc[row]
+            limit = 0.0 if abs(number) < 1e-300 else float(f"{number:.6g}")
+            # A measured number may end in the same bits by chance, but is not this near a limit.
+            if math.isclose(number, limit, rel_tol=1e-8, abs_tol=1e-300):
+                readings[row] = Censored(_TAGGED_SIGNS[tags[row]], limit)
+        if readings:
+            cells = values.to_numpy(object)
+            cells[list(readings)] = list(readings.values())
+            stored[name] = cells
+    return stored
 
 
 def rules(stored: RuleSet, patients: pd.DataFrame) -> RuleSet:

@@ -208,7 +208,10 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         asked = self.ask(*self.batches())
         scores = {
             (index, tuple(rules.schema.names)): measure_on(
-                test, Predictions.from_diagnoses(diagnoses, rules.risk(test.features))
+                test,
+                Predictions.from_diagnoses(
+                    diagnoses, rules.schema.outcome, rules.risk(test.features)
+                ),
             )
             for (index, rules, _, test), diagnoses in zip(self._questions(), asked, strict=True)
         }

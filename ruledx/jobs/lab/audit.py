@@ -153,15 +153,19 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
     def _measure_and_save(
         self, first: Diagnoses, probes: Mapping[str, Probe], asked: Mapping[str, Diagnoses]
     ) -> LabResult[AuditRecord]:
-        patients, before = self._patients, Predictions.from_diagnoses(first)
+        patients, outcome = self._patients, self.run.rules.schema.outcome
+        before = Predictions.from_diagnoses(first, outcome)
         by_row = {name: dict(zip(probes[name].cases, asked[name], strict=True)) for name in PROBES}
         for name, probe in probes.items():
             by_row[name] |= {row: by_row["cited_removed"][row] for row in probe.shared}
         rows, not_asked = range(len(patients)), Diagnosis("", None, None)
-        after = {
-            name: Predictions.from_diagnoses(each.get(row, not_asked) for row in rows)
-            for name, each in by_row.items()
-        }
+        after = {}
+        for name, found in by_row.items():
+            # A probe that hides the names gives the outcomes other labels too.
+            labels = next((x.rules.schema.outcome for x in probes[name].cases.values()), outcome)
+            after[name] = Predictions.from_diagnoses(
+                (found.get(x, not_asked) for x in rows), labels
+            )
         masks = {name: np.isin(rows, list(each)) for name, each in by_row.items()}
         notes = {name: probe.note for name, probe in probes.items()}
         rules, (recall, recall_usage, recall_sent) = self.run.rules, self._recall()

@@ -120,7 +120,9 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
         }
         for each in self._candidates:
             by_rules = models[each.rules]
-            models[each.name] = Predictions.from_diagnoses(asked[each.name], by_rules.score)
+            models[each.name] = Predictions.from_diagnoses(
+                asked[each.name], patients.schema.outcome, by_rules.score
+            )
         scores = {name: score(truth, each, patients.groups) for name, each in models.items()}
         rows: dict[str, RulesRow | AgentRow] = {
             name: RulesRow(metrics=scores[name], rule_count=len(rules), caveat=rules.search.caveat)
@@ -202,7 +204,7 @@ def _agent_row(
     grounding = grounding_counts(diagnoses)
     cited = sum(grounding.values())
     votes = [[vote.outcome for vote in each.votes] for each in diagnoses if each.votes]
-    agreeing = sum(max(each.count(True), each.count(False)) for each in votes)
+    agreeing = sum(max(Counter(filter(None, each)).values(), default=0) for each in votes)
     usable = sum(len(each) - each.count(None) for each in votes)
     return AgentRow(
         metrics=metrics,

@@ -86,7 +86,7 @@ def reproduce(job: Reproduction) -> Reproduced:
     if job.agent:
         (diagnoses,) = job.ask(Batch.of(job.agent, rules, patients))
         spending = Spending(usage=diagnoses.usage, grounding=grounding_shares(diagnoses))
-        by_agent = _scores(patients, Predictions.from_diagnoses(diagnoses))
+        by_agent = _scores(patients, Predictions.from_diagnoses(diagnoses, rules.schema.outcome))
     with job.stage("Training LightGBM", total=_SPLITS) as advance:
         tasks = repeated_splits(job.cohort, _SPLITS, seed)
         splits = in_parallel(_lightgbm, tasks, job.options.jobs, advance, threads=True)
@@ -217,8 +217,8 @@ def _citations(diagnoses: Sequence[Diagnosis] | None, rules: RuleSet) -> list[Fi
     names = ("Winning votes", "Rules cited", "Distinct rules cited", "Share of the most cited rule")
     figures, distinct = list[Figure](), set[str]()
     for verdict, label, published in (
-        (False, "no diabetes", (349, 7514, 2952, 0.012)),
-        (True, "diabetes", (293, 2663, 1904, 0.058)),
+        (rules.schema.outcome.negative, "no diabetes", (349, 7514, 2952, 0.012)),
+        (rules.schema.outcome.positive, "diabetes", (293, 2663, 1904, 0.058)),
     ):
         decided = [each for each in diagnoses or () if each.verdict == verdict]
         votes = [vote for each in decided for vote in each.votes if vote.outcome == verdict]

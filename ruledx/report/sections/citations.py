@@ -61,12 +61,13 @@ def _own_reasons(run: RunFolder, groups: Groups) -> Iterator[Block]:
 
 def _cited_for(run: RunFolder, side: bool) -> Counter[Citation]:
     """How many winning votes for this outcome made each citation, in their own words."""
+    label = run.rules.schema.outcome.label(side)
     made = Counter(
         citation
         for diagnosis in run.diagnoses
-        if diagnosis.verdict is side
+        if diagnosis.verdict == label
         for vote in diagnosis.votes
-        if vote.outcome is side
+        if vote.outcome == label
         for citation in {each.key: each for each in reversed(vote.citations)}.values()
     )
     # A note is about one patient's values, so citations that differ only in it count as one.

@@ -1,0 +1,1 @@
+"""Asking for votes on one patient, checking them, and adding them up."""
