@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ruledx.display import Displayable
+
 if TYPE_CHECKING:
     from ruledx.agent.agent import Agent
     from ruledx.api import (
@@ -77,3 +79,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _to_html(shown: RuleSet | RunFolder) -> str:
+    from ruledx.report.notebook import to_html
+
+    return to_html(shown)
+
+
+Displayable.to_html = _to_html

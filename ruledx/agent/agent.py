@@ -21,12 +21,12 @@ from ruledx.agent.client.model import (
 from ruledx.agent.client.retrying import RequestBudget, RetryingClient
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
 from ruledx.agent.identity import AgentIdentity, function_name
-from ruledx.agent.notes import NoUsableReply
 from ruledx.agent.options import SAVINGS, AgentOptions
-from ruledx.agent.plan import Plan, make_plan
-from ruledx.agent.poll import Poll, with_saved_replies
-from ruledx.agent.scheduler import VoteScheduler
-from ruledx.agent.transcript import Transcript, holds_replies
+from ruledx.agent.queries.notes import NoUsableReply
+from ruledx.agent.queries.plan import Plan, make_plan
+from ruledx.agent.queries.query import Query, with_saved_replies
+from ruledx.agent.queries.scheduler import Scheduler
+from ruledx.agent.queries.transcript import Transcript, holds_replies
 from ruledx.agent.voting.case import Case, cases
 from ruledx.agent.voting.checker import VoteChecker
 from ruledx.agent.voting.follow_up import FollowUp
@@ -35,13 +35,13 @@ from ruledx.data.checks.shift import warn_of_another_coding
 from ruledx.data.cohort import Cohort
 from ruledx.data.columns.reader import conform
 from ruledx.data.load import Source
-from ruledx.data.words import shell_word
 from ruledx.errors import RuledxError
 from ruledx.options import documents
 from ruledx.prompts.examples import load_examples
 from ruledx.prompts.template import Template, load_template
 from ruledx.rules.borderline import Band
 from ruledx.rules.rule_set import RuleSet
+from ruledx.shell import shell_word
 
 __all__ = ["Agent", "Case", "Plan", "Reply", "Request", "RequestLimitReached", "cases"]
 
@@ -262,9 +262,9 @@ class Agent:
                 progress()
             return query.diagnosis()
 
-        polls: Iterable[PatientQuery] = self.patient_votes(cases, repeat)
+        queries: Iterable[PatientQuery] = self.patient_votes(cases, repeat)
         try:
-            return Diagnoses(*self.poll(polls, transcript, conclude, must_answer))
+            return Diagnoses(*self.query(queries, transcript, conclude, must_answer))
         except NoUsableReply as error:  # a job may ask several
             asked = f"{self.model} with the template {self.template.name}"
             raise NoUsableReply(f"{error} (This was {asked}.)") from None
@@ -273,13 +273,13 @@ class Agent:
         self, cases: Iterable[Case], transcript: Path | str | None = None, *, repeat: int = 0
     ) -> Plan:
         """What `ask` would send. Needs no key, and sends and writes nothing."""
-        return self.plan_polls(self.patient_votes(cases, repeat), transcript)
+        return self.plan_queries(self.patient_votes(cases, repeat), transcript)
 
-    def poll[AnyPoll: Poll[Any], Result](
+    def query[AnyQuery: Query[Any], Result](
         self,
-        polls: Iterable[AnyPoll],
+        queries: Iterable[AnyQuery],
         transcript: Path | str | None,
-        conclude: Callable[[AnyPoll], Result | AnyPoll],
+        conclude: Callable[[AnyQuery], Result | AnyQuery],
         must_answer: bool = False,
     ) -> tuple[list[Result], Usage, int]:
         """Ask any queries, and give their results, their usage and the number of requests sent.
@@ -289,15 +289,15 @@ class Agent:
         can_send, concurrency = self._can_send(), self.options.concurrency
         client = RetryingClient(self._connect, self.budget, concurrency)
         with Transcript.open(transcript, write=can_send) as stored:
-            scheduler = VoteScheduler(client, stored, conclude, can_send)
-            polls = with_saved_replies(polls, stored)
-            results = scheduler.run(polls, concurrency, must_answer)
+            scheduler = Scheduler(client, stored, conclude, can_send)
+            queries = with_saved_replies(queries, stored)
+            results = scheduler.run(queries, concurrency, must_answer)
         return results, scheduler.usage, client.sent
 
-    def plan_polls(self, polls: Iterable[Poll[Any]], transcript: Path | str | None) -> Plan:
-        """What `poll` would send."""
+    def plan_queries(self, queries: Iterable[Query[Any]], transcript: Path | str | None) -> Plan:
+        """What `query` would send."""
         with Transcript.open(transcript, write=False) as stored:
-            return make_plan(with_saved_replies(polls, stored), self._identity)
+            return make_plan(with_saved_replies(queries, stored), self._identity)
 
     def patient_votes(self, cases: Iterable[Case], repeat: int) -> Iterator[PatientVotes]:
         # A transcript's keys hash the parameters as they were given. The stored identity would give

@@ -18,8 +18,8 @@ from ruledx.cli.options import (
     options_of,
 )
 from ruledx.cli.output import follow_jobs, say, show
-from ruledx.data.words import shell_word
 from ruledx.jobs.options import DictionaryOptions
+from ruledx.shell import shell_word
 
 
 @click.command(cls=GroupedCommand)

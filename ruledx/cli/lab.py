@@ -71,8 +71,8 @@ def show_template(**flags: Any) -> None:
 )
 def new(file: Path, template: str) -> None:
     """Write a commented copy of a template to FILE, to edit."""
-    from ruledx.data.words import shell_word
     from ruledx.prompts.template import BUILT_IN, load_template, write_starter
+    from ruledx.shell import shell_word
 
     write_starter(file, load_template(template))
     path = shell_word(f"./{file}" if str(file) in BUILT_IN else str(file))
@@ -116,7 +116,7 @@ def compare(
     With no DATA, uses the demo cohort. Run it again with one more template, and only that
     template's requests are sent.
     """
-    from ruledx.agent.notes import usage_notes
+    from ruledx.agent.queries.notes import usage_notes
     from ruledx.prompts.template import BUILT_IN, load_template
     from ruledx.report.lab.compare import comparison_blocks
 
@@ -154,7 +154,7 @@ def audit(run: Path, model_flags: Flags, **flags: Any) -> None:
     and with no rules; and has it complete a withheld value, as a test of memory. Name the model
     with --model. Its settings are those of RUN unless you give others.
     """
-    from ruledx.agent.notes import usage_notes
+    from ruledx.agent.queries.notes import usage_notes
     from ruledx.report.lab.audit import audit_blocks
     from ruledx.store.run_folder import RunFolder
 

@@ -10,7 +10,7 @@ import click
 from ruledx.jobs.job import Advance, Listener, listener
 
 if TYPE_CHECKING:
-    from ruledx.agent.plan import Plan
+    from ruledx.agent.queries.plan import Plan
     from ruledx.data.schema import Finding
     from ruledx.report.blocks import Block
 

@@ -22,8 +22,8 @@ from ruledx.data.people.identifiers import identifies_people
 from ruledx.data.people.similarity import Similarity
 from ruledx.data.schema import Column, Finding, Outcome, Schema
 from ruledx.data.training import learn
-from ruledx.data.words import listing, quote
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 # The caller has chosen a DataFrame's features, so none is left out for one of these reasons.
 _HARMLESS = ("empty", "constant", "serial number")

@@ -29,8 +29,8 @@ from ruledx.data.options import TableOptions
 from ruledx.data.people.rows import copies, identify
 from ruledx.data.schema import Column, Finding, Outcome, Schema, Value
 from ruledx.data.training import learn
-from ruledx.data.words import quote
 from ruledx.errors import RuledxError
+from ruledx.messages import quote
 
 DEMO = Path(__file__).parent / "demo"
 DEMO_TABLE = DEMO / "nhanes_diabetes.csv"

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from ruledx.data.censored import Censored
-from ruledx.data.words import listing
+from ruledx.messages import listing
 
 Value = float | Censored | str | None
 """One patient's value in one column: a number, a limit, a category, or None if it is missing."""

@@ -13,7 +13,7 @@ from ruledx.data.schema import Column
 from ruledx.data.split import folds, sample
 from ruledx.evaluation.predictions import Predictions
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.weights import operating_point
+from ruledx.rules.policy import operating_point
 
 if TYPE_CHECKING:
     import lightgbm

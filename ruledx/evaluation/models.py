@@ -20,8 +20,7 @@ from ruledx.data.split import folds, sample
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.selection.selector import measured_values
 from ruledx.rules.options import MiningOptions
-from ruledx.rules.policy import Policy
-from ruledx.rules.weights import operating_point
+from ruledx.rules.policy import Policy, operating_point
 
 # These models' time or memory grows faster than their rows, so they learn from a sample.
 MOST_ROWS = {"svm-poly": 5_000, "svm-rbf": 5_000, "knn": 20_000, "mlp": 30_000, "forest": 30_000}

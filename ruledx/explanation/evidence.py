@@ -10,13 +10,13 @@ from ruledx.data.censored import Censored
 from ruledx.data.checks.check import outside_range
 from ruledx.data.cohort import is_measured
 from ruledx.data.schema import Column, Outcome, Schema, show_value
-from ruledx.data.words import counted
 from ruledx.explanation.batch import ListPerPatient, ValuePerPatient
 from ruledx.explanation.record import ConditionValue, LogOdds, PatientValue, Points, RuleEvidence
-from ruledx.rules.card import positive_from
+from ruledx.messages import counted
 from ruledx.rules.notation import consequent
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet, logit
+from ruledx.rules.totals import positive_from
 
 _NOTES = ("", "outside the training range", "not seen in training", "may mean not measured")
 _UNJUDGED = (

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ruledx.agent.diagnosis import BY_MODEL, Diagnosis
-from ruledx.agent.transcript import Prompt, sent_prompts
+from ruledx.agent.queries.transcript import Prompt, sent_prompts
 from ruledx.data.cohort import Cohort, one_patient
 from ruledx.data.schema import Value, show_value
 from ruledx.errors import RuledxError
@@ -31,8 +31,8 @@ from ruledx.explanation.votes import model_part
 from ruledx.files import FORMAT
 from ruledx.jobs.results import Results
 from ruledx.rules.borderline import Band
-from ruledx.rules.card import risk_note, screened_for
 from ruledx.rules.rule_set import RuleSet
+from ruledx.rules.wording import risk_note, screened_for
 from ruledx.store.run_folder import DIAGNOSES, RunFolder
 
 if TYPE_CHECKING:

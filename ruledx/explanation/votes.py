@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ruledx.agent.diagnosis import Check, Citation, Diagnosis, Grounding, Vote
-from ruledx.agent.transcript import Prompt
+from ruledx.agent.queries.transcript import Prompt
 from ruledx.data.schema import Outcome
-from ruledx.data.words import counted
 from ruledx.explanation.evidence import SIDES
 from ruledx.explanation.record import CastVote, CheckedStatement, CitedRule, ModelPart, Words
+from ruledx.messages import counted
 from ruledx.rules.rule_set import RuleSet
 
 

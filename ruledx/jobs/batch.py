@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ruledx.agent.agent import Agent, Case, cases
-from ruledx.agent.poll import Poll
+from ruledx.agent.queries.query import Query
 from ruledx.data.cohort import Cohort
 from ruledx.prompts.examples import load_examples
 from ruledx.rules.rule_set import RuleSet
@@ -34,5 +34,5 @@ class Batch:
         neighbours = agent.template.neighbours(shown)
         return cls(agent, cases(rules, patients.features, neighbours), len(patients), repeat)
 
-    def polls(self) -> Iterable[Poll[Any]]:
+    def queries(self) -> Iterable[Query[Any]]:
         return self.agent.patient_votes(self.cases, self.repeat)

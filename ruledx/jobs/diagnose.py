@@ -12,8 +12,8 @@ from ruledx.agent.diagnosis import Diagnoses, Reasons, grounding_shares
 from ruledx.data.checks.shift import compare_patients
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import Source, load_patients
+from ruledx.evaluation.caveats import NEAR_PERFECT, reversed_outcome, score_caveats
 from ruledx.evaluation.characteristics import characteristics
-from ruledx.evaluation.doubts import NEAR_PERFECT, doubts, reversed_outcome
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import BaselineRecord, Scorecard, scorecard
 from ruledx.files import write_text
@@ -24,7 +24,7 @@ from ruledx.jobs.options import DiagnoseOptions
 from ruledx.jobs.results import RESULTS_VERSION, Results
 from ruledx.options import Options
 from ruledx.prompts.examples import load_examples
-from ruledx.rules.card import as_text
+from ruledx.rules.given.writing import as_text
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import EXAMPLES, RULES, RULES_TEXT
 from ruledx.store.identity import patients_digest, rules_digest
@@ -83,7 +83,7 @@ class RunFolderJob[Chosen: Options](FolderJob[Chosen, Path]):
             with self.stage("Measuring"):
                 scores = scorecard(patients, rules, results.models).adding(baseline=baseline)
                 scores.save(self.path / METRICS)
-                said = self._doubts(scores, rules, patients)
+                said = self._score_caveats(scores, rules, patients)
                 self.caveats += said
         with self.stage("Saving"):
             results.save(self.path)
@@ -91,12 +91,12 @@ class RunFolderJob[Chosen: Options](FolderJob[Chosen, Path]):
         self.facts = self._facts(diagnoses).adding(doubts=said)
         return self.path
 
-    def _doubts(self, scores: Scorecard, rules: RuleSet, patients: Cohort) -> list[str]:
+    def _score_caveats(self, scores: Scorecard, rules: RuleSet, patients: Cohort) -> list[str]:
         aucs = {name: score["auc"] or 0 for name, score in scores.models.items()}
         weights = []
         if scores.baseline and aucs["lightgbm"] >= NEAR_PERFECT:
             weights.append({each.feature: each.auc_drop for each in scores.baseline.importance})
-        said = doubts(self.findings, rules, patients, max(aucs.values()), *weights)
+        said = score_caveats(self.findings, rules, patients, max(aucs.values()), *weights)
         if self.is_external:
             said += reversed_outcome(scores.models["rules"])
         return said

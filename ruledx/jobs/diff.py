@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ruledx.data.words import counted, quote
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import METRICS, Differences, Score, difference, score
 from ruledx.files import write_csv
+from ruledx.messages import counted, quote
 from ruledx.store.folder import RECORD
 from ruledx.store.run_folder import RunFolder
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ruledx.agent.agent import Agent
 from ruledx.data.schema import Finding
-from ruledx.data.words import counted, listing
+from ruledx.messages import counted, listing
 from ruledx.prompts.examples import what_examples_send
 
 SENT = "sent"

@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 
 from ruledx.agent.agent import Agent, Plan
 from ruledx.agent.diagnosis import Diagnoses, Usage
-from ruledx.agent.notes import usage_notes
-from ruledx.agent.poll import Poll
+from ruledx.agent.queries.notes import usage_notes
+from ruledx.agent.queries.query import Query
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
 from ruledx.errors import RuledxError
@@ -55,9 +55,9 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
     def batches(self) -> Iterable[Batch]:
         """The patients that the job asks a language model about."""
 
-    def polls(self) -> Iterable[Poll[Any]]:
+    def queries(self) -> Iterable[Query[Any]]:
         """Every question that the job asks."""
-        return chain.from_iterable(each.polls() for each in self.batches())
+        return chain.from_iterable(each.queries() for each in self.batches())
 
     @property
     def agents(self) -> Sequence[Agent]:
@@ -213,7 +213,7 @@ class FolderJob[Chosen: Options, Result](Job[Chosen, Result]):
         if self._folder.is_from_another_version and not is_open:
             plan = self.plan()
             if plan and plan.requests:
-                self._folder.require_usable(self.polls())
+                self._folder.require_usable(self.queries())
 
     def _new_record(self) -> JobRecord:
         return JobRecord(

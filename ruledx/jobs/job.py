@@ -21,7 +21,7 @@ from ruledx.errors import DataWarning
 from ruledx.options import Options
 
 if TYPE_CHECKING:
-    from ruledx.agent.plan import Plan
+    from ruledx.agent.queries.plan import Plan
     from ruledx.data.schema import Finding
 
 Advance = Callable[[], None]

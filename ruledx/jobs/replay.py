@@ -15,17 +15,17 @@ import pandas as pd
 from ruledx.agent.agent import Agent, cases
 from ruledx.agent.diagnosis import Diagnosis, Vote
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.transcript import TranscriptLine, read_lines
+from ruledx.agent.queries.transcript import TranscriptLine, read_lines
 from ruledx.agent.voting.checker import VoteChecker
 from ruledx.agent.voting.tally import tally
 from ruledx.agent.voting.votes import PatientVotes
 from ruledx.data.schema import Finding, show_value
-from ruledx.data.words import counted
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import score
 from ruledx.files import write_csv
 from ruledx.jobs.job import Job
 from ruledx.jobs.results import RESULTS_VERSION, Models, Results, predictions_table
+from ruledx.messages import counted
 from ruledx.options import Options
 from ruledx.prompts.template import Template
 from ruledx.store.folder import RULES, TRANSCRIPT

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ruledx.agent.poll import Poll, with_saved_replies
-from ruledx.agent.transcript import FOLLOW_UP, Transcript, holds_replies
+from ruledx.agent.queries.query import Query, with_saved_replies
+from ruledx.agent.queries.transcript import FOLLOW_UP, Transcript, holds_replies
 from ruledx.data.schema import Finding, Schema
 from ruledx.errors import RuledxError
 from ruledx.store import folder, reading, upgrade
@@ -87,10 +87,10 @@ class JobFolder:
         today = folder.versions().get("ruledx")
         return bool(self.defaults) or self.record.versions.get("ruledx") != today
 
-    def require_usable(self, polls: Iterable[Poll[Any]]) -> None:
-        """Refuse to carry on if the folder has a reply to a request that `polls` do not make."""
+    def require_usable(self, queries: Iterable[Query[Any]]) -> None:
+        """Refuse to carry on if the folder has a reply to a request that `queries` do not make."""
         paid = folder.paid_replies(self.path)
-        keys = {poll.key for poll in with_saved_replies(polls, Transcript(None))}
+        keys = {query.key for query in with_saved_replies(queries, Transcript(None))}
         if unusable := sum(n for key, n in paid.items() if key.removesuffix(FOLLOW_UP) not in keys):
             cause = f" (it differs in: {_in_words(self.lost)})" if self.lost else ""
             raise RuledxError(

@@ -14,8 +14,8 @@ from ruledx.data.load import Source, load_patients
 from ruledx.data.options import TableOptions
 from ruledx.data.people.rows import LATER_VISIT, first_visits
 from ruledx.data.schema import Column, Schema, Value
-from ruledx.data.words import counted
 from ruledx.errors import RuledxError
+from ruledx.messages import counted
 
 # A saved reply is found by its prompt, so a change to the distance would stop runs from replaying.
 # Distances are whole numbers, which are the same on every processor.

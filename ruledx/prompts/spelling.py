@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from jinja2 import TemplateSyntaxError, meta, nodes
 
-from ruledx.data.words import closest
+from ruledx.data.text import closest
 from ruledx.prompts.sandbox import environment
 from ruledx.prompts.variables import ATTRIBUTES, VARIABLES
 

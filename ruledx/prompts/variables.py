@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING
 from jinja2 import StrictUndefined
 
 from ruledx.data.schema import Column, Outcome, Value
-from ruledx.data.words import counted
+from ruledx.messages import counted
 from ruledx.prompts.examples import Example
 from ruledx.prompts.tags import TemplateSettings
 from ruledx.prompts.values import Label, Lines, NoReading, ShownValue, Worded, one_line, shown_value
 from ruledx.rules.assessment import assess_patient
-from ruledx.rules.card import screened_for
 from ruledx.rules.notation import niaarm_text
 from ruledx.rules.rule import Rule, quoted
 from ruledx.rules.search import LIKE_CHANCE
+from ruledx.rules.wording import screened_for
 
 if TYPE_CHECKING:
     from ruledx.rules.rule_set import RuleSet

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ruledx.data.words import listing
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.statistics import JUDGED, MEASURES
 from ruledx.jobs.benchmark.job import TABLES, BenchmarkResult
 from ruledx.jobs.options import MODELS, SELECTORS
+from ruledx.messages import listing
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Picture, Table, facts
 from ruledx.report.page import write_page
 from ruledx.report.plots.rows import estimates, plus_minus

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ruledx.data.words import counted
 from ruledx.evaluation.metrics import METRICS
 from ruledx.jobs.diff import RunDiff
+from ruledx.messages import counted
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, paragraphs
 from ruledx.report.risks import risk_table
 from ruledx.report.summary import allowance_text, difference_text, metric_text

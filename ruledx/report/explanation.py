@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ruledx.data.words import counted
 from ruledx.explanation.evidence import SIDES
 from ruledx.explanation.record import (
     CastVote,
@@ -15,8 +14,9 @@ from ruledx.explanation.record import (
     RuleEvidence,
     Words,
 )
+from ruledx.messages import counted
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, paragraphs
-from ruledx.rules.card import positive_totals
+from ruledx.rules.wording import positive_totals
 
 _SHAP_SHOWN = 8
 _CHARACTERS_SHOWN = 600

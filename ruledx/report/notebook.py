@@ -8,7 +8,7 @@ from ruledx.report.blocks import Block, Heading, Paragraph, Table, paragraphs
 from ruledx.report.explanation import explanation_blocks
 from ruledx.report.page import render
 from ruledx.report.summary import finding_blocks, how_rules_add_up, next_steps, result_blocks
-from ruledx.rules import card
+from ruledx.rules import card, wording
 from ruledx.rules.rule_set import NO_RULES, RuleSet
 from ruledx.store.run_folder import RunFolder
 
@@ -22,13 +22,17 @@ class Explained(dict[str, Any]):
         return _html(explanation_blocks(Explanation.from_json(self)))
 
 
-def rules_html(rules: RuleSet) -> str:
+def to_html(shown: RuleSet | RunFolder) -> str:
+    return _rules_html(shown) if isinstance(shown, RuleSet) else _run_html(shown)
+
+
+def _rules_html(rules: RuleSet) -> str:
     return _html(
-        [*paragraphs(rules.search.caveat), *_rules(rules), Paragraph(card.screening_text(rules))]
+        [*paragraphs(rules.search.caveat), *_rules(rules), Paragraph(wording.screening_text(rules))]
     )
 
 
-def run_html(run: RunFolder) -> str:
+def _run_html(run: RunFolder) -> str:
     rules = [Heading("Rules"), *_rules(run.rules)]
     return _html([*result_blocks(run), *rules, *finding_blocks(run.info.findings), next_steps(run)])
 
@@ -41,7 +45,7 @@ def _rules(rules: RuleSet) -> list[Block]:
     if not rules.point_weight:
         return [listed, Paragraph(how_rules_add_up(rules))]
     header, *rows = card.risk_rows(rules)
-    return [listed, *paragraphs(*card.instructions(rules)), Table(header, rows)]
+    return [listed, *paragraphs(*wording.instructions(rules)), Table(header, rows)]
 
 
 def _html(blocks: Iterable[Block]) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ruledx.data.words import counted
 from ruledx.evaluation.added_value import AddedValue
 from ruledx.evaluation.calibration import FEWEST_FOR_INTERVALS, CalibrationMetrics
 from ruledx.evaluation.curves import Curves, Spread
 from ruledx.evaluation.metrics import Interval
+from ruledx.messages import counted
 from ruledx.report.blocks import Table
 
 ADDS = "Does the model add anything to the rules' risk?"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from ruledx.data.words import counted
 from ruledx.explanation.batch import Shape
 from ruledx.explanation.explain import Explanations
 from ruledx.files import write_text
+from ruledx.messages import counted
 from ruledx.report.packing import pack
 from ruledx.report.page import EXPLANATION_SCRIPTS, render
 from ruledx.report.plots.picture import save_pictures
@@ -21,7 +21,7 @@ from ruledx.report.sections.patients import listed, patient_groups, stored
 from ruledx.report.sections.rules import card_blocks, rule_table
 from ruledx.report.summary import sentences
 from ruledx.report.tables import save_tables
-from ruledx.rules.card import screened_for
+from ruledx.rules.wording import screened_for
 from ruledx.store.folder import PLOTS, REPORT, TABLE_FILES
 from ruledx.store.run_folder import RunFolder
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from ruledx.agent.client.services import OLLAMA_FINGERPRINT, OLLAMA_SAMPLING, ignored_by
 from ruledx.agent.diagnosis import Check, Reasons, Usage
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.notes import usage_notes
-from ruledx.agent.plan import Plan
-from ruledx.data.words import counted
+from ruledx.agent.queries.notes import usage_notes
+from ruledx.agent.queries.plan import Plan
+from ruledx.messages import counted
 from ruledx.report.blocks import Block, Heading, Paragraph, Table, Verbatim, facts, paragraphs
 from ruledx.store.records import Spending
 

@@ -15,7 +15,7 @@ from ruledx.report.plots.picture import SERIES
 from ruledx.report.plots.rows import bars, beeswarm, estimates, plus_minus
 from ruledx.report.spending import usage_blocks
 from ruledx.report.summary import finding_blocks
-from ruledx.rules.card import screened_for
+from ruledx.rules.wording import screened_for
 from ruledx.store.folder import REPORT, RESULTS
 
 _COLUMNS = ("Published", "Reproduced", "Held out")

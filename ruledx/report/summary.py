@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.data.schema import Finding
-from ruledx.data.words import counted, shell_word
 from ruledx.evaluation.metrics import METRICS, PREDICTIVE, Difference, Score
 from ruledx.evaluation.scorecard import Scorecard
+from ruledx.messages import counted
 from ruledx.report.blocks import (
     Block,
     Bullets,
@@ -22,10 +22,11 @@ from ruledx.report.blocks import (
 from ruledx.report.risks import ADDS, added_value_text, auc_note, risk_table
 from ruledx.report.sections.knowledge import advice_text
 from ruledx.report.spending import usage_blocks
-from ruledx.rules import card
+from ruledx.rules import card, wording
 from ruledx.rules.borderline import Band
 from ruledx.rules.rule_set import NO_RULES, RuleSet
 from ruledx.rules.search import LIKE_CHANCE
+from ruledx.shell import shell_word
 from ruledx.store.folder import REPORT
 from ruledx.store.run_folder import PREDICTIONS, RunFolder
 
@@ -148,7 +149,7 @@ def how_rules_add_up(rules: RuleSet) -> str:
 def mined_blocks(rules: RuleSet, saved: Path | None) -> list[Block]:
     where = f"Saved to {saved}." if saved else "Not saved: give --out FILE to keep this list."
     # A points card already states the threshold and the caveat.
-    said = [] if rules.point_weight else [card.screening_text(rules), rules.search.caveat]
+    said = [] if rules.point_weight else [wording.screening_text(rules), rules.search.caveat]
     return [Heading("Rules"), *rule_blocks(rules), *paragraphs(*said, where)]
 
 
@@ -202,7 +203,7 @@ def sentences(run: RunFolder) -> list[str]:
         f"Undecided: {verdicts.isna().sum():,}. "
         f"Flagged for review: {(run.results['review'] != '').sum():,}."
     )
-    return [*said, counts, card.screening_text(run.rules)]
+    return [*said, counts, wording.screening_text(run.rules)]
 
 
 def _what_was_run(run: RunFolder) -> str:

@@ -18,7 +18,8 @@ from ruledx.data.checks.shift import warn_of_another_coding
 from ruledx.data.columns.reader import conform
 from ruledx.data.features import frame_cohort
 from ruledx.data.schema import Outcome, folded, show_value
-from ruledx.data.words import FLAGS, label_key
+from ruledx.data.text import label_key
+from ruledx.data.vocabulary import FLAGS
 from ruledx.errors import DataWarning, RuledxError
 from ruledx.options import documents
 from ruledx.rules.assessment import Assessment

@@ -35,7 +35,7 @@ def runs_against(rules: RuleSet, signs: Mapping[str, float]) -> list[Rule]:
     return [r for r in rules if r.weight and any(against(r, each) for each in r.conditions)]
 
 
-def outwards(rules: RuleSet, holds: np.ndarray) -> np.ndarray:
+def monotone_steps(rules: RuleSet, holds: np.ndarray) -> np.ndarray:
     """[rules, rules]: 1 where the first must weigh at least as much as the second.
 
     That is so for bands on one side of a column with a firm direction.

@@ -8,11 +8,11 @@ import numpy as np
 
 from ruledx.data.censored import at_limits
 from ruledx.data.cohort import Cohort
+from ruledx.rules.counting import base_rate_of, counted_on
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 from ruledx.rules.search import Search
-from ruledx.rules.weights import base_rate_of, keep_weights
 
 # Takes the rows to search, the number of real patients (they come first), options and a generator.
 Miner = Callable[[Cohort, int, MiningOptions, np.random.Generator], tuple[list[Rule], Search]]
@@ -30,7 +30,7 @@ def mine(train: Cohort, options: MiningOptions = _DEFAULTS, seed: int = 0) -> Ru
     start = time.perf_counter()
     found, search = miner(searched, len(train), options, np.random.default_rng(seed))
     search = replace(search, seconds=time.perf_counter() - start, algorithm=options.algorithm)
-    weighted = (as_points if options.points else keep_weights)(found, train, options)
+    weighted = (as_points if options.points else counted_on)(found, train, options)
     return replace(weighted, miner=options.miner, search=search)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ruledx.data.schema import Schema
 from ruledx.rules.assessment import Assessment
-from ruledx.rules.card import telling_values
 from ruledx.rules.rule import Rule
+from ruledx.rules.totals import representative_values
 
 
 def could_turn(assessment: Assessment) -> np.ndarray:
@@ -61,6 +61,6 @@ def _patterns(group: Sequence[Rule], schema: Schema) -> np.ndarray:
     name, *others = group[0].columns
     if others:
         return np.array([[False], [True]])
-    values = [each for each in telling_values(schema[name], group) if each is not None]
+    values = [each for each in representative_values(schema[name], group) if each is not None]
     found = np.array([[rule.judge({name: value}) for rule in group] for value in values], object)
     return np.unique(found[~pd.isna(found).any(axis=1)].astype(bool), axis=0)

@@ -73,7 +73,7 @@ class MiningOptions(Options):
     @field_validator("rules")
     @classmethod
     def _read_rules(cls, source: object) -> object:
-        from ruledx.rules.given import GivenRules
+        from ruledx.rules.given.fitting import GivenRules
 
         return source if isinstance(source, GivenRules) else GivenRules.of(source)
 

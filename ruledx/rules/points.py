@@ -7,11 +7,11 @@ import numpy as np
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Schema
+from ruledx.rules.counting import counted_on
 from ruledx.rules.logistic import intercept_for
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
-from ruledx.rules.weights import keep_weights
 
 _MOST_POINTS = 10  # for one rule
 _LOST_SHARE = 0.002  # of the variance of the log-odds, that may be lost for smaller points
@@ -20,9 +20,9 @@ _ENOUGH_ROWS = 20_000
 
 def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions) -> RuleSet:
     """Each weight becomes a whole multiple of one weight, and the mean risk stays the base rate."""
-    exact = keep_weights(rules, train)
+    exact = counted_on(rules, train)
     if not any(rule.weight for rule in exact):
-        return keep_weights(exact, train, options)
+        return counted_on(exact, train, options)
     holds = exact.holds(train.features)
     weights = np.array([rule.signed_weight for rule in exact])
     unit = _point_weight(weights, holds[:: 1 + len(holds) // _ENOUGH_ROWS])
@@ -34,7 +34,7 @@ def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions) -> R
         if each
     ]
     scored = replace(exact, rules=_joined(rounded, train.schema), intercept=intercept)
-    return keep_weights(scored, train, options)
+    return counted_on(scored, train, options)
 
 
 def _point_weight(weights: np.ndarray, holds: np.ndarray) -> float:

@@ -12,7 +12,9 @@ import pandas as pd
 
 from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Schema
-from ruledx.data.words import SAS_ZERO, counted
+from ruledx.data.vocabulary import SAS_ZERO
+from ruledx.display import Displayable
+from ruledx.messages import counted
 from ruledx.rules import storage
 from ruledx.rules.assessment import Assessment, assess
 from ruledx.rules.card import card_text
@@ -39,7 +41,7 @@ def expit(log_odds: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class RuleSet:
+class RuleSet(Displayable):
     """A list of weighted rules, and the risk and verdict that it gives.
 
     logit(risk) = logit(base_rate) + the signed weights of the rules that hold. Get one from
@@ -119,11 +121,6 @@ class RuleSet:
             for rule in self
         ]
         return "\n".join([*lines, self.search.caveat]).strip() if lines else NO_RULES
-
-    def _repr_html_(self) -> str:
-        from ruledx.report.notebook import rules_html
-
-        return rules_html(self)
 
     @cached_property
     def by_id(self) -> dict[str, Rule]:

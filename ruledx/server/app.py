@@ -14,9 +14,9 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from ruledx.agent.agent import Agent
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Schema, Value
-from ruledx.data.words import listing
 from ruledx.errors import RuledxError
 from ruledx.explanation.explain import explain_values
+from ruledx.messages import listing
 from ruledx.report.page import EXPLANATION_SCRIPTS, render
 from ruledx.rules.rule_set import RuleSet
 from ruledx.server.fields import describe, is_empty, read_fields, remark

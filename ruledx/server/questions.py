@@ -10,10 +10,10 @@ from ruledx.agent.client.model import RequestFailed
 from ruledx.agent.client.retrying import RequestBudget
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Value
-from ruledx.data.words import counted
 from ruledx.errors import RuledxError
 from ruledx.explanation.explain import explain_values
 from ruledx.explanation.record import Explanation
+from ruledx.messages import counted
 from ruledx.rules.rule_set import RuleSet
 from ruledx.server.fields import is_empty
 

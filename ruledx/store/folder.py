@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from ruledx.agent.transcript import holds_replies, read_lines
+from ruledx.agent.queries.transcript import holds_replies, read_lines
 from ruledx.errors import RuledxError
 from ruledx.files import read_json
 from ruledx.private import make_file, remove_drafts, sole_writer

@@ -13,6 +13,7 @@ from ruledx.agent.diagnosis import Diagnosis
 from ruledx.agent.identity import AgentIdentity
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Schema
+from ruledx.display import Displayable
 from ruledx.errors import RuledxError
 from ruledx.evaluation.characteristics import Characteristics
 from ruledx.evaluation.predictions import Predictions
@@ -59,7 +60,7 @@ OUTPUTS = (
 )
 
 
-class RunFolder:
+class RunFolder(Displayable):
     """A finished run. Each part is read when it is first used; docs/run.md gives the formats.
 
     Parameters
@@ -108,11 +109,6 @@ class RunFolder:
 
     def __repr__(self) -> str:
         return f"RunFolder({str(self.path)!r})"
-
-    def _repr_html_(self) -> str:
-        from ruledx.report.notebook import run_html
-
-        return run_html(self)
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -14,7 +14,7 @@ import ruledx
 from ruledx import RuleClassifier, RuledxError, RuleSet
 from ruledx.data.load import DEMO, load_cohort
 from ruledx.data.options import TableOptions
-from ruledx.rules.card import as_text
+from ruledx.rules.given.writing import as_text
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from tests import tables

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ruledx
-from ruledx.rules.card import as_text
+from ruledx.rules.given.writing import as_text
 
 
 def surgery(pile, rows=800):

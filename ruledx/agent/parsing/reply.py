@@ -9,7 +9,7 @@ from ruledx.agent.parsing.citation_lists import MAX_CITATIONS, cited_in_prose, s
 from ruledx.agent.parsing.json_objects import JsonFields, JsonObject, find_objects
 from ruledx.agent.parsing.vocabulary import ANSWER_NAMES, Vocabulary, labels
 from ruledx.data.schema import Schema
-from ruledx.data.words import FLAGS
+from ruledx.data.vocabulary import FLAGS
 
 _TAG = r"(?:think(?:ing)?|thought|reasoning|scratchpad)"
 _THINKING = re.compile(

@@ -7,7 +7,7 @@ from functools import cached_property
 from ruledx.agent.diagnosis import RawReply, Vote
 from ruledx.agent.grounding.checker import CitationChecker
 from ruledx.agent.parsing.reply import ParsedReply
-from ruledx.agent.poll import encodable
+from ruledx.agent.queries.query import encodable
 from ruledx.agent.words.checker import WordChecker
 from ruledx.data.schema import Value
 from ruledx.rules.rule_set import RuleSet

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ruledx.agent.diagnosis import Diagnosis, Usage, Vote
 from ruledx.agent.parsing.reply import without_thinking
-from ruledx.agent.transcript import FOLLOW_UP
+from ruledx.agent.queries.transcript import FOLLOW_UP
 from ruledx.agent.voting.votes import PatientQuery, PatientVotes
 from ruledx.data.schema import show_value
 from ruledx.prompts.template import Message

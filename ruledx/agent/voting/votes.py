@@ -9,14 +9,14 @@ from ruledx.agent.diagnosis import Diagnosis, RawReply, Vote
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.parsing.reply import ParsedReply, parse_reply
 from ruledx.agent.parsing.vocabulary import RULE_ID
-from ruledx.agent.poll import Poll
+from ruledx.agent.queries.query import Query
 from ruledx.agent.voting.case import Case
 from ruledx.agent.voting.checker import VoteChecker
 from ruledx.agent.voting.tally import tally
 from ruledx.prompts.template import Message, Template
 
 
-class PatientQuery(Poll[ParsedReply]):
+class PatientQuery(Query[ParsedReply]):
     """A conversation about one patient, whose replies have the form that the template asks for."""
 
     def __init__(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ruledx.agent.words.english import ONLY_ENGLISH
 from ruledx.agent.words.terms import Lexicon, Term, key_of
-from ruledx.data.words import FLAGS
+from ruledx.data.vocabulary import FLAGS
 
 _AMOUNT = (
     r"(?P<range>B=?NU?[-&]NU?|NU?-NU?)|(?P<bound>[<>]T?=?~?NU?+(?![-N])T?|NU?[+_]U?)"

@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 
 from ruledx.agent.words.english import IMPLIED, MEASUREMENTS, NORMAL, PARTS
 from ruledx.data.schema import Column, Schema
-from ruledx.data.words import name_words
+from ruledx.data.text import name_words
 
 # A rule's id, a number, or a word or sign. A hyphen is kept only between numbers.
 _PIECE = re.compile(

@@ -9,7 +9,7 @@ from ruledx.agent.words.english import PRESENT
 from ruledx.agent.words.terms import Term, key_of
 from ruledx.data.censored import Censored
 from ruledx.data.schema import Column, Value
-from ruledx.data.words import FLAGS
+from ruledx.data.vocabulary import FLAGS
 
 _FLAGS = FLAGS | PRESENT
 _INCLUSIVE = re.compile(r"[=≥≤]|^at|^up|^meets|equal")

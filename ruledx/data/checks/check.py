@@ -12,7 +12,8 @@ from ruledx.data.columns.profile import readings
 from ruledx.data.people.rows import first_visits, repeats_are_chance, same_values
 from ruledx.data.people.twins import twin_findings
 from ruledx.data.schema import Finding, Schema, show_value
-from ruledx.data.words import counted, listing, shell_word
+from ruledx.messages import counted, listing
+from ruledx.shell import shell_word
 
 # With fewer patients than this in a class, the 95% interval of a sensitivity near 0.8 is more than
 # about 0.3 wide.

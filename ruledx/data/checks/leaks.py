@@ -14,8 +14,9 @@ from ruledx.data.columns.headings import names_an_amount
 from ruledx.data.columns.left_out import is_tick_box
 from ruledx.data.columns.profile import ColumnValues
 from ruledx.data.schema import Column, Finding, Outcome, show_value
-from ruledx.data.words import listing, shell_word
 from ruledx.errors import RuledxError
+from ruledx.messages import listing
+from ruledx.shell import shell_word
 
 GIVES_AWAY = "gives the outcome away"
 # From these balanced accuracies, one column alone is doubtful, may be a copy of the outcome, or may

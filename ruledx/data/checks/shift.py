@@ -12,8 +12,10 @@ from ruledx.data.censored import censored_rows
 from ruledx.data.cohort import Cohort, is_measured
 from ruledx.data.columns.profile import readings
 from ruledx.data.schema import Column, Finding, folded, show_value
-from ruledx.data.words import listing, name_key, quote, shell_word
+from ruledx.data.text import name_key
 from ruledx.errors import DataWarning, RuledxError
+from ruledx.messages import listing, quote
+from ruledx.shell import shell_word
 
 # Fewer readings than this say too little about their distribution.
 _FEWEST_ROWS = 5

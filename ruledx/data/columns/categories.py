@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ruledx.data.io.cells import Cells
-from ruledx.data.words import FLAGS, label_key, tidy_label
+from ruledx.data.text import label_key, tidy_label
+from ruledx.data.vocabulary import FLAGS
 
 # These labels are stored in lower case, so that rules read the same whatever the file's spelling.
 _ALWAYS_LOWER_CASE = frozenset({"yes", "no", "true", "false"})

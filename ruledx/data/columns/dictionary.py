@@ -14,8 +14,10 @@ from ruledx.data.io.source import Source, read_table
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Column, Finding
-from ruledx.data.words import FLAGS, closest, fold, label_key, listing, quote, tidy
+from ruledx.data.text import closest, fold, label_key, tidy
+from ruledx.data.vocabulary import FLAGS
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 # These are the accepted headings of each field. "Variable / Field Name" and "Field Label" are
 # REDCap's, so that its dictionaries can be used as they are.

@@ -11,7 +11,7 @@ from ruledx.data.columns.codes import impossible_codes, piles
 from ruledx.data.columns.headings import names_an_amount
 from ruledx.data.columns.profile import ColumnValues, readings
 from ruledx.data.schema import Column, show_value
-from ruledx.data.words import label_key
+from ruledx.data.text import label_key
 
 # A category that fewer people share could identify one of them.
 FEWEST_SHARING = 5

@@ -5,7 +5,7 @@ Headings are only a hint. The values of a column are better evidence, and work i
 
 import re
 
-from ruledx.data.words import name_words
+from ruledx.data.text import name_words
 
 _SUBJECT = (
     "patient(en)?|pa[cz]iente?|pat|pt|subject|subj|participant|person|respondent|member|client"

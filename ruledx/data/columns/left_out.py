@@ -8,7 +8,8 @@ import pandas as pd
 from ruledx.data.columns import headings
 from ruledx.data.columns.guess import FEWEST_SHARING
 from ruledx.data.io.cells import Cells
-from ruledx.data.words import FLAGS, label_key
+from ruledx.data.text import label_key
+from ruledx.data.vocabulary import FLAGS
 
 # A column with more categories than this is more likely an identifier than a feature.
 MAX_CATEGORIES = 200

@@ -14,8 +14,10 @@ from ruledx.data.censored import Censored
 from ruledx.data.io.cells import Cells, matches
 from ruledx.data.io.table import RawTable
 from ruledx.data.schema import Column
-from ruledx.data.words import NO_READING, SAS_ZERO, fold, quote, tidy
+from ruledx.data.text import fold, tidy
+from ruledx.data.vocabulary import NO_READING, SAS_ZERO
 from ruledx.errors import RuledxError
+from ruledx.messages import quote
 
 _SPACES = " '’\xa0\u202f\u2009"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"

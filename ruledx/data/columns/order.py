@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from ruledx.data.words import fold, name_words
+from ruledx.data.text import fold, name_words
 
 # A heading with one of these words says that the labels are the steps of a scale.
 _GRADED = {"stage", "stadium", "grade", "nyha", "ecog", "asa", "killip"}

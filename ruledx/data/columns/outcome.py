@@ -14,8 +14,10 @@ from ruledx.data.io.cells import Cells
 from ruledx.data.io.table import RawTable
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Finding, Outcome
-from ruledx.data.words import FLAGS, NO_READING, label_key, listing, quote
+from ruledx.data.text import label_key
+from ruledx.data.vocabulary import FLAGS, NO_READING
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 # A row's outcome is 1 or 0; or UNLABELLED if it has no result; or UNKNOWN if its label was not seen
 # in training.

@@ -8,7 +8,7 @@ import pandas as pd
 from ruledx.data.censored import at_limits, censored_rows
 from ruledx.data.columns.categories import categorical
 from ruledx.data.schema import Column, Finding, show_value
-from ruledx.data.words import listing
+from ruledx.messages import listing
 
 type ColumnValues = np.ndarray | pd.Categorical
 

@@ -19,8 +19,10 @@ from ruledx.data.io.cells import Cells, has_few_values, matches
 from ruledx.data.io.table import RawTable
 from ruledx.data.io.typed import read_frame
 from ruledx.data.schema import Column, Finding, folded
-from ruledx.data.words import FLAGS, counted, label_key, listing, quote
+from ruledx.data.text import label_key
+from ruledx.data.vocabulary import FLAGS
 from ruledx.errors import DataWarning, RuledxError
+from ruledx.messages import counted, listing, quote
 
 # Numbers with more distinct values than this are a measurement, even with text among them.
 _MOST_LEVELS = 10

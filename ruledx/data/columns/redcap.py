@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from ruledx.data.io.cells import Cells, matches
 from ruledx.data.io.table import RawTable
-from ruledx.data.words import listing, quote
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 _STATUS = re.compile(r".*_complete|Complete\?.*")
 _OWN = re.compile(rf"redcap_.*|Event Name|Repeat Inst(rument|ance)|{_STATUS.pattern}")

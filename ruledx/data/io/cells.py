@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ruledx.data.words import MISSING_TEXTS
+from ruledx.data.vocabulary import MISSING_TEXTS
 
 # These are trimmed: white space, and what fixed-width exports and web pages put around a value.
 _PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"

@@ -26,7 +26,7 @@ from ruledx.data.io.header import (
 )
 from ruledx.data.io.layout import SEPARATORS, Sheet
 from ruledx.data.io.table import MAX_COLUMNS, check_shape, places
-from ruledx.data.words import name_words
+from ruledx.data.text import name_words
 from ruledx.errors import RuledxError
 
 # This maps the number of the line on which a row starts to that row.

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ruledx.data.words import FLAGS, MISSING_TEXTS, NO_READING, fold, listing, name_key, quote, tidy
+from ruledx.data.text import fold, name_key, tidy
+from ruledx.data.vocabulary import FLAGS, MISSING_TEXTS, NO_READING
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 # The header is looked for in this many first rows, which is more than any title takes.
 HEAD_ROWS = 100

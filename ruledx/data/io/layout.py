@@ -14,8 +14,9 @@ from ruledx.data.io.cells import Cells, as_text, trim
 from ruledx.data.io.header import HEAD_ROWS, Row, filled, is_sentence, is_units_row
 from ruledx.data.io.table import RawTable, column_names, places
 from ruledx.data.schema import Finding
-from ruledx.data.words import fold, quote
+from ruledx.data.text import fold
 from ruledx.errors import RuledxError
+from ruledx.messages import quote
 
 SEPARATORS = ",;\t|"
 type Array = pa.Array | pa.ChunkedArray

@@ -22,7 +22,7 @@ from ruledx.data.io.table import MAX_BYTES, RawTable, check_bytes, check_shape
 from ruledx.data.io.typed import read_frame, read_parquet
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Finding
-from ruledx.data.words import name_key
+from ruledx.data.text import name_key
 from ruledx.errors import RuledxError
 
 type Source = str | Path | pd.DataFrame

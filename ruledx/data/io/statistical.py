@@ -24,7 +24,7 @@ from ruledx.data.io.table import (
     column_names,
 )
 from ruledx.data.io.value_labels import labelled
-from ruledx.data.words import name_key, tidy
+from ruledx.data.text import name_key, tidy
 from ruledx.errors import RuledxError
 
 # For each format, under pyreadstat's name for it, this gives the program and a file's first bytes.

@@ -8,8 +8,9 @@ import numpy as np
 
 from ruledx.data.io.cells import Cells
 from ruledx.data.schema import Finding
-from ruledx.data.words import closest, listing, name_key, quote, tidy
+from ruledx.data.text import closest, name_key, tidy
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 MAX_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000

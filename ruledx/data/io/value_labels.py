@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from ruledx.data.io.cells import Cells, has_few_values
 from ruledx.data.schema import show_value
-from ruledx.data.words import MISSING_TEXTS, NO_READING, fold, label_key, tidy
+from ruledx.data.text import fold, label_key, tidy
+from ruledx.data.vocabulary import MISSING_TEXTS, NO_READING
 
 Code = float | str
 # This matches the codes that surveys use for "refused" or "not asked", such as -9, 8, 97 and 99.9.

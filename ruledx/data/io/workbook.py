@@ -16,8 +16,9 @@ from ruledx.data.io.cells import as_text
 from ruledx.data.io.header import HEAD_ROWS, Row, count_known, filled, find_header, header_row
 from ruledx.data.io.layout import Sheet
 from ruledx.data.io.table import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, check_bytes, check_shape
-from ruledx.data.words import fold, listing, quote
+from ruledx.data.text import fold
 from ruledx.errors import RuledxError
+from ruledx.messages import listing, quote
 
 _FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^>/]*>')
 _UNREADABLE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)

@@ -11,7 +11,7 @@ from ruledx.data.people.rows import copies, identify
 from ruledx.data.people.similarity import Similarity
 from ruledx.data.people.twins import twin_groups
 from ruledx.data.schema import Finding
-from ruledx.data.words import counted, listing
+from ruledx.messages import counted, listing
 
 _REMEDY = " If another column tells people apart, name it with --id."
 

@@ -14,7 +14,7 @@ from ruledx.data.columns.left_out import holds_clinical_codes, is_uniform
 from ruledx.data.columns.reader import ColumnDraft
 from ruledx.data.io.cells import Cells, matches
 from ruledx.data.people.similarity import FEWEST_PEOPLE, ROWS_COMPARED, Similarity
-from ruledx.data.words import NO_READING
+from ruledx.data.vocabulary import NO_READING
 
 _PART, _BETWEEN = r"(?:\d+|\pL+)", r"[^\d\pL]*"
 

@@ -14,7 +14,7 @@ from ruledx.data.cohort import Cohort
 from ruledx.data.load import load_cohort
 from ruledx.data.split import parts, resample
 from ruledx.errors import RuledxError
-from ruledx.evaluation.doubts import doubts
+from ruledx.evaluation.caveats import score_caveats
 from ruledx.evaluation.instability import Optimism, optimism, risk_instability, rule_returns
 from ruledx.evaluation.predictions import Predictions
 from ruledx.jobs.benchmark.base import BenchmarkJob, Tables
@@ -83,7 +83,7 @@ class Bootstrap(BenchmarkJob[BootstrapResult]):
             final.rules.save(self.path / RULES)
             self.caveats.append(final.rules.search.caveat)
         best = summary.loc[summary["metric"] == "auc", "out_of_bag"].max()
-        self.caveats += doubts(self.findings, final.rules, cohort, best)
+        self.caveats += score_caveats(self.findings, final.rules, cohort, best)
         setting = self.setting(cohort, f"{len(refits):,} resamples")
         notes = [f"{setting} No language model was used.", *filter(None, self.caveats)]
         result = BootstrapResult(

@@ -14,10 +14,9 @@ from ruledx.data.checks.leaks import without_leaks
 from ruledx.data.cohort import Cohort
 from ruledx.data.load import load_cohort
 from ruledx.data.split import FEWEST_TO_FIT, sample
-from ruledx.data.words import quote
 from ruledx.errors import RuledxError
 from ruledx.evaluation import statistics
-from ruledx.evaluation.doubts import NEAR_PERFECT, doubts
+from ruledx.evaluation.caveats import NEAR_PERFECT, score_caveats
 from ruledx.evaluation.models import MOST_ROWS
 from ruledx.evaluation.options import UNSTEERED
 from ruledx.evaluation.predictions import Predictions
@@ -35,6 +34,7 @@ from ruledx.jobs.identify import Inputs
 from ruledx.jobs.options import MODELS, SELECTORS
 from ruledx.jobs.split import check_split, repeated_splits, seeds_from
 from ruledx.jobs.workers import in_parallel
+from ruledx.messages import quote
 from ruledx.rules.mine import mine
 from ruledx.rules.rule_set import RuleSet
 from ruledx.store.folder import PLOTS, REPORT, RULES
@@ -97,7 +97,7 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
         # Every mean is over the same splits: those that have both outcomes, if any do.
         whole = scores.dropna(subset="auc") if scores["auc"].count() else scores
         summary = statistics.summarise(whole)
-        self.caveats += [*_caveats(trials), *self._doubts(trials, summary["auc"].max())]
+        self.caveats += [*_caveats(trials), *self._score_caveats(trials, summary["auc"].max())]
         notes = [*self._notes(trials), *self.caveats]
         truth, groups = self._cohort.outcomes, self._cohort.groups
         rarer = min(len(pd.unique(groups[rows])) for rows in (truth, ~truth))
@@ -235,12 +235,12 @@ class Benchmark(BenchmarkJob[BenchmarkResult]):
                 ]
         return pd.DataFrame(rows)
 
-    def _doubts(self, trials: Trials, auc: float) -> list[str]:
+    def _score_caveats(self, trials: Trials, auc: float) -> list[str]:
         rules = next(iter(trials[0].values())).rules
         if rules is None and auc >= NEAR_PERFECT:
             # The warning about a near-perfect score needs rules, to name the suspect columns.
             rules = mine(self._cohort, self.options, self.options.seed)
-        return doubts(self.findings, rules, self._cohort, auc)
+        return score_caveats(self.findings, rules, self._cohort, auc)
 
     def _notes(self, trials: Trials) -> Iterator[str]:
         cohort, options = self._cohort, self.options

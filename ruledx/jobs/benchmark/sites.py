@@ -11,8 +11,8 @@ from ruledx.data.checks.check import ENOUGH_PATIENTS
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import show_value
 from ruledx.data.split import FEWEST_TO_FIT, parts
-from ruledx.data.words import counted, listing, quote
 from ruledx.errors import RuledxError
+from ruledx.messages import counted, listing, quote
 
 _MOST_SITES = 100
 

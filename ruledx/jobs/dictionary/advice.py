@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ruledx.agent.advice import Adviser, Question, expectation
 from ruledx.agent.identity import AgentIdentity
 from ruledx.data.columns.dictionary import flag_order
 from ruledx.data.columns.guess import FEWEST_SHARING
 from ruledx.data.people.identifiers import could_be_people
 from ruledx.data.schema import Column
-from ruledx.data.words import label_key
+from ruledx.data.text import label_key
 from ruledx.jobs.dictionary.guesses import Guesses, Row
+from ruledx.jobs.dictionary.questions import Adviser, Question, expectation
 
 # It puts the questions to the model, and leaves the answers in them. A dry run only counts them.
 Ask = Callable[[Sequence[Question]], None]

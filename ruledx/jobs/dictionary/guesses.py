@@ -16,8 +16,8 @@ from ruledx.data.options import TableOptions
 from ruledx.data.people.identifiers import could_be_people
 from ruledx.data.schema import Column, Finding, Outcome, show_value
 from ruledx.data.training import learn
-from ruledx.data.words import listing
 from ruledx.errors import RuledxError
+from ruledx.messages import listing
 
 # One row of a data dictionary: the text under each heading.
 Row = dict[str, str]

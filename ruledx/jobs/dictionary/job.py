@@ -8,19 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from ruledx.agent.advice import Question
 from ruledx.agent.agent import Agent, Plan
-from ruledx.agent.notes import usage_notes
+from ruledx.agent.queries.notes import usage_notes
 from ruledx.data.columns.dictionary import HEADINGS, dictionary_rows, read_dictionary_table
 from ruledx.data.load import Source, open_table
 from ruledx.data.schema import Finding
-from ruledx.data.words import counted
 from ruledx.errors import RuledxError
 from ruledx.files import write_csv
 from ruledx.jobs.dictionary.advice import Ask, advise
 from ruledx.jobs.dictionary.guesses import Row, guess_columns
+from ruledx.jobs.dictionary.questions import Question
 from ruledx.jobs.job import Job
 from ruledx.jobs.options import DictionaryOptions
+from ruledx.messages import counted
 
 _FIELDS = (*HEADINGS, "note")
 
@@ -60,7 +60,7 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         if (agent := self.agent) is None:
             return None
         plans: list[Plan] = []
-        self._rows(lambda asked: plans.append(agent.plan_polls(asked, self._transcript)))
+        self._rows(lambda asked: plans.append(agent.plan_queries(asked, self._transcript)))
         return replace(reduce(add, plans), patients=0)
 
     def work(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ class Draft(Job[DictionaryOptions, pd.DataFrame]):
         with self.stage("Asking the language model", total=len(questions)) as advance:
             # If the longest question fits the model's context, the others need no check.
             longest_first = sorted(questions, key=len, reverse=True)
-            _, usage, _ = self.agent.poll(longest_first, self._transcript, lambda _: advance())
+            _, usage, _ = self.agent.query(longest_first, self._transcript, lambda _: advance())
         self.caveats += [note for note in usage_notes(usage) if note not in self.caveats]
         if unanswered := sum(not any(each.answers) for each in questions):
             self.caveats.append(

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ruledx.agent.agent import Agent, Plan, cases
 from ruledx.agent.diagnosis import Diagnoses, Diagnosis, Usage
-from ruledx.agent.notes import NoUsableReply
-from ruledx.agent.poll import Poll
+from ruledx.agent.queries.notes import NoUsableReply
+from ruledx.agent.queries.query import Query
 from ruledx.data.cohort import Cohort
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
@@ -83,11 +83,11 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
         yield from map(_batch, self._probes(first).values())
 
     def plan(self) -> Plan | None:
-        agent, polls = self._completions()
-        return (plan := super().plan()) and plan + agent.plan_polls(polls, self.transcript)
+        agent, queries = self._completions()
+        return (plan := super().plan()) and plan + agent.plan_queries(queries, self.transcript)
 
-    def polls(self) -> Iterable[Poll[Any]]:
-        return chain(super().polls(), self._completions()[1])
+    def queries(self) -> Iterable[Query[Any]]:
+        return chain(super().queries(), self._completions()[1])
 
     def work(self) -> LabResult[AuditRecord]:
         first = self._from_the_run()
@@ -125,14 +125,14 @@ class Audit(FolderJob[AuditOptions, LabResult[AuditRecord]]):
     def _recall(self) -> tuple[Recall | None, Usage, int]:
         if self._withheld is None:
             return None, Usage(), 0
-        agent, polls = self._completions()
-        with self.stage("Completing withheld values", total=len(polls)) as advance:
+        agent, queries = self._completions()
+        with self.stage("Completing withheld values", total=len(queries)) as advance:
             try:
-                _, usage, sent = agent.poll(polls, self.transcript, lambda _: advance())
+                _, usage, sent = agent.query(queries, self.transcript, lambda _: advance())
             except NoUsableReply:  # a model may refuse to recite, and the other answers stand
-                usage = sum((each.usage for each in polls), Usage())
+                usage = sum((each.usage for each in queries), Usage())
                 sent = usage.requests
-        errors = np.array([each.answers[0] for each in polls], float)
+        errors = np.array([each.answers[0] for each in queries], float)
         return Recall.of(self._withheld, list(errors[~np.isnan(errors)] == 0)), usage, sent
 
     def _unaltered_batch(self, repeat: int) -> Batch:

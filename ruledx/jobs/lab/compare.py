@@ -14,8 +14,8 @@ from ruledx.data.load import Source
 from ruledx.data.split import sample
 from ruledx.errors import RuledxError
 from ruledx.evaluation.added_value import added_value
+from ruledx.evaluation.caveats import score_caveats
 from ruledx.evaluation.curves import curves
-from ruledx.evaluation.doubts import doubts
 from ruledx.evaluation.metrics import Score, difference, score
 from ruledx.evaluation.predictions import Predictions
 from ruledx.jobs.batch import Batch
@@ -141,7 +141,7 @@ class Comparison(FolderJob[CompareOptions, LabResult[ComparisonRecord]]):
             drawn = curves(truth, model.score, patients.groups, is_risk=model.is_risk)
             rows[name] = rows[name].adding(curves=drawn)
         best = max(each["auc"] or 0 for each in scores.values())
-        said = doubts(self.findings, lists[RULES_ALONE], patients, best)
+        said = score_caveats(self.findings, lists[RULES_ALONE], patients, best)
         self.caveats += [*(rules.search.caveat for rules in lists.values()), *said]
         verdicts = verdict_table(patients, models)
         compared = list(asked if len(asked) > 1 else models)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.parsing.json_objects import find_objects
 from ruledx.agent.parsing.reply import without_thinking
-from ruledx.agent.poll import Poll
+from ruledx.agent.queries.query import Query
 from ruledx.data.cohort import Cohort, is_measured, patient_values
 from ruledx.data.schema import Value, show_value
 from ruledx.evaluation.recall import distinct_rows
@@ -26,7 +26,7 @@ _SCHEMA = {
 }
 
 
-class Completion(Poll[float]):
+class Completion(Query[float]):
     """Its answer is how far the model is from the withheld value: NaN if it declines to guess."""
 
     def __init__(

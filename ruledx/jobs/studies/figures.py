@@ -8,10 +8,10 @@ import pandas as pd
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Outcome, Value
-from ruledx.data.words import listing
 from ruledx.evaluation.metrics import Confusion
 from ruledx.evaluation.predictions import Predictions
 from ruledx.evaluation.scorecard import Importance
+from ruledx.messages import listing
 from ruledx.prompts.template import Message
 from ruledx.store.records import FigureRow, Spending
 

@@ -13,7 +13,7 @@ from ruledx.data.io.source import read_table
 from ruledx.data.load import Source, load_cohort
 from ruledx.data.options import TableOptions
 from ruledx.data.schema import Column
-from ruledx.data.words import name_key
+from ruledx.data.text import name_key
 from ruledx.errors import RuledxError
 
 # The studies' own tables have 520 and 768 rows, and their SVMs take hours on large ones.

@@ -8,7 +8,7 @@ import pandas as pd
 from ruledx.evaluation.metrics import Interval
 from ruledx.jobs.lab.result import PATIENTS, TABLE, LabResult
 from ruledx.report.blocks import Block, Paragraph, Table, facts
-from ruledx.rules.card import screening_text
+from ruledx.rules.wording import screening_text
 from ruledx.store.folder import REPORT
 
 PATIENTS_IN_TERMINAL, PATIENTS_ON_PAGE = 12, 500

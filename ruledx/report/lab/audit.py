@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from ruledx.data.words import counted
 from ruledx.jobs.lab.audit import PROBES
 from ruledx.jobs.lab.result import LabResult
+from ruledx.messages import counted
 from ruledx.report.blocks import Block, Heading, Paragraph, Picture, Table, facts
 from ruledx.report.lab import (
     PATIENTS_ON_PAGE,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ruledx.agent.plan import list_price
-from ruledx.data.words import listing
+from ruledx.agent.queries.plan import list_price
 from ruledx.evaluation.metrics import METRICS
+from ruledx.messages import listing
 from ruledx.report.blocks import Block, Paragraph, Table
 from ruledx.report.spending import dollars
 from ruledx.report.summary import NO_CLAIM, metric_text

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ruledx.agent.diagnosis import Check, Citation, Grounding, grounding_counts
-from ruledx.data.words import listing
 from ruledx.explanation.evidence import SIDES
+from ruledx.messages import listing
 from ruledx.report.blocks import Block, Heading, Paragraph, Table
 from ruledx.report.plots.picture import NEGATIVE, POSITIVE, shortened
 from ruledx.report.plots.rows import bars

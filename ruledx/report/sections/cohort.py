@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ruledx.data.schema import Column
-from ruledx.data.words import listing
 from ruledx.evaluation.characteristics import Group, Summary
 from ruledx.explanation.evidence import outcome_text
+from ruledx.messages import listing
 from ruledx.report.blocks import Block, Paragraph, Table
 from ruledx.store.run_folder import RunFolder
 

@@ -1,7 +1,7 @@
 """Knowledge: what the dictionary advised, what the data found, and the trust that it earned."""
 
 from ruledx.data.schema import Column, show_value
-from ruledx.data.words import listing
+from ruledx.messages import listing
 from ruledx.report.blocks import Block, Table, paragraphs
 from ruledx.rules.knowledge import runs_against
 from ruledx.rules.rule_set import RuleSet

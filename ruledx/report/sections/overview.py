@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ruledx.agent.diagnosis import BY_MODEL
-from ruledx.data.words import listing
 from ruledx.evaluation.metrics import METRICS
 from ruledx.evaluation.scorecard import Scorecard, Subgroup
+from ruledx.messages import listing
 from ruledx.report.blocks import Block, Bullets, Heading, Paragraph, Table, paragraphs
 from ruledx.report.plots.performance import (
     confusion_pictures,
@@ -18,8 +18,8 @@ from ruledx.report.plots.performance import (
 from ruledx.report.plots.rows import estimates
 from ruledx.report.risks import FIT_COLUMNS, FIT_NOTE, distribution_table, fit_cells, risk_table
 from ruledx.report.summary import MODEL_NAMES, metric_text, metrics_table
-from ruledx.rules.card import risk_note
 from ruledx.rules.rule_set import RuleSet
+from ruledx.rules.wording import risk_note
 from ruledx.store.run_folder import RunFolder
 
 _BY_SUBGROUP = ("auc", "balanced_accuracy", "sensitivity", "specificity")

@@ -6,7 +6,7 @@ from typing import Any
 from ruledx.report.blocks import Block, Paragraph, Table, paragraphs
 from ruledx.report.sections.patients import Groups, listed
 from ruledx.report.summary import how_rules_add_up
-from ruledx.rules import card
+from ruledx.rules import card, wording
 from ruledx.rules.counts import Counts
 from ruledx.rules.notation import consequent
 from ruledx.rules.rule_set import RuleSet
@@ -52,7 +52,7 @@ def rule_table(run: RunFolder, patients: Groups) -> dict[str, Any]:
     reversals = run.scorecard.reversals(rules) if run.scorecard else {}
     note = f"{_MEASURES} {_CITED if run.agent_identity else _NOT_CITED}"
     table = {
-        "introduction": f"{how_rules_add_up(rules)} {card.screening_text(rules)}",
+        "introduction": f"{how_rules_add_up(rules)} {wording.screening_text(rules)}",
         "unit": "Points" if rules.point_weight else "Weight",
         "outcome": outcome.name,
         "groups": {name: list(group) for name, group in groups.items()},
@@ -102,7 +102,7 @@ def card_blocks(rules: RuleSet) -> list[Block]:
     """Empty for a list without points."""
     if not rules.point_weight:
         return []
-    how, verdict = card.instructions(rules)
+    how, verdict = wording.instructions(rules)
     scores, risks = card.score_rows(rules), card.risk_rows(rules)
     opening = paragraphs(rules.search.caveat, how)
     return [*opening, Table(scores[0], scores[1:]), Paragraph(verdict), Table(risks[0], risks[1:])]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
+from ruledx.rules.counting import counted_on
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper.assembly import assemble
 from ruledx.rules.paper.constraints import shortfalls, terms, with_means
@@ -16,7 +17,6 @@ from ruledx.rules.paper.problem import PaperProblem
 from ruledx.rules.paper.rule import AsPublished, PaperSearch
 from ruledx.rules.rule import Rule
 from ruledx.rules.search.evolution import solve
-from ruledx.rules.weights import keep_weights
 
 # Restarts run side by side as islands. These two limits bound the memory that they take.
 _MAX_ISLANDS, _GENES_AT_A_TIME = 128, 4_000_000
@@ -34,7 +34,7 @@ def mine_paper(
     else:
         found, search = _assembled(NarrowProblem(rows), train, options, rng)
     rules = _shortened(found, options.shorten)
-    voters = keep_weights([rule for rule in rules if rule.weight], train, options)
+    voters = counted_on([rule for rule in rules if rule.weight], train, options)
     assessment = voters.assess(train.features)
     no_vote = ~assessment.holds.any(axis=1)
     tied = (assessment.balance.round(9) == 0) & ~no_vote

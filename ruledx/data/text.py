@@ -1,29 +1,8 @@
-"""Comparing names and labels as people do, and quoting them in messages."""
+"""Comparing names and labels as people do, whatever their case and spacing."""
 
-import os
 import re
-import shlex
-import subprocess
 import unicodedata
 from collections.abc import Iterable
-
-MISSING_TEXTS = frozenset(
-    {"", "?", "??", "na", "n/a", "n.a.", "n.a", "nan", "<na>", "nat", "null", "\\n", "."}
-    | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
-# Missing values among numbers and outcomes, but real answers among categories.
-NO_READING = frozenset(
-    {"-", "--", "---", "–", "—", "*", "missing", "unknown", "unk", "pending", "refused", "nd"}
-    | {"n/d", "nk", "not done", "not measured", "not tested", "not recorded", "not available"}
-    | {"not applicable", "not known", "no data", "not collected", "not assessed", "not asked"}
-    | {"not performed", "not obtained", "not reported", "not documented", "not examined"}
-)
-_YES = ("1", "yes", "y", "true", "t", "positive", "pos", "checked")
-_NO = ("0", "no", "n", "false", "f", "negative", "neg", "unchecked")
-FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-
-# Some readers of SAS transport files give this number, 5.4e-79, for 0.
-SAS_ZERO = 16.0**-65
 
 _SAS_ZERO_TEXT = re.compile(r"5\.(4|39\d*)[eE]-0?79")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
@@ -73,26 +52,3 @@ def closest(name: str, known: Iterable[str]) -> str | None:
 
     best = process.extractOne(name, known, scorer=fuzz.ratio, processor=name_key, score_cutoff=70)
     return best[0] if best else None
-
-
-def quote(text: object) -> str:
-    shown = str(text)
-    return repr(shown if len(shown) <= 60 else shown[:59] + "…")
-
-
-def listing(items: Iterable[object], most: int = 10) -> str:
-    """`a, b and c`, or `a, b and 7 more`."""
-    shown = list(items)
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    *others, last = map(str, shown or [""])
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shell_word(text: str) -> str:
-    """Quoted for a command that the user may paste. Windows' cmd knows no single quotes."""
-    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.poll import Poll
+from ruledx.agent.queries.query import Query
 
 # A guess at a short answer. A model's hidden reasoning is not included.
 _REPLY_TOKENS = 100
@@ -59,7 +59,7 @@ class Plan:
         )
 
 
-def make_plan(all_votes: Iterable[Poll[Any]], identity: AgentIdentity) -> Plan:
+def make_plan(all_votes: Iterable[Query[Any]], identity: AgentIdentity) -> Plan:
     patients = requests = saved = tokens = avoidable = by_rules = 0
     first = None
     for votes in all_votes:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ruledx.agent.client.adapting import ROLES
 from ruledx.agent.client.model import CUT_OFF, FILTERED, NOT_JSON, ONLY_REASONING, REFUSED
 from ruledx.agent.diagnosis import RawReply, Usage
-from ruledx.data.words import counted
 from ruledx.errors import RuledxError
+from ruledx.messages import counted
 
 _REMEDIES = {
     CUT_OFF: "Raise the limit, as with --param max_tokens=4000, or lower --reasoning-effort.",

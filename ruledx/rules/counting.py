@@ -1,6 +1,5 @@
 """From weighted rules and training rows to a RuleSet: its counts, base rate and threshold."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from ruledx.data.cohort import Cohort
 from ruledx.errors import RuledxError
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.options import MiningOptions
+from ruledx.rules.policy import operating_point
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 from ruledx.rules.storage import checked
@@ -17,9 +17,7 @@ from ruledx.rules.storage import checked
 _DEFAULTS = MiningOptions()
 
 
-def keep_weights(
-    rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS
-) -> RuleSet:
+def counted_on(rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS) -> RuleSet:
     """The rules with the counts, base rate and threshold of `train`.
 
     They keep their ids if each has its own. A RuleSet also keeps its miner, search and intercept.
@@ -43,19 +41,6 @@ def base_rate_of(train: Cohort) -> float:
         name = train.schema.outcome.name
         raise RuledxError(f"The training rows have only one class of {name!r}. Rules need both.")
     return float(train.outcomes.mean())
-
-
-def operating_point(
-    risk: np.ndarray, truth: np.ndarray, base_rate: float, options: MiningOptions
-) -> float:
-    """The threshold for `risk >= threshold`, from training rows. By default, the base rate."""
-    if options.threshold is not None:
-        return float(options.threshold)
-    if options.min_sensitivity is None:
-        return float(base_rate)
-    descending = np.sort(risk[truth])[::-1]
-    needed = math.ceil(round(options.min_sensitivity * len(descending), 9))
-    return float(descending[max(needed, 1) - 1])
 
 
 def _counted(rule: Rule, train: Cohort, coverage: Coverage) -> Rule:

@@ -12,8 +12,8 @@ from statistics import mean
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.parsing.json_objects import find_objects
 from ruledx.agent.parsing.reply import without_thinking
-from ruledx.agent.poll import Poll, encodable
-from ruledx.data.words import fold, label_key, tidy
+from ruledx.agent.queries.query import Query, encodable
+from ruledx.data.text import fold, label_key, tidy
 from ruledx.prompts.template import Message
 
 Fields = Mapping[str, str | tuple[str, ...]]
@@ -47,7 +47,7 @@ The column: {column}
 Patient A has {first}. Patient B has {second}."""
 
 
-class Question(Poll[Fields]):
+class Question(Query[Fields]):
     """`fields` has each reply field's choices: () for any text, and None for a list."""
 
     def __init__(

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column, show_value
-from ruledx.data.words import FLAGS, closest, label_key, listing, name_key, quote, tidy
+from ruledx.data.text import closest, label_key, name_key, tidy
+from ruledx.data.vocabulary import FLAGS
+from ruledx.messages import listing, quote
 from ruledx.rules.counts import Counts
 from ruledx.rules.rule import Condition, Rule
 

@@ -4,11 +4,11 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 from ruledx.errors import RuledxError
+from ruledx.rules.counting import counted_on
 from ruledx.rules.mine import mine
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.rule import Condition, Rule
 from ruledx.rules.rule_set import RuleSet
-from ruledx.rules.weights import keep_weights
 
 WRITTEN = [
     Rule("", (Condition("Glucose", low=140),), True),
@@ -20,7 +20,7 @@ WRITTEN = [
 
 
 def refitted(rules, cohort, **options):
-    listed = keep_weights([replace(rule, weight=1) for rule in rules], cohort)
+    listed = counted_on([replace(rule, weight=1) for rule in rules], cohort)
     return mine(cohort, MiningOptions(rules=listed, refit=True, **options))
 
 
@@ -63,14 +63,14 @@ def test_the_threshold_follows_the_new_weights(cohort):
 
 
 def test_kept_weights_are_counted_on_the_new_rows(cohort, rules):
-    kept = keep_weights(rules, cohort.take(range(100)))
+    kept = counted_on(rules, cohort.take(range(100)))
     assert [rule.weight for rule in kept] == [rule.weight for rule in rules]
     assert {rule.counts.rows for rule in kept} == {100}
     assert kept.base_rate == cohort.truth[:100].mean()
 
 
 def test_no_rules_give_an_empty_list(cohort):
-    assert not len(keep_weights([], cohort, MiningOptions(min_sensitivity=0.9)))
+    assert not len(counted_on([], cohort, MiningOptions(min_sensitivity=0.9)))
 
 
 @pytest.mark.parametrize(
@@ -84,9 +84,9 @@ def test_no_rules_give_an_empty_list(cohort):
 )
 def test_a_condition_that_does_not_fit_the_table_is_named(cohort, condition, message):
     with pytest.raises(RuledxError, match=message):
-        keep_weights([Rule("", (condition,), True)], cohort)
+        counted_on([Rule("", (condition,), True)], cohort)
 
 
 def test_one_class_is_refused(cohort):
     with pytest.raises(RuledxError, match="only one class"):
-        keep_weights(WRITTEN, cohort.take(cohort.truth))
+        counted_on(WRITTEN, cohort.take(cohort.truth))

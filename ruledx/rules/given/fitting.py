@@ -12,19 +12,19 @@ import numpy as np
 from ruledx.data.cohort import Cohort
 from ruledx.data.io.source import to_utf8
 from ruledx.data.schema import Finding
-from ruledx.data.words import listing
 from ruledx.errors import RuledxError
+from ruledx.messages import listing
 from ruledx.rules import storage
-from ruledx.rules.card import written_lines
-from ruledx.rules.knowledge import outwards, runs_against
+from ruledx.rules.counting import counted_on
+from ruledx.rules.given.reading import Line, Unreadable, read_line
+from ruledx.rules.given.writing import written_lines
+from ruledx.rules.knowledge import monotone_steps, runs_against
 from ruledx.rules.logistic import RIDGE, fit_logistic, intercept_for
 from ruledx.rules.options import MiningOptions
 from ruledx.rules.points import as_points
 from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet, expit
 from ruledx.rules.search import LIKE_CHANCE, Search
-from ruledx.rules.weights import keep_weights
-from ruledx.rules.written import Line, Unreadable, read_line
 
 _MOST_RULES, _MOST_POINTS = 1000, 100
 _ONE_SIDED_Z = 1.645
@@ -68,7 +68,7 @@ class GivenRules:
     def findings(self, train: Cohort, *, many_splits: bool = False) -> Iterator[Finding]:
         rules, _ = self._read(train, refit=True)
         yield from self.unused(train)
-        counted = keep_weights(rules, train)
+        counted = counted_on(rules, train)
         pairs = zip(rules, counted, strict=True)
         same = [old.counts.held == new.counts.held for old, new in pairs if old.counts.held]
         if same and (many_splits or 2 * sum(same) < len(same)):
@@ -86,7 +86,7 @@ class GivenRules:
 
     def fitted(self, train: Cohort, options: MiningOptions) -> RuleSet:
         listed, cut = self._read(train, refit=options.refit)
-        rules = keep_weights(listed, train)
+        rules = counted_on(listed, train)
         holds = rules.holds(train.features)
         rules = (_refitted if options.refit else _calibrated)(rules, holds, train)
         total = holds @ np.array([rule.signed_weight for rule in rules])
@@ -103,7 +103,7 @@ class GivenRules:
             options = options.replace(threshold=_risk_at(cut, listed, rules))
         rules = replace(rules, miner="given", search=search)
         rounds = options.points and not rules.point_weight
-        return (as_points if rounds else keep_weights)(rules, train, options)
+        return (as_points if rounds else counted_on)(rules, train, options)
 
     def _lines(self, train: Cohort) -> dict[str, Line]:
         if len(self.lines) > _MOST_RULES:
@@ -150,7 +150,7 @@ def _calibrated(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
 
 def _refitted(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
     sides = np.array([1 if rule.outcome else -1 for rule in rules])
-    steps = outwards(rules, holds)
+    steps = monotone_steps(rules, holds)
     gains = _fit((steps.T * sides).astype(np.float32) @ holds.T, train, floor=0)
     weights = (steps @ gains).round(2)
     weighted = tuple(replace(r, weight=w) for r, w in zip(rules, weights.tolist(), strict=True))

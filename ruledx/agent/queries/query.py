@@ -12,14 +12,14 @@ from typing import Any
 from ruledx.agent.client.model import Reply, Request
 from ruledx.agent.diagnosis import RawReply, Usage
 from ruledx.agent.identity import AgentIdentity
-from ruledx.agent.transcript import Transcript, TranscriptLine
+from ruledx.agent.queries.transcript import Transcript, TranscriptLine
 from ruledx.prompts.template import Message
 
 # After this many unusable replies, a vote counts as no vote.
 MAX_REPLIES = 3
 
 
-class Poll[Answer](ABC):
+class Query[Answer](ABC):
     """`subject` names what is asked about, and is not sent. `key` finds the saved replies."""
 
     max_replies = MAX_REPLIES
@@ -111,7 +111,7 @@ class Poll[Answer](ABC):
 
     @property
     def fewest_needed(self) -> int:
-        """The fewest of the unsettled votes that could end the poll."""
+        """The fewest of the unsettled votes that could end the query."""
         return len(self.unsettled)
 
     def request(self, vote: int) -> Request:
@@ -134,17 +134,17 @@ class Poll[Answer](ABC):
         return sum((line.usage for line in self.lines), wasted)
 
 
-def with_saved_replies[AnyPoll: Poll[Any]](
-    polls: Iterable[AnyPoll], transcript: Transcript
-) -> Iterator[AnyPoll]:
+def with_saved_replies[AnyQuery: Query[Any]](
+    queries: Iterable[AnyQuery], transcript: Transcript
+) -> Iterator[AnyQuery]:
     seen: set[int] = set()
-    for poll in polls:
+    for query in queries:
         # A question that comes again gets another key, and so votes of its own.
-        while hash(poll.key) in seen:
-            poll.key = _digest(poll.key)
-        seen.add(hash(poll.key))
-        poll.load(transcript)
-        yield poll
+        while hash(query.key) in seen:
+            query.key = _digest(query.key)
+        seen.add(hash(query.key))
+        query.load(transcript)
+        yield query
 
 
 def _digest(*parts: object) -> str:

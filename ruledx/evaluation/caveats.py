@@ -7,8 +7,8 @@ import pandas as pd
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding
-from ruledx.data.words import listing
 from ruledx.evaluation.metrics import Score
+from ruledx.messages import listing
 from ruledx.rules.rule_set import RuleSet
 
 NEAR_PERFECT = 0.95
@@ -17,7 +17,7 @@ _MOST_COLUMNS, _ROWS = 6, 10_000
 _MOST_OF_IT = 0.85
 
 
-def doubts(
+def score_caveats(
     findings: Iterable[Finding],
     rules: RuleSet | None,
     patients: Cohort,

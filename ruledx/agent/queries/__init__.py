@@ -1,0 +1,1 @@
+"""Sending any question to a model several times, and keeping the replies."""
