@@ -173,8 +173,8 @@ def trials(cohort):
                 assert [each.verdict for each in one] == [each.verdict for each in other]
             compared = {
                 "rules": Predictions.from_rules(rules, test.features),
-                "full": Predictions.from_diagnoses(full),
-                "less": Predictions.from_diagnoses(less["both"]),
+                "full": Predictions.from_diagnoses(full, rules.schema.outcome),
+                "less": Predictions.from_diagnoses(less["both"], rules.schema.outcome),
             }
             yield {
                 "model": name,
@@ -208,7 +208,7 @@ def finished_run(path):
     band, truth, votes = Band.of(run.rules), run.cohort.outcomes, run.agent_identity.votes
     near = np.array([case.risk in band for case in cases(run.rules, run.patients)])
     rules = Predictions.from_rules(run.rules, run.patients)
-    full = Predictions.from_diagnoses(run.diagnoses)
+    full = Predictions.from_diagnoses(run.diagnoses, run.rules.schema.outcome)
     less = Predictions(*map(np.where, repeat(near), astuple(full), astuple(rules)))
     needed = sum(votes_needed(each) for each in compress(run.diagnoses, near))
     yield f"Votes of {run.agent_identity.model} with both", f"{needed:,} of {votes * len(near):,}"

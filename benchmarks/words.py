@@ -45,7 +45,11 @@ def measure(path: Path) -> None:
         statements = checker.check(said["reason"], values)
         if "--errors" in sys.argv and bool(said["fault"]) == all(x.true for x in statements):
             print(f"  {said}\n    {[each.text for each in statements if not each.true]}")
-        return Vote(said["outcome"], said["reason"], statements=statements)
+        return Vote(
+            checker.rules.schema.outcome.label(said["outcome"]),
+            said["reason"],
+            statements=statements,
+        )
 
     print(path.stem)
     # What the checker found, and whether the label is false.

@@ -12,6 +12,8 @@ import pandas as pd
 
 # How far beyond its limit a reading sorts, as a share of the limit.
 _SHIFTS = {"<": -2e-9, "<=": -1e-9, ">=": 1e-9, ">": 2e-9}
+# A limit of 0 is shifted as if it were this large.
+_NEAR_ZERO = 1e-100
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Censored:
 
     def __float__(self) -> float:
         """A number just beyond the limit, so that the reading sorts on its side of it."""
-        return self.limit + _SHIFTS[self.sign] * (abs(self.limit) or 1)
+        return self.limit + _SHIFTS[self.sign] * (abs(self.limit) or _NEAR_ZERO)
 
     @property
     def is_above(self) -> bool:

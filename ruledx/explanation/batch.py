@@ -52,6 +52,6 @@ def row(shape: object, patient: int) -> Any:
             return [row(items[place], patient) for place in np.flatnonzero(marks[patient]).tolist()]
         case dict():
             return {key: row(part, patient) for key, part in shape.items()}
-        case list():
+        case list() | tuple():
             return [row(part, patient) for part in shape]
     return row(vars(shape), patient) if is_dataclass(shape) else shape

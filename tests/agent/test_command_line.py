@@ -118,7 +118,7 @@ def test_ctrl_c_saves_the_replies_under_way_unless_it_is_pressed_again(
 
     server.answer = stall
     # With so long a wait, only the replies or the second Ctrl-C can end it.
-    program = "from ruledx.agent import scheduler; scheduler._INTERRUPT_SECONDS = 1000" + RULEDX
+    program = "import ruledx.agent.queries.scheduler as it; it._INTERRUPT_SECONDS = 1000" + RULEDX
     arguments = [*diagnose, *server.options, "--concurrency", "4"]
     with subprocess.Popen(
         [sys.executable, "-c", program, *arguments], stderr=subprocess.PIPE, text=True

@@ -63,4 +63,4 @@ def test_a_line_keeps_its_form(tmp_path):
 def test_a_stored_line_is_used(tmp_path):
     (tmp_path / "t").write_text(LINE)
     diagnoses = agent_with().ask([CASE], tmp_path / "t")
-    assert (diagnoses.sent, diagnoses[0].verdict) == (0, True)
+    assert (diagnoses.sent, diagnoses[0].verdict) == (0, "1")

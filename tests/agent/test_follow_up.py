@@ -59,7 +59,7 @@ def test_the_follow_up_names_the_fault_and_is_no_vote():
 @pytest.mark.parametrize("again", [says(FALSE), says(TRUE, "0"), says(""), "Sorry.", ""])
 def test_a_follow_up_that_does_not_help_is_asked_only_once(again):
     diagnosis, sent = ask([says(FALSE)], again)
-    assert (len(sent), diagnosis.verdict, diagnosis.shown.words) == (1, True, FALSE)
+    assert (len(sent), diagnosis.verdict, diagnosis.shown.words) == (1, "1", FALSE)
     assert diagnosis.has_false_statement
 
 
@@ -100,7 +100,7 @@ def test_a_follow_up_that_the_server_refuses_costs_no_vote():
 
     with MockServer(model) as server:
         diagnoses = Agent("mock", base_url=server.url, votes=3).ask([CASE] * 12, follow_up=True)
-    assert all(each.verdict and each.has_false_statement for each in diagnoses)
+    assert all(each.verdict == "1" and each.has_false_statement for each in diagnoses)
     assert not diagnoses.usage.lost
 
 

@@ -254,7 +254,7 @@ def test_a_list_with_commas_between_its_rules():
         "[Insulin([281, 386]) ⇒ Outcome(0)], [Age([1, 2]) ⇒ Outcome(0)]]’.",
         PAPER_RULES,
     )
-    assert diagnosis.verdict is False
+    assert diagnosis.verdict == "0"
     assert [(each.rule_id, each.status) for each in diagnosis.citations] == [
         ("R9", Grounding.VERIFIED),
         ("R4", Grounding.NO_OUTCOME),

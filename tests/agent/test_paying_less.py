@@ -66,7 +66,7 @@ def test_stopping_early_gives_the_full_verdict_from_the_fewest_votes(votes):
             assert len(outcomes) == votes
         else:
             assert (outcomes.count(full.verdict), outcomes[-1]) == (votes // 2 + 1, full.verdict)
-            assert early.vote_share == outcomes.count(True) / (len(outcomes) - outcomes.count(None))
+            assert early.vote_share == outcomes.count("1") / (len(outcomes) - outcomes.count(None))
 
 
 def test_another_vote_stands_in_for_a_lost_one(server, tmp_path):
@@ -75,7 +75,7 @@ def test_another_vote_stands_in_for_a_lost_one(server, tmp_path):
     second = server.requests[1]["seed"]
     server.answer = lambda body: error(400, "No") if body["seed"] == second else follow_rules(body)
     (found,) = agent.ask([CASE], tmp_path / "t")
-    assert [vote.outcome for vote in found.votes] == [True, None, True, True]
+    assert [vote.outcome for vote in found.votes] == ["1", None, "1", "1"]
     again = agent.ask([CASE], tmp_path / "t")
     assert (again, again.sent) == ([found], 0)
 

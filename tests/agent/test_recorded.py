@@ -35,8 +35,9 @@ def test_real_replies_are_read_and_grounded(server, record):
         concurrency=1,
     )
     [diagnosis] = agent.ask([Case("p", values, rules)])
+    labels = {True: "yes", False: "no", None: None}
     assert [vote.outcome for vote in diagnosis.votes] == [
-        x[-1]["read_as"] for x in record["replies"]
+        labels[x[-1]["read_as"]] for x in record["replies"]
     ]
     assert next(replies, None) is None
     reasons = {

@@ -282,7 +282,7 @@ def test_a_whole_prompt_that_is_exactly_a_context_size_is_used(server):
         )
 
     server.answer = answer
-    assert agent_for(server).ask([CASE])[0].verdict is True
+    assert agent_for(server).ask([CASE])[0].verdict == "1"
     assert server.count == 5 + 1 and not any("max_tokens" in body for body in server.requests)
     server.answer = lambda body: completion(body, follow_rules(body), prompt_tokens=4096)
     with pytest.raises(RuledxError, match="cut the prompt"):

@@ -117,7 +117,7 @@ def gemini_limit(delay):
 )
 def test_a_rate_limit_is_waited_out_for_minutes(server, clock, limit):
     server.answer = lambda body: limit if clock.waited < 400 else follow_rules(body)
-    assert agent_for(server, votes=1).ask([CASE])[0].verdict is True
+    assert agent_for(server, votes=1).ask([CASE])[0].verdict == "1"
     server.answer, clock.waited = lambda body: limit, 0
     with pytest.raises(RuledxError, match="rate limit did not lift"):
         agent_for(server, votes=1).ask([CASE])

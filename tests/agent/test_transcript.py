@@ -154,7 +154,7 @@ def test_another_function_never_reuses_a_reply(path):
         return lambda request: answer(label)
 
     verdicts = [Agent(saying(label)).ask([CASE], path)[0].verdict for label in "10"]
-    assert verdicts == [True, False]
+    assert verdicts == ["1", "0"]
 
 
 def test_more_votes_or_patients_cost_only_the_difference(agent, path):

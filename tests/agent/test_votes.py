@@ -28,7 +28,7 @@ def test_only_the_winning_votes_justify_the_verdict():
         answer("0", "R2"),
     )
     [diagnosis] = diagnoses
-    assert (diagnosis.verdict, diagnosis.vote_share, diagnosis.split) == (True, 0.6, True)
+    assert (diagnosis.verdict, diagnosis.vote_share, diagnosis.split) == ("1", 0.6, True)
     assert [(each.rule_id, each.status, each.votes) for each in diagnosis.citations] == [
         ("R1", Grounding.VERIFIED, 3),
         ("R3", Grounding.VERIFIED, 1),
@@ -44,7 +44,7 @@ def test_only_the_winning_votes_justify_the_verdict():
 @pytest.mark.parametrize(
     ("votes", "verdict", "share"),
     [
-        ("111??", True, 1),
+        ("111??", "1", 1),
         ("11???", None, 1),
         ("110??", None, 2 / 3),
         ("1100", None, 0.5),
@@ -75,7 +75,7 @@ def test_an_unusable_reply_is_asked_for_again_a_bounded_number_of_times():
     diagnoses = Agent(model, votes=2).ask([CASE])
     recovered, spent = diagnoses[0].votes
     assert [reply.problem for reply in recovered.replies] == ["without an outcome", ""]
-    assert (recovered.outcome, spent.outcome, len(spent.replies)) == (True, None, 3)
+    assert (recovered.outcome, spent.outcome, len(spent.replies)) == ("1", None, 3)
     assert (diagnoses.usage.requests, diagnoses.usage.unusable) == (5, 4)
     assert diagnoses.usage.problems == {"without an outcome": 4}
 
@@ -85,8 +85,8 @@ def test_a_dataframe_is_matched_by_name_and_only_features_reach_the_model(server
     patients = pd.DataFrame([row, {**row, "Glucose": 80}], index=["mrn-1", "mrn-2"])
     diagnoses = Agent("mock", base_url=server.url).diagnose(RULES, patients)
     assert [(each.patient, each.verdict) for each in diagnoses] == [
-        ("mrn-1", True),
-        ("mrn-2", False),
+        ("mrn-1", "1"),
+        ("mrn-2", "0"),
     ]
     assert not any(word in json.dumps(server.requests) for word in ("the truth", "Ada", "mrn-"))
 

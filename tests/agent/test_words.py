@@ -64,7 +64,7 @@ SHORT_NAMES = case(
         (category("ca", "0, 1, 2, 3"), "2"),
         (category("rbc", "abnormal, normal"), "normal"),
         (category("pcc", "notpresent, present"), "notpresent"),
-        (number("eGFR", 5, 90), Censored(">", 60).number),
+        (number("eGFR", 5, 90), Censored(">", 60.0)),
         (number("wc", 2200, 26400), 7800.0),
         (number("weight", 40, 140), 45.0),
     ],

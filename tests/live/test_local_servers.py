@@ -45,7 +45,7 @@ def test_the_schema_is_kept_to_and_the_run_replays(server, tmp_path):
     cases = [CASE, replace(CASE, patient="q", values={**PATIENT, "Glucose": 80.0})]
     first = agent.ask(cases, tmp_path / "t")
     for vote in (vote for diagnosis in first for vote in diagnosis.votes):
-        assert json.loads(vote.replies[-1].text) == {"outcome": "01"[vote.outcome]}
+        assert json.loads(vote.replies[-1].text) == {"outcome": vote.outcome}
     assert first.usage.prompt_tokens > first.usage.completion_tokens > 0
     assert (first.usage.cached_tokens > 0) == (server == "LLAMA_CPP_URL")
     again = agent.ask(cases, tmp_path / "t")

@@ -57,7 +57,7 @@ def test_no_english_is_sent_in_the_prompt_the_schema_or_a_follow_up():
     rows = pd.DataFrame({"乳酸": [5.5, None], "血小板": 0, "病棟": None, "敗血症": ["有", "無"]})
     agent = Agent(model, template=Template("ja", JAPANESE), votes=1)
     (found,) = agent.diagnose(LISTED, rows[:1], examples=rows)
-    assert (found.verdict, found.risk, found.verified_ids) == (True, 0.4, ["R2"])
+    assert (found.verdict, found.risk, found.verified_ids) == ("有", 0.4, ["R2"])
     first, follow_up = model.requests
     assert "R1: もし 乳酸 >= 4 かつ 病棟 ∈ {東, 西} ならば 敗血症 = 有" in first.text
     assert re.search("誤りです。.*乳酸 は 5.5.*記録にありません", follow_up.text, re.S)

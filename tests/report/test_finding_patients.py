@@ -83,7 +83,7 @@ def test_three_spellings_of_an_id_count_once_in_every_table(page, worldwide_run)
     for diagnosis in worldwide_run.diagnoses:
         votes.update({(diagnosis.verdict, x.rule_id): x.votes for x in diagnosis.verified})
     (verdict, rule), count = votes.most_common(1)[0]
-    assert count <= 3 * sum(each.verdict is verdict for each in worldwide_run.diagnoses)
+    assert count <= 3 * sum(each.verdict == verdict for each in worldwide_run.diagnoses)
     visit(page, worldwide_run, "citations")
     expect(page.get_by_role("row", name=re.compile("^Verified"))).to_contain_text(
         f"{votes.total()}"

@@ -70,7 +70,11 @@ def test_a_confusion_matrix_is_laid_out_by_truth_and_verdict(agent_run):
 
 
 def test_citations_are_counted_from_winning_votes(agent_run):
-    for_yes = [each for each in agent_run.diagnoses if each.verdict]
+    for_yes = [
+        each
+        for each in agent_run.diagnoses
+        if each.verdict == agent_run.rules.schema.outcome.positive
+    ]
     counts = Counter()
     for diagnosis in for_yes:
         counts.update({each.rule_id: each.votes for each in diagnosis.citations if each.rule_id})

@@ -1,5 +1,7 @@
 """A reading such as >60 is shown as typed, and settles only the rules that it can."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ruledx
-from ruledx.data.censored import censored_rows
 from ruledx.data.load import parse_value
 from ruledx.data.schema import Column, show_value
 from ruledx.rules.coverage import Coverage
 from ruledx.rules.rule import Condition
 from ruledx.server.app import create_app
+from ruledx.store import upgrade
 
 COLUMN = Column("x", "number")
 SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
@@ -45,7 +47,38 @@ def test_other_spellings(text, shown):
 
 
 def test_no_computed_number_is_taken_for_a_limit():
-    assert censored_rows(np.random.default_rng(0).lognormal(0, 3, 5_000_000)) == []
+    numbers = pd.DataFrame({"x": np.random.default_rng(0).lognormal(0, 3, 5_000_000)})
+    assert upgrade.features(numbers)["x"].dtype == float
+
+
+@pytest.mark.parametrize("copy", ["rounded", "by way of CSV", "row by row"])
+def test_a_copy_of_a_runs_patients_keeps_its_limits(table, copy, tmp_path):
+    run = ruledx.diagnose(ruledx.mine(table, target="ckd"), reported(table[:40]), out=tmp_path)
+    patients = {
+        "rounded": run.patients.round(1),
+        "by way of CSV": pd.read_csv(io.StringIO(run.patients.to_csv())),
+        "row by row": pd.DataFrame(run.patients.to_dict("records")),
+    }[copy]
+    assert ">60" in map(str, patients["eGFR"])
+    assert run.rules.risk(patients).tolist() == run.results["risk"].tolist()
+
+
+def test_limits_pass_through_every_job(table, tmp_path):
+    data, prompts = reported(table[:300]), []
+    agent = ruledx.Agent(
+        lambda request: prompts.append(request.text) or '{"outcome": "0", "risk": 0.1}',
+        template="second-opinion",
+        votes=1,
+    )
+    run = ruledx.run(data, target="ckd", agent=agent, limit=30, out=tmp_path / "run")
+    assert any("eGFR: >60, age" in prompt for prompt in prompts)
+    for stored in (run.patients, run.examples.features):
+        assert ">60" in map(str, stored["eGFR"])
+    assert ruledx.replay(run).results.equals(run.results)
+    assert ruledx.audit(run, agent=agent, limit=5, out=tmp_path / "audit").record.patients == 5
+    options = {"models": ["rules", "logistic"], "repeats": 2, "balance": "smote"}
+    scores = ruledx.benchmark(data, target="ckd", out=tmp_path / "benchmark", **options).summary
+    assert scores["auc"].min() > 0.8
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

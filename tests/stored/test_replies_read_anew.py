@@ -27,7 +27,7 @@ def test_replay_names_each_vote_and_changes_nothing(stored, ruledx_command):
 def test_python_warns_and_gives_the_stored_votes(stored):
     with pytest.warns(ruledx.DataWarning, match="patient 1, vote 2: was yes, now no vote"):
         [diagnosis] = ruledx.replay(stored).diagnoses
-    assert [vote.outcome for vote in diagnosis.votes] == [True, True, False, True]
+    assert [vote.outcome for vote in diagnosis.votes] == ["yes", "yes", "no", "yes"]
 
 
 @pytest.mark.parametrize(
@@ -63,4 +63,4 @@ def test_carrying_on_pays_only_for_the_reply_that_is_now_no_vote(stored):
     agent = ruledx.Agent(model, votes=4, template=run.template)
     [diagnosis] = agent.diagnose(run.rules, run.patients, run.transcript)
     assert asked == [(1, 1)]
-    assert [vote.outcome for vote in diagnosis.votes] == [True, False, True, True]
+    assert [vote.outcome for vote in diagnosis.votes] == ["yes", "no", "yes", "yes"]

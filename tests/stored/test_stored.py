@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from jinja2.compiler import CodeGenerator
 import ruledx
 from ruledx.data.cohort import patient_values
 from ruledx.jobs import replay
+from ruledx.rules.assessment import Assessment
 from tests.tables import clinic, predictions, saved
 
 
@@ -50,14 +50,8 @@ def test_it_is_served(stored):
 @pytest.fixture
 def with_other_verdicts(monkeypatch):
     """A later version, whose rules leave every patient undecided."""
-    predict = replay.predict
-
-    def undecided(*arguments):
-        rules = (models := predict(*arguments))["rules"]
-        nobody = np.zeros_like(rules.decided)
-        return {**models, "rules": replace(rules, verdict=nobody, decided=nobody)}
-
-    monkeypatch.setattr(replay, "predict", undecided)
+    nobody = property(lambda assessment: np.zeros(len(assessment.risk), bool))
+    monkeypatch.setattr(Assessment, "decided", nobody)
     monkeypatch.setattr(replay, "RESULTS_VERSION", replay.RESULTS_VERSION + 1)
 
 
