@@ -117,8 +117,8 @@ class Agent:
     def from_identity(cls, stored: AgentIdentity, template: Template, **given: Any) -> Self:
         """A live agent with a stored run's settings, except for those `given`.
 
-        Anyone may have written the folder, and a server on this machine may send requests on to a
-        cloud. So the user must name the model, and any server that is elsewhere or would get a key.
+        A stored folder is not trusted, and even a local server may forward requests to a cloud. So
+        the user must name the model, and also a stored server that is remote or would get a key.
         """
         usual = stored.server in (None, Endpoint.find(None).shown)
         kept = not usual and stored.is_local and not Endpoint.find(stored.server).key
@@ -130,7 +130,7 @@ class Agent:
                 f"--model {shell_word(stored.model)}{server}"
             )
         options = stored.model_dump(include={"votes", "seed", "params", *SAVINGS})
-        # A schema that was on by default must stay one that a server may refuse.
+        # If `json_schema` were passed as True, it could not be left out when a server refuses it.
         options |= {} if stored.json_schema else {"json_schema": False}
         options |= {"base_url": stored.server if kept else None, "template": template}
         return cls(named, **options | given)
@@ -184,7 +184,7 @@ class Agent:
         return agent
 
     def spending(self, budget: RequestBudget) -> Self:
-        """The same agent, whose requests are counted, and may be cancelled, by `budget`."""
+        """A copy of the agent whose requests are counted, and may be cancelled, by `budget`."""
         agent = copy(self)
         agent.budget = budget
         return agent
@@ -247,11 +247,11 @@ class Agent:
         must_answer: bool = False,
         follow_up: bool = False,
     ) -> Diagnoses:
-        """Replies found in `transcript` are used, and new ones added to it as they arrive.
+        """Diagnose each case. Replies in `transcript` are reused, and new ones are added to it.
 
         Another `repeat` gets fresh replies to the same prompts. `progress` is called once for
-        each patient. It stops if the first ten patients get no usable reply; with `must_answer`,
-        also if there are fewer and none gets one. With `follow_up`, it asks once more where every
+        each patient. Asking stops if the first ten patients get no usable reply; `must_answer`
+        applies that to fewer patients too. With `follow_up`, the model is asked once more if every
         winning reason has a false statement.
         """
 
@@ -265,7 +265,7 @@ class Agent:
         queries: Iterable[PatientQuery] = self.patient_votes(cases, repeat)
         try:
             return Diagnoses(*self.query(queries, transcript, conclude, must_answer))
-        except NoUsableReply as error:  # a job may ask several
+        except NoUsableReply as error:  # a job may use several models, so name this one
             asked = f"{self.model} with the template {self.template.name}"
             raise NoUsableReply(f"{error} (This was {asked}.)") from None
 
@@ -328,7 +328,7 @@ class Agent:
         from ruledx.agent.client.openai_model import OpenAIModel
 
         options = self.options
-        # --seed is also the seed of the split, so giving it is not asking for this parameter.
+        # --seed also seeds the split, so `seed` may be left out if a server refuses it.
         own = {"store", "seed"} | (set() if "json_schema" in options.given else {"response_format"})
         return OpenAIModel(
             self._source, options.timeout, options.concurrency, own - self._params.keys()

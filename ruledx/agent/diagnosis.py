@@ -1,4 +1,4 @@
-"""What the agent gives back."""
+"""An agent's results: diagnoses, with their votes and citations, and what they cost."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -40,7 +40,7 @@ class Citation:
 
 
 class Check(StrEnum):
-    """What checking some words found. Words are true if some of them are, and none is false."""
+    """The result of checking a reason. It is true if it has statements and none is false."""
 
     TRUE = "true"
     NOT_CHECKED = "not checked"
@@ -54,7 +54,7 @@ class Statement:
     text: str
     start: int
     true: bool
-    # The facts that it was tested against, and the columns and rules that they tell of.
+    # The facts that the statement was tested against, and the columns and rules they come from.
     note: str
     columns: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class Statement:
 
 @dataclass(frozen=True, slots=True)
 class RawReply:
-    """One reply as the model wrote it. `problem` says why it was no vote, if it was none."""
+    """One reply as the model wrote it. If it is not a usable vote, `problem` says why."""
 
     text: str
     problem: str = ""
@@ -108,19 +108,19 @@ class Diagnosis:
     votes: tuple[Vote, ...] = ()
     # What the winning votes cited: verified ones first, then by how many votes cited each.
     citations: tuple[Citation, ...] = ()
-    # The reply when the model was told what was false. It is no vote.
+    # The model's reply after it was told which statements were false. It is not counted as a vote.
     follow_up: Vote | None = None
 
     @property
     def shown(self) -> Vote | None:
-        """Whose words explain the verdict: those with the fewest false statements."""
+        """The winning vote or follow-up whose reason has the fewest false statements."""
         said = [x for x in (*self.votes, self.follow_up) if x and x.outcome == self.verdict]
         said = [each for each in said if each.outcome is not None and each.words]
         return min(said, key=lambda each: (len(each.false), not each.statements), default=None)
 
     @property
     def checks(self) -> list[Check]:
-        """What checking found in the words of each winning vote that has any."""
+        """The result of checking the reason of each winning vote that gave one."""
         return [vote.check for vote in self.votes if vote.outcome == self.verdict and vote.words]
 
     @property
@@ -163,26 +163,26 @@ class Usage:
     """What some diagnoses cost, interrupted and resumed runs included. Usages can be added."""
 
     requests: int = 0
-    # Requests that failed, and replies that were no vote. Both are among `requests`.
+    # Requests that failed, and replies that gave no usable vote. Both are among `requests`.
     retries: int = 0
     unusable: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
     # The part of `prompt_tokens` that the server had in its cache.
     cached_tokens: int = 0
-    # Summed over requests, so the same at any concurrency.
+    # This is the sum of the requests' durations, so it does not depend on the concurrency.
     seconds: float = 0.0
     # The model's names as the server gave them.
     models: tuple[str, ...] = ()
     # When the first and last request were made, in UTC.
     first: str | None = None
     last: str | None = None
-    # How many replies were no vote for each reason.
+    # The number of unusable replies for each cause.
     problems: Mapping[str, int] = field(default_factory=dict)
-    # The servers' names for their software, and what they refused and requests then went without.
+    # The servers' software fingerprints, and the parameters that a server refused.
     fingerprints: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
-    # The votes that got no reply, and one of the failures.
+    # The number of votes that got no reply, and the message of one such failure.
     lost: int = 0
     failure: str = ""
 
@@ -223,7 +223,7 @@ class Diagnoses(list[Diagnosis]):
 
 @dataclass(frozen=True)
 class Reasons:
-    """How the winning votes' words fared, before any follow-up; then what became of patients."""
+    """The winning reasons by result; and the patients asked again, or shown a false reason."""
 
     true: int = 0
     not_checked: int = 0

@@ -1,4 +1,4 @@
-"""All that decides a model's replies, and the request body that it makes."""
+"""The settings that determine a model's replies, and the request body made from them."""
 
 import hashlib
 import inspect
@@ -28,20 +28,20 @@ class AgentIdentity(Record):
     votes: int = Field(ge=1, le=1000)
     seed: int | None
     json_schema: bool
-    # Sent as they are. None leaves a parameter out.
+    # Further request parameters, sent unchanged. A value of None removes that parameter.
     params: dict[str, JsonValue]
     # The SHA-256 of the template's source.
     template: str
-    # Set only when on, so that other jobs keep their digests.
+    # These two are stored only when true, so they do not change the digests of other jobs.
     only_borderline: bool = False
     stop_early: bool = False
 
     @cached_property
     def is_local(self) -> bool:
-        """Whether the server is on this machine. It may still send requests on."""
+        """Whether the server is on this machine. It may still forward requests elsewhere."""
         try:
             return self.server is not None and Endpoint.find(self.server).is_loopback
-        except RuledxError:  # a key in its host was hidden, so it is no longer an address
+        except RuledxError:  # the stored address is invalid if a key in it was hidden
             return False
 
     @cached_property
@@ -54,7 +54,7 @@ class AgentIdentity(Record):
 
     @property
     def savings(self) -> list[str]:
-        """What must be said beside its figures."""
+        """The caveats to print beside the results, for each option that saves requests."""
         borderline = (
             "With --only-borderline, the rules decide the patients who are far from the threshold, "
             "so the figures are for rules and model together."
@@ -63,7 +63,7 @@ class AgentIdentity(Record):
         return [borderline] * self.only_borderline + [early] * self.stop_early
 
     def body(self, messages: Sequence[Message], schema: object) -> dict[str, object]:
-        """Only what the user set is sent: many models refuse `n`, `temperature` or a token cap."""
+        """The request body. It omits unset parameters, as many models refuse `temperature`."""
         body: dict[str, object] = {
             "model": self.model,
             "messages": [{"role": each.role, "content": each.content} for each in messages],
@@ -80,7 +80,7 @@ class AgentIdentity(Record):
 
 
 def function_name(function: ModelFunction) -> str:
-    """Its `name` attribute, or else a name that changes with its source and bound values."""
+    """The function's `name` attribute, or a name that changes with its source and constants."""
     code: Any = function
     bound = [*getattr(function, "__dict__", {}).values()]
     if isinstance(function, partial):

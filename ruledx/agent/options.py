@@ -40,7 +40,7 @@ class AgentOptions(Options):
         False, "Ask for no more votes once a majority is certain.", shown="off"
     )
     concurrency: int = option(8, "The most requests at once.", ge=1, le=512)
-    # A whole number stays one: 0 and 0.0 make different requests, and so different saved replies.
+    # An int is not converted to a float: 0 and 0.0 give different keys for the saved replies.
     temperature: float | int | None = option(None, "Sent only if set.", metavar="T", ge=0)
     reasoning_effort: str | None = option(
         None, "For reasoning models; sent only if set.", metavar="LEVEL"

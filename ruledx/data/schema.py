@@ -36,11 +36,11 @@ class Column:
     gap_codes: tuple[str, ...] = ()
     # Numbers that no training patient has and that cannot be a reading, so they are missing too.
     impossible: tuple[float, ...] | None = field(default=None, compare=False)
-    # Values that stand apart from the readings, but for a suspect zero. They join no range.
+    # Piles: common values that may be codes, such as 99, other than 0. No range includes them.
     piles: tuple[float, ...] | None = None
-    # The piles whose patients plainly differ in their outcomes. Each may get a rule of its own.
+    # The piles whose patients clearly differ in outcome from the rest. Each may get its own rule.
     predictive: tuple[float, ...] | None = None
-    # The label for a category that few training patients have, or none.
+    # The label that replaces a category that few or no training patients have.
     other: str | None = field(default=None, compare=False)
     # The order of the categories that their labels show, or that the file declares.
     natural_order: tuple[str, ...] | None = None
@@ -55,10 +55,10 @@ class Column:
     cutoffs: tuple[float, ...] | None = None
     modifiable: bool | None = None
     by_model: tuple[str, ...] | None = None
-    # Of the training rows: the share with no value, and of the rest, the share in each category.
+    # In the training rows: the share with no value, and each category's share of the other rows.
     missing_share: float | None = field(default=None, compare=False)
     shares: tuple[float, ...] | None = field(default=None, compare=False)
-    # Training readings such as >60 at an end of `percentiles`, so that the range is open there.
+    # Censored training readings, such as >60, that lie at either end of `percentiles`.
     limits: tuple[str, ...] | None = field(default=None, compare=False)
 
     @property
@@ -67,7 +67,7 @@ class Column:
         return {"up": 1, "down": -1, None: 0}[self.direction]
 
     def shown(self, number: float | None) -> str:
-        """A training percentile as text: `>60`, where that is all that is known of it."""
+        """A training percentile as text. If it is a censored reading, the text is like `>60`."""
         text = show_value(number)
         return next((each for each in self.limits or () if each.lstrip("<>=") == text), text)
 
@@ -87,7 +87,7 @@ class Column:
 
     @property
     def is_tick_box(self) -> bool:
-        """With one category and no rare ones beside it, a blank means no."""
+        """Whether the column has only one category, so that a blank means no."""
         return len(self.categories) == 1 and self.shares in (None, (1.0,))
 
     def is_measured(self, value: Value) -> bool:
@@ -96,7 +96,7 @@ class Column:
         return not (is_missing or (value == 0 and self.zero == "suspect"))
 
     def unsteered(self) -> Column:
-        """Without what steers the miner."""
+        """A copy without the dictionary's fields that guide the miner."""
         return replace(self, order=None, direction=None, expect=None, cutoffs=None)
 
     @property
@@ -143,7 +143,7 @@ class Schema:
         return self._by_name[name]
 
     def has_usable_value(self, values: Mapping[str, Value]) -> bool:
-        """Whether the patient has anything to be judged by. In a table of tick boxes, all do."""
+        """Whether the patient has a measured value. Always true if all columns are tick boxes."""
         is_measured = (column.is_measured(values.get(column.name)) for column in self.columns)
         return any(is_measured) or all(column.is_tick_box for column in self.columns)
 
@@ -158,7 +158,7 @@ class Finding:
 
 
 def folded(findings: Iterable[Finding]) -> list[Finding]:
-    """Findings about columns that end with the same sentence of advice become one."""
+    """Merge the findings about columns that end with the same sentence of advice."""
     alike: dict[object, list[Finding]] = {}
     for each in findings:
         key = (each.kind, each.message.rpartition(". ")[2]) if each.columns else each

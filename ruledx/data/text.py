@@ -18,7 +18,7 @@ def tidy(text: str) -> str:
 
 
 def tidy_label(text: str) -> str:
-    """Like `tidy`, and 1.0 is 1."""
+    """Like `tidy`, and a whole number loses its decimals: `1.0` becomes `1`."""
     if _EXPONENT_FORM.fullmatch(text := tidy(text)):
         text = str(float(text))
     whole = _WHOLE_NUMBER.fullmatch(text)
@@ -37,7 +37,7 @@ def label_key(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Like `fold`, and `blood_pressure` is `Blood Pressure`."""
+    """Like `fold`, but `blood_pressure` and `Blood Pressure` get the same key."""
     return re.sub(r"[ _]", "", fold(name))
 
 

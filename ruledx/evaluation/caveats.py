@@ -1,4 +1,4 @@
-"""What must be said beside a score, since it may not hold for other patients."""
+"""Warnings to print beside a score that may not hold for other patients."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from ruledx.rules.rule_set import RuleSet
 
 NEAR_PERFECT = 0.95
 _MOST_COLUMNS, _ROWS = 6, 10_000
-# The columns that are named hold this share of a model's weight.
+# A warning names the heaviest columns, until they hold this share of a model's weight.
 _MOST_OF_IT = 0.85
 
 
@@ -24,7 +24,7 @@ def score_caveats(
     auc: float,
     *weights: Mapping[str, float],
 ) -> list[str]:
-    """`auc` is the best one of the `rules` and of the other models that have `weights`."""
+    """`auc` is the best AUC of any model. `weights` are the other models' column weights."""
     said = list(_from_checks(findings, (patients if rules is None else rules).schema.names))
     if auc >= NEAR_PERFECT:
         of_rules = [_column_weights(rules, patients.features)] if rules else []

@@ -17,17 +17,17 @@ _MOST_LEVELS = 20
 class Summary(Record):
     """One column, in one group of patients."""
 
-    # Empty cells, codes for a missing value, and the suspect `zeros`.
+    # `missing` counts empty cells, missing-value codes and the suspect `zeros`.
     missing: int
     zeros: int = 0
-    # Of a number. One that falls on a limit is text, such as ">60".
+    # For a numeric column. A quartile that falls on a censored reading is text, such as ">60".
     quartiles: list[float | str] | None = None
-    # Readings of which only a limit is known. With any, there is no mean.
+    # The number of censored readings. If there are any, `mean` and `sd` are None.
     limits: int = 0
     mean: float | None = None
     sd: float | None = None
-    # Of a category: the patients at each of its commonest levels, and at all others.
-    # Of a number: those at each pile, which the figures above leave out.
+    # For a categorical column: the patients at each common level; `other` counts the rest.
+    # For a numeric column: the patients at each pile. The figures above leave piles out.
     levels: dict[str, int] | None = None
     other: int = 0
 
@@ -38,13 +38,13 @@ class Group(Record):
 
 
 class Characteristics(Record):
-    # Under "training" and "test", or "screened". Then "all", and "positive" and "negative" if the
-    # outcomes are known.
+    # The outer keys are "training" and "test", or "screened". The inner keys are "all" and, if the
+    # outcomes are known, "positive" and "negative".
     cohorts: dict[str, dict[str, Group]]
 
 
 def characteristics(cohorts: Mapping[str, Cohort], schema: Schema) -> Characteristics:
-    """`schema` is that of the rules, so a value is missing if they take it so."""
+    """Summarise each cohort. `schema` is that of the rules, so both agree on what is missing."""
     levels = {
         column.name: _levels(column, [each.features[column.name] for each in cohorts.values()])
         for column in schema.columns
@@ -111,7 +111,7 @@ def _numbers(values: pd.Series, column: Column) -> Summary:
 
 
 def _quantile(ordered: np.ndarray, share: float, limits: dict[float, str]) -> float | str:
-    """Between two readings, as in R and pandas. Beside a limit, it is the nearer of the two."""
+    """Interpolate as R and pandas do. Next to a censored reading, take the nearer value."""
     place = share * (len(ordered) - 1)
     low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
     if low not in limits and high not in limits:

@@ -30,7 +30,7 @@ _INNER_FOLDS = 3
 
 
 def estimator(name: str, rows: int, seed: int) -> BaseEstimator:
-    """An SVM gives no risk to compare with the base rate, so it weighs both classes equally."""
+    """An unfitted model. An SVM has no risk to threshold, so its classes are weighted equally."""
     match name:
         case "logistic":
             return LogisticRegression(max_iter=1000)
@@ -97,7 +97,7 @@ class Encoder:
 
 
 def _commonest(values: pd.Series) -> list[str]:
-    """A rarer category, like a missing value, sets none of the column's indicators."""
+    """The categories that get an indicator. A rarer one, like a missing value, sets none."""
     counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")
     return list(counts[counts > 0].index[:_MOST_CATEGORIES])
 

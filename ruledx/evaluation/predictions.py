@@ -15,7 +15,7 @@ from ruledx.rules.rule_set import RuleSet
 
 NEGATIVE, POSITIVE, UNDECIDED = range(3)
 _NO_VOTE_SCORE = 0.5
-# So that the patterns found so far and the next masks fit in one 64-bit integer.
+# The pattern numbers so far, shifted by this many bits, must fit in a 64-bit integer.
 _MASKS_AT_A_TIME = 32
 
 
@@ -26,9 +26,9 @@ class Predictions:
     score: np.ndarray
     verdict: np.ndarray
     decided: np.ndarray
-    # False for a vote share, which ranks patients but is no probability.
+    # False for a score that ranks patients but is not a probability, such as a vote share.
     is_risk: bool = True
-    # The patients who were put to a language model, which may leave some to the rules.
+    # The patients about whom a language model was asked. The rules may decide the others.
     asked: np.ndarray | bool = True
 
     @classmethod
@@ -49,8 +49,8 @@ class Predictions:
     ) -> Self:
         """The score is the model's risk if it gave any, or else its share of positive votes.
 
-        A patient whom the rules decide has their `rules_risk`, or a unanimous vote. One with no
-        usable vote has the model's mean risk, or a share of a half.
+        A patient whom the rules decide scores their `rules_risk`, or else 0 or 1. A patient with no
+        usable vote scores the model's mean risk, or else 0.5.
         """
         diagnoses = list(diagnoses)
         asked = np.array([bool(each.votes) for each in diagnoses], dtype=bool)
@@ -83,7 +83,7 @@ class Predictions:
 def row_patterns(masks: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Number the rows so that those which agree in all `masks` share a number.
 
-    Also gives one example row for each number, so that their work need be done only once.
+    Also return one example row for each number, so that work can be done once for each pattern.
     """
     pattern = np.zeros(rows, dtype=np.int64)
     for start in range(0, len(masks), _MASKS_AT_A_TIME):

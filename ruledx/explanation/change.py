@@ -59,10 +59,10 @@ def changeable(schema: Schema) -> list[Column]:
 def _verdicts_with(
     assessment: Assessment, features: pd.DataFrame, column: Column, values: Sequence[float | str]
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """For some patients at a time: whether each is positive, and decided, with each of `values`.
+    """Yield, for a slice of patients, who is positive and who is decided with each of `values`.
 
     A rule on the column counts if the value meets its conditions on that column, and the patient
-    meets the rest. So the two halves are assessed apart, and a matrix product joins them.
+    meets the rest. So the two halves are assessed separately, and a matrix product joins them.
     """
     rules = assessment.rules
     weighted = np.flatnonzero(rules.signed_weights).tolist()
@@ -74,8 +74,8 @@ def _verdicts_with(
     tried = Coverage(pd.DataFrame({column.name: values}, dtype=kind))
     allows = np.array([tried.meets_all(rule.conditions) for rule in on_column])
     elsewhere = assessment.balance - assessment.contributions[:, touched].sum(axis=1)
-    # Some rule says something of these patients, whatever the value. For the others, only a value
-    # that fails a rule does.
+    # For these patients, some rule can be judged whatever value is tried. Any other patient is
+    # decided only if the tried value makes a rule fail.
     informed = (elsewhere.round(9) != 0) | ~assessment.unjudged[:, untouched].all(axis=1)
     informed |= rest.is_informed
     step = max(1, _CELLS_AT_A_TIME // len(values))

@@ -142,7 +142,7 @@ def outcome_text(outcome: Outcome, positive: bool) -> str:
 
 
 def _patient_values(features: pd.DataFrame, schema: Schema) -> dict[str, PatientValue]:
-    """A batch for each column."""
+    """All patients' values in each column, as one batch for each column."""
     outside, found = outside_range(features, schema), {}
     for column in schema.columns:
         values = features[column.name]

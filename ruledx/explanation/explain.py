@@ -107,7 +107,7 @@ class Explanations:
 
     @classmethod
     def of_run(cls, run: RunFolder, position: int | None = None) -> Explanations:
-        """Of every patient of the run, or of the one at `position`."""
+        """The explanations of every patient in the run, or only of the one at `position`."""
         rows = slice(None) if position is None else slice(position, position + 1)
         model = AskedModel.in_run(run, position)
         shap = None if run.shap is None else run.shap.iloc[rows]

@@ -41,7 +41,7 @@ def explain_row(model: Any, row: Any) -> Explanation:
 
 
 def _one_row(row: Any) -> tuple[pd.DataFrame, bool]:
-    """Also whether its values have names."""
+    """The row as a DataFrame, and whether it came with column names."""
     if isinstance(row, pd.Series | Mapping):
         label = getattr(row, "name", None)
         return pd.DataFrame([dict(row)], ["new" if label is None else str(label)]), True

@@ -31,7 +31,7 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Finds them by Gower's distance on percentiles, with weights learnt from `train` alone."""
+    """Finds similar patients by Gower's distance on percentiles, weighted by `train` alone."""
 
     train: Cohort
     count: int
@@ -39,13 +39,13 @@ class Neighbours:
     def nearest(self, patient: str, values: Mapping[str, Value]) -> tuple[Example, ...]:
         """One row each of `count` other people, the most similar first.
 
-        A row with the patient's id or with all their values is theirs, and so is all its group.
+        A row with the patient's id or the same values is left out, along with its whole group.
         """
         train, distance = self.train, np.zeros(len(self.train), np.int32)
         for scale in self._scales:
             distance += scale.distances(values.get(scale.column.name))
         own = np.flatnonzero(distance == 0)
-        # A row that is given again may have a few values left blank.
+        # A training row may be entered again with a few values blank, and must still be found.
         known = [x for x in self._scales if values.get(x.column.name) is not None]
         for scale in known if 2 * len(known) > len(self._scales) else self._scales:
             own = own[scale.equals(values.get(scale.column.name), own)]
@@ -76,9 +76,9 @@ class Neighbours:
 
     @cached_property
     def _rows_by_id(self) -> list[Mapping[str, np.ndarray]]:
-        """By whole label, and by first visit.
+        """The training rows of each id: first by the whole id, then without its visit suffix.
 
-        Labels that come from no column are row numbers, which say nothing of who it is.
+        An unnamed integer index holds row numbers, which do not identify a person.
         """
         labels = self.train.features.index
         if labels.name is None and labels.inferred_type == "integer":
@@ -115,7 +115,7 @@ class _Scale:
     def __init__(self, column: Column, cells: pd.Series, truth: np.ndarray) -> None:
         self.column, measured = column, is_measured(cells, column)
         self._codes, distinct = pd.factorize(cells)
-        # A missing value has the code -1, and so is last, here and in the other tables.
+        # A missing value has the code -1, so its entry is the last of each lookup table.
         self._values: list[Value] = [*distinct.tolist(), None]
         self._code_of = {value: code for code, value in enumerate(self._values[:-1])} | {None: -1}
         if column.kind == "number":
@@ -135,7 +135,7 @@ class _Scale:
         return self._codes[rows] == self._code_of.get(value, len(self._values))
 
     def distances(self, value: Value) -> np.ndarray | int:
-        """To each row. A column in which the patient has no value does not count."""
+        """The weighted distance from `value` to each row. It is 0 if `value` is missing."""
         if self.column.is_tick_box:  # a blank means no
             return ((self._levels < 0) != (value is None)) * np.int32(_FARTHEST * self._weight)
         if value is None or (value == 0 and self.column.zero != "real"):
@@ -160,6 +160,6 @@ def _weight(bands: np.ndarray, truth: np.ndarray) -> int:
     rows = np.bincount(bands)
     rows, positives = rows[rows > 0], np.bincount(bands, truth)[rows > 0]
     between = ((positives - rows * truth.mean()) ** 2 / rows).sum() / (truth.var() or 1)
-    # For noise it is chi-squared, and seldom over its mean by two standard deviations.
+    # For pure noise, `between` is chi-squared, and seldom two standard deviations above its mean.
     by_chance = (freedom := len(rows) - 1) + 2 * (2 * freedom) ** 0.5
     return max(round(100 * (max(between - by_chance, 0) / len(truth)) ** 0.5), _LEAST_WEIGHT)

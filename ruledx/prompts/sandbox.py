@@ -1,6 +1,6 @@
 """Jinja's sandbox, set up so that the same patient always gets the same prompt.
 
-It keeps a template from files and from Python's internals. It does not limit the running time.
+It stops a template from reading files or Python's internals. It does not limit the running time.
 """
 
 from collections.abc import Callable, Iterator
@@ -54,7 +54,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 def _printed(value: object) -> str:
-    text = str(value)  # first, since it raises the right error for an undefined name
+    text = str(value)  # do this first: it raises the right error for an undefined name
     if callable(value):
         raise TemplateRuntimeError("this prints a function; put () after it")
     return text

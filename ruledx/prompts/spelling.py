@@ -8,7 +8,7 @@ from ruledx.data.text import closest
 from ruledx.prompts.sandbox import environment
 from ruledx.prompts.variables import ATTRIBUTES, VARIABLES
 
-# Those of `loop`, of text, of a dictionary and of a `groupby` group.
+# The attributes of Jinja's `loop`, of text, of a dictionary and of a `groupby` group.
 _JINJA_ATTRIBUTES = (
     "index index0 revindex revindex0 first last length previtem nextitem cycle changed depth "
     "lower upper title strip split startswith endswith format join replace "

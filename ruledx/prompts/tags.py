@@ -14,7 +14,7 @@ from jinja2.runtime import Context
 OUTBOX = "<messages>"
 ROLES = ("system", "developer", "user", "assistant")
 FIELDS = ("outcome", "rules", "reason", "risk")
-# The English in values, rules, a reply's keys and a follow-up, which a template can replace.
+# The English words in values, rules, reply keys and follow-ups. A template can replace each one.
 WORDS = {
     **{word: word for word in ("missing", "if", "then", "and", "in", "is missing", "is", *FIELDS)},
     "zero": "recorded as 0, which may mean not measured",
@@ -23,7 +23,7 @@ WORDS = {
     "again": "Reply again in the same form and with the same outcome. "
     "Correct those words, or leave them out.",
 }
-# In a rule, a name that holds one of these words is in quotes, and is left as it is.
+# This matches a rule's keywords. It matches quoted names first, so that they are not translated.
 _KEYWORD = re.compile(r'("(?:[^"\\]|\\.)*+")|(?<!\S)(?:if|then|and|in|is missing)(?!\S)')
 _MOST_EXAMPLES = 100
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -43,13 +43,13 @@ class TemplateSettings:
     about: str = ""
     rules: Literal["holding", "all", "none"] = "holding"
     reply: Literal["json", "text"] = "json"
-    # Whether the server is asked to hold a JSON reply to a schema.
+    # Whether the server is asked to enforce a schema on a JSON reply.
     schema: bool = True
     # The keys of a JSON reply, in the order in which the model writes them.
     fields: tuple[str, ...] = ("outcome", "rules", "reason")
     # How many training patients the variable `examples` holds.
     examples: int = 5
-    # In place of some of WORDS.
+    # The template's replacements for some of WORDS.
     words: Mapping[str, str] = field(default_factory=dict)
 
     def word(self, name: str) -> str:

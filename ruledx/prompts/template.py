@@ -42,7 +42,7 @@ class Template:
     """Equal templates have the same source, whatever their names."""
 
     def __init__(self, name: str, source: str, *, file: str | None = None) -> None:
-        """`file` is where errors say that the source is from."""
+        """`file` is the name by which error messages refer to the source."""
         self.name, self.source, self._file = name, source, file or name
         encoded = source.encode(errors="replace")
         if len(encoded) > MOST_TEMPLATE_BYTES:
@@ -99,8 +99,8 @@ class Template:
     ) -> bool:
         """Whether the prompt gives `text` as the patient's value in `column`.
 
-        The text may also stand in a rule, or be another column's value. So it must occur less
-        often once this value is left blank.
+        The same text may also occur in a rule or in another column. So the test is whether it
+        occurs less often when this value is left blank.
         """
 
         def occurrences(blank: str | None) -> int:
@@ -139,7 +139,7 @@ class Template:
         return messages
 
     def neighbours(self, train: Cohort | None) -> Neighbours | None:
-        """What finds each patient's examples, if the template shows any."""
+        """The finder of similar training patients, or None if the template shows no examples."""
         if self.examples and train is None:
             raise self._lacks_examples()
         return Neighbours(train, self.examples) if self.examples and train is not None else None
@@ -155,7 +155,7 @@ class Template:
         """The strict JSON schema of a reply, if the template asks for one.
 
         It allows the id of any rule, whether or not it holds. So it is the same for all patients,
-        and servers can cache it; and a model that cites a wrong rule can still be found out.
+        and servers can cache it. It also lets a model cite a wrong rule, which the check detects.
         `bounded` also limits the risk, and how many ids a reply may hold.
         """
         if self.reply != "json" or not self._settings.schema:
@@ -170,7 +170,7 @@ class Template:
             "risk": {"type": "number", **({"minimum": 0, "maximum": 1} if bounded else {})},
         }
         return {
-            # It becomes the schema's name, which is otherwise an English word.
+            # The title is sent as the schema's name, in place of the English word "diagnosis".
             **({"title": "json"} if self._settings.words else {}),
             "type": "object",
             "properties": {key: shapes[field] for field, key in self.keys.items()},
@@ -179,7 +179,7 @@ class Template:
         }
 
     def check(self, rules: RuleSet) -> None:
-        """Raise now what rendering for these rules' patients would raise later."""
+        """Render made-up patients, to raise the template's errors before any request is sent."""
         with self._reporting():
             for name, line in self._named_columns:
                 spelling.require_known("feature column", name, rules.schema.names, line)

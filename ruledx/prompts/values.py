@@ -80,7 +80,7 @@ class NoReading(Worded):
 
 
 class SuspectZero(NoReading):
-    """In JSON it is its words, where a missing value is null."""
+    """A zero that may mean not measured. `tojson` gives its text, and not null."""
 
 
 ShownValue = Label | Number | Limit | NoReading

@@ -170,7 +170,7 @@ def _words(vote: CastVote) -> str:
 
 
 def _one_line(text: str) -> str:
-    """So that a model's text cannot imitate ruledx's own lines. --json has its full text."""
+    """Flatten and shorten a model's text, so that it cannot imitate ruledx's own lines."""
     text = " ".join(text.split())
     return text if len(text) <= _CHARACTERS_SHOWN else f"{text[:_CHARACTERS_SHOWN]}..."
 

@@ -18,7 +18,7 @@ from ruledx.explanation.batch import ListPerPatient, Shape, ValuePerPatient
 from ruledx.explanation.record import ModelPart
 
 _CHUNK = 250
-# Replies may take this many bytes in all, up to this many patients, and more in proportion.
+# The replies' size limit. Beyond `_REPLY_PATIENTS` patients, it grows in proportion to them.
 _REPLY_BYTES, _REPLY_PATIENTS = 20_000_000, 14_000
 _LEAST_KEPT = 40
 _CUT = "\n[Cut to keep this report small. `ruledx explain --json` gives the whole text.]\n"
@@ -80,7 +80,7 @@ class _Arrays:
 
 
 def _chunks(models: Iterator[Any], share: float) -> Iterator[str]:
-    """`share` is the bytes that one patient may take."""
+    """Pack the model's parts in chunks. `share` is the size limit for one patient, in bytes."""
     while chunk := list(islice(models, _CHUNK)):
         pieces: dict[str, int] = {}
         for message in (message for model in chunk if model for message in model["prompt"]):

@@ -43,7 +43,7 @@ class Assessment:
     rules: RuleSet = field(repr=False)
     holds: np.ndarray
     unjudged: np.ndarray
-    # By a rule's position: the chance that it holds where a limit leaves it open, and elsewhere 0.
+    # Keyed by a rule's position: its chance of holding where a limit leaves it open, otherwise 0.
     chances: Mapping[int, np.ndarray]
     has_values: np.ndarray
 
@@ -51,7 +51,7 @@ class Assessment:
     def expected(self) -> dict[int, np.ndarray]:
         """By a rule's position, what it adds where a limit leaves it open.
 
-        Such a patient is not average, as one with a missing value may be. So the rule adds its
+        A reading such as >60 is informative, unlike a missing value. So the rule adds its
         weight times the chance that it holds, in whole points if the list has points.
         """
         found = {}
@@ -75,12 +75,12 @@ class Assessment:
 
     @cached_property
     def balance(self) -> np.ndarray:
-        # Unlike `contributions`, einsum needs no number in memory for each patient and rule.
+        # einsum avoids the matrix of patients by rules that `contributions` would allocate.
         return np.einsum("pr,r->p", self.holds, self.rules.signed_weights) + self.for_limits
 
     @cached_property
     def is_informed(self) -> np.ndarray:
-        """Whether any weighted rule says something of the patient, even that it does not hold."""
+        """Whether a weighted rule can be judged for the patient, or adds weight for a limit."""
         judged = ~self.unjudged[:, self.rules.signed_weights != 0]
         return judged.any(axis=1) | (self.for_limits != 0)
 
@@ -115,7 +115,7 @@ def assess(rules: RuleSet, features: pd.DataFrame) -> Assessment:
 
 
 def assess_patient(rules: RuleSet, values: Mapping[str, Value]) -> Assessment:
-    """`assess` for one patient. It makes no table, since that would take longer than a prompt."""
+    """`assess` for one patient, without a DataFrame, which is too slow to build for each prompt."""
     judgements = [rule.judge(values) for rule in rules]
     chances = {
         place: np.array([rules[place].chance(values, rules.schema)])

@@ -1,8 +1,8 @@
 """The band of risks around the threshold that holds about a quarter of patients.
 
-It comes from the list's training counts, so it is the same for one patient as for any batch, and
-any rules file has it. The counts give each outcome's mean log-odds. If a calibrated log-odds is
-normal in each outcome, its variance is the distance between those means.
+The band is computed from the list's training counts, so it does not depend on who is screened. The
+counts give each outcome's mean log-odds. If a calibrated log-odds is normally distributed within
+each outcome, its variance equals the distance between those two means.
 """
 
 from bisect import bisect_left
@@ -16,7 +16,7 @@ from ruledx.errors import RuledxError
 from ruledx.rules.rule_set import RuleSet, expit, logit
 
 _SHARE = 0.25
-# Weights are in hundredths of log-odds. With an edge between two, rounding moves no patient.
+# Mined weights are multiples of 0.01. Margins lie halfway between, so rounding moves no patient.
 _STEP = 0.01
 _MARGINS = np.arange(_STEP / 2, 30, _STEP)
 
@@ -51,7 +51,7 @@ class Band:
 
 
 def _mean_log_odds(rules: RuleSet) -> dict[bool, float]:
-    """Of the positive and of the negative training patients."""
+    """The mean log-odds of the positive and of the negative training patients."""
     means = dict.fromkeys((True, False), rules.start)
     for rule in (each for each in rules if each.signed_weight):
         counts, side = rule.counts, bool(rule.outcome)

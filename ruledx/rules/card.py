@@ -83,7 +83,7 @@ def score_text(rules: RuleSet, most: int) -> str:
     room = min(longest + 2, max(_WIDTH - sum(widths) - 2 * len(widths), 30))
     lines: list[str] = []
     for (heading, when, *figures), below in zip_longest(rows, rows[1:], fillvalue=["end"]):
-        # The header needs no heading, and nor does a lone rule that already says as much.
+        # The header row gets no heading, nor does a column's only rule if it contains the heading.
         alone = heading and below[0] and heading in when
         headed = bool(lines) and not alone and rules.miner != "paper"
         lines += wrap(heading, _WIDTH) if headed else []
@@ -101,7 +101,7 @@ def _percent(risk: float) -> str:
 
 
 def _heading(rule: Rule, rules: RuleSet) -> str:
-    """A column's meaning and unit. Several meanings would be too long, so names stand for them."""
+    """A column's meaning and unit. For several columns, names replace the longer meanings."""
     columns = [rules.schema[name] for name in rule.columns]
     names = [c.meaning if c.meaning and len(columns) == 1 else c.name for c in columns]
     units = [c.unit and f" ({c.unit})" for c in columns]

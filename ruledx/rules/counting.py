@@ -20,7 +20,7 @@ _DEFAULTS = MiningOptions()
 def counted_on(rules: Iterable[Rule], train: Cohort, options: MiningOptions = _DEFAULTS) -> RuleSet:
     """The rules with the counts, base rate and threshold of `train`.
 
-    They keep their ids if each has its own. A RuleSet also keeps its miner, search and intercept.
+    Ids are kept if all are distinct. A RuleSet also keeps its miner, search and intercept.
     """
     rate, listed = base_rate_of(train), list(rules)
     if len({rule.id for rule in listed} - {""}) < len(listed):

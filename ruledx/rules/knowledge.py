@@ -1,4 +1,4 @@
-"""How rules stand to what the data dictionary says: which way they point, and what may follow."""
+"""Comparing rules with the directions that the data dictionary gives for their columns."""
 
 from collections.abc import Mapping
 from itertools import permutations
@@ -28,7 +28,7 @@ def runs_against(rules: RuleSet, signs: Mapping[str, float]) -> list[Rule]:
     def against(rule: Rule, condition: Condition) -> bool:
         if _is_pile(condition, rules.schema):
             return False
-        # An inner band points the way that the outer band on its side does.
+        # A band with two bounds takes the direction of the open-ended band for the same outcome.
         outer = sum(slopes.get((condition.column, rule.outcome), ()))
         return (_slope(rule, condition, rules.schema) or outer) * signs.get(condition.column, 0) < 0
 
@@ -36,9 +36,9 @@ def runs_against(rules: RuleSet, signs: Mapping[str, float]) -> list[Rule]:
 
 
 def monotone_steps(rules: RuleSet, holds: np.ndarray) -> np.ndarray:
-    """[rules, rules]: 1 where the first must weigh at least as much as the second.
+    """A [rules, rules] matrix with 1 where the row's rule must weigh at least the column's rule.
 
-    That is so for bands on one side of a column with a firm direction.
+    This applies to bands of one column and outcome, if the dictionary gives the column a direction.
     """
     places = [_place(rule, rules.schema) for rule in rules]
     steps = np.eye(len(rules))
@@ -49,7 +49,7 @@ def monotone_steps(rules: RuleSet, holds: np.ndarray) -> np.ndarray:
 
 
 def _place(rule: Rule, schema: Schema) -> tuple[tuple[str, bool | None], float] | None:
-    """A band's column and side, and how far out on that side it lies."""
+    """A band's (column, outcome), and a number that is greater for a more extreme band."""
     condition = rule.conditions[0]
     column = schema[condition.column]
     if (
@@ -77,7 +77,7 @@ def _slope(rule: Rule, condition: Condition, schema: Schema) -> int:
 
 
 def _is_pile(condition: Condition, schema: Schema) -> bool:
-    """A pile is neither a low nor a high reading."""
+    """Whether the condition is on a pile, which is neither a low nor a high reading."""
     return condition.low == condition.high and condition.low in schema[condition.column].set_apart
 
 

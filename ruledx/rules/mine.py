@@ -45,7 +45,7 @@ def _miner(options: MiningOptions) -> Miner:
 
 
 def _at_limits(train: Cohort) -> Cohort:
-    """The search takes >60 for 60, so that its cut-offs are plain numbers. Counts do not."""
+    """Replace >60 by 60 for the search, so that cut-offs are plain numbers. Counting keeps >60."""
     censored = train.features.select_dtypes(object)
     plain = {name: at_limits(values) for name, values in censored.items()}
     return replace(train, features=train.features.assign(**plain)) if plain else train

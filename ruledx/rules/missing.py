@@ -1,4 +1,4 @@
-"""What a patient's missing values leave open."""
+"""Finding the patients whose verdict could change if their missing values were measured."""
 
 from collections.abc import Sequence
 
@@ -14,13 +14,13 @@ from ruledx.rules.totals import representative_values
 def could_turn(assessment: Assessment) -> np.ndarray:
     """Patients who would screen positive for some of the values they lack, and negative for others.
 
-    Rules on several columns are taken to hold or fail freely, so no such patient is missed.
+    Each rule on several columns is assumed to be free to hold or fail, so no patient is missed.
     """
     rules, groups = assessment.rules, dict[object, list[int]]()
     for place, rule in enumerate(rules):
         if rule.signed_weight:
             groups.setdefault(rule.columns if len(rule.columns) == 1 else place, []).append(place)
-    # How far the values that a patient lacks could lower and raise the rules that hold.
+    # How far the missing values could lower and raise each patient's sum of weights.
     changes = np.zeros((2, len(assessment.holds)))
     for places in groups.values():
         changes += _extreme_changes(assessment, places)

@@ -12,7 +12,7 @@ MAX_EVALUATIONS = 1_000_000  # in one search, which remembers every rule that it
 PAPER_CONSTRAINTS = ("restarts", "min_outcome_share", "min_class_share", "min_mean")
 _TARGETED_ONLY = ("max_conditions", "points", "missing_rules")
 _WITH_GIVEN = ("rules", "refit", "points", "threshold", "min_sensitivity", "balance")
-# Raised when the same settings give other rules, so that an earlier list is not taken for today's.
+# Increase this when the same settings give other rules, so that a job does not reuse an old list.
 _MINER_VERSION = 3
 # Each miner's own defaults.
 _TARGETED = {"max_rules": 20, "population": 10, "generations": 6}

@@ -14,7 +14,7 @@ from ruledx.rules.rule import Rule
 from ruledx.rules.rule_set import RuleSet
 
 _MOST_POINTS = 10  # for one rule
-_LOST_SHARE = 0.002  # of the variance of the log-odds, that may be lost for smaller points
+_LOST_SHARE = 0.002  # the share of the log-odds' variance that rounding may lose
 _ENOUGH_ROWS = 20_000
 
 
@@ -38,7 +38,7 @@ def as_points(rules: Iterable[Rule], train: Cohort, options: MiningOptions) -> R
 
 
 def _point_weight(weights: np.ndarray, holds: np.ndarray) -> float:
-    """The largest that loses little, or else the one that loses least. It has two decimals."""
+    """The weight of one point: the largest that loses little, or else the one that loses least."""
     hundredths = max(round(abs(weights).max() * 100), 1)
     units = np.arange(hundredths, -(-hundredths // _MOST_POINTS) - 1, -1) / 100
     errors = (weights / units[:, None]).round() * units[:, None] - weights
@@ -48,7 +48,7 @@ def _point_weight(weights: np.ndarray, holds: np.ndarray) -> float:
 
 
 def _joined(rules: list[Rule], schema: Schema) -> tuple[Rule, ...]:
-    """Bands that meet and now have the same points become one."""
+    """Merge adjacent bands that have the same points after rounding."""
     joined = rules[:1]
     for rule in rules[1:]:
         last = joined[-1]

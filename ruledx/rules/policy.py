@@ -14,7 +14,7 @@ class Policy:
     """A patient screens positive if the risk reaches `threshold`."""
 
     threshold: float
-    # True if no threshold was chosen, so that it is the base rate.
+    # True if the user chose no threshold, so that the threshold is the base rate.
     is_default: bool = False
 
     def is_positive(self, risk: Any) -> Any:

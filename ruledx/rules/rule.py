@@ -31,9 +31,9 @@ def quoted(name: str) -> str:
 class Condition:
     """A range of a number, some categories, or (with `missing`) a missing value.
 
-    None is no bound. Both bounds belong to the range, unless it `excludes_high`: then it ends
+    None means no bound. Both bounds belong to the range, except that with `excludes_high` it ends
     exactly where the next band starts. With `skips_zero`, a 0 is taken for "not measured": like a
-    missing value, it cannot be judged. The numbers that it `excludes` fail it.
+    missing value, it cannot be judged. The numbers in `excludes` do not meet the condition.
     """
 
     column: str
@@ -51,7 +51,7 @@ class Condition:
     def within(
         cls, column: Column, low: float | None, high: float | None, *, excludes_high: bool
     ) -> Condition:
-        """A range of the column's readings, which none of its piles joins."""
+        """A range of the column's readings, which excludes the column's piles."""
         skips_zero = column.zero == "suspect"
         plain = cls(column.name, low, high, skips_zero=skips_zero, excludes_high=excludes_high)
         return replace(plain, excludes=tuple(filter(plain.spans, column.piles or ())))
@@ -69,7 +69,7 @@ class Condition:
 
     @property
     def is_above_zero(self) -> bool:
-        """Whether it starts just above 0, and so is open below for the column's readings."""
+        """Whether the range starts just above 0, and so includes the column's lowest readings."""
         return self.low == 0 and 0 in self.omits
 
     def judge(self, value: Value) -> bool | None:
@@ -88,7 +88,7 @@ class Condition:
         return bool(self.spans(value)) and value not in self.excludes
 
     def settles(self, reading: Censored) -> bool | None:
-        """Whether every number that a reading such as >60 allows is in range, or none is."""
+        """True if all numbers that a reading like >60 allows are in range; False if none is."""
         least, most = reading.span
         least = max(least, 0) if self.is_above_zero and most >= 0 else least
         if self.spans(least) and self.spans(most):
@@ -99,7 +99,7 @@ class Condition:
     def chance(self, value: Value, column: Column) -> float:
         """1 if the value meets the condition, and otherwise 0.
 
-        For a limit such as >60, it is the share of the training readings beyond it that do.
+        For a limit such as >60, it is the share of the training readings beyond 60 that meet it.
         """
         if not isinstance(value, Censored):
             return float(bool(self.judge(value)))
@@ -116,7 +116,7 @@ class Condition:
         return below if self.low is None else below & (numbers >= self.low)
 
     def joined(self, upper: Condition, column: Column) -> Condition | None:
-        """One condition for this band and the next of its column, if they meet."""
+        """One condition that covers this band and `upper`, or None if they are not adjacent."""
         if self.categories and upper.categories:
             both = self.categories + upper.categories
             if not column.ranked:

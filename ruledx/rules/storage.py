@@ -155,7 +155,7 @@ def _parts(file: _File) -> Parts:
 
 
 def _check_points(rules: list[_Rule]) -> None:
-    """The weights give the risk, so points that say something else would print a false card."""
+    """Check that points match weights. Otherwise the card would disagree with the risks."""
     units = [rule.weight / rule.points for rule in rules if rule.points]
     unit = median_low(units) if units else 0.0
     for rule in rules if units else ():

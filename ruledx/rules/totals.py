@@ -40,7 +40,7 @@ def by_total(rules: RuleSet) -> Iterator[tuple[int, float, bool]]:
 
 
 def representative_values(column: Column, group: Sequence[Rule]) -> list[Value]:
-    """A value from each stretch of the column in which the same rules hold."""
+    """A value from each interval or category of the column within which the same rules hold."""
     conditions = (condition for rule in group for condition in rule.conditions)
     ends = {end or 0.0 for c in conditions for end in (c.low, c.high, *c.excludes)}
     near = (math.nextafter(end, way) for end in {0.0, *ends} for way in (-math.inf, end, math.inf))

@@ -17,7 +17,7 @@ from ruledx.errors import RuledxError
 from ruledx.explanation.change import decimals
 
 _LONGEST_VALUE = 1000
-# The page posts the whole form at each keystroke, and all but one value are as before.
+# The page posts the whole form at each keystroke, so the results for unchanged fields are cached.
 _remembered = lru_cache(maxsize=10_000)
 
 
@@ -57,7 +57,7 @@ def is_empty(schema: Schema, values: Mapping[str, Value]) -> bool:
 def remark(column: Column, text: str, value: Value, note: str) -> dict[str, str] | None:
     """A `caution` if the value is doubtful, or a `note` if it was not read just as it was typed.
 
-    `note` is that of the value's `PatientValue`, so the field agrees with the `review` flags.
+    `note` comes from the value's `PatientValue`, so the remark agrees with the `review` flags.
     """
     if not text.strip() or column.kind == "category":
         return None
@@ -102,7 +102,7 @@ def _read(schema: Schema, name: str, value: object) -> Value:
 
 @_remembered
 def _parse(column: Column, text: str, is_typed: bool) -> Value:
-    """1,015 is a little over one, or over a thousand: whichever alone suits the column."""
+    """Read a value. `1,015` may be 1.015 or 1015, so take the one that suits the column's range."""
     if is_typed and column.kind == "number" and re.search(r"\d[.,]\d{3}", text):
         readings = {parse_value(column, text, mark) for mark in ("point", "comma")}
         likely = [each for each in readings if _is_near(column, each)]
@@ -114,7 +114,7 @@ def _parse(column: Column, text: str, is_typed: bool) -> Value:
 
 
 def _is_near(column: Column, value: Value) -> bool:
-    """From half of the lowest training value to twice the highest."""
+    """Whether the value lies between half the lowest training value and twice the highest."""
     low, high = column.low, column.high
     if low is None or high is None or not isinstance(value, float | Censored):
         return False

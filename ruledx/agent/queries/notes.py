@@ -42,7 +42,7 @@ class NoUsableReply(RuledxError):
 def no_usable_reply(
     prompts: int, replies: Sequence[RawReply], failures: Sequence[str]
 ) -> NoUsableReply:
-    """With the commonest cause, and its remedy."""
+    """The error to raise, which names the commonest cause and its remedy."""
     opening = f"Stopped with no result: {counted(prompts, 'prompt')} got no usable reply."
     if len(failures) >= len(replies):
         return NoUsableReply(f"{opening} {failures[-1]}")

@@ -9,7 +9,7 @@ from typing import Any, Self
 from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.queries.query import Query
 
-# A guess at a short answer. A model's hidden reasoning is not included.
+# The estimated length of a reply. It does not include a model's hidden reasoning.
 _REPLY_TOKENS = 100
 # Roughly how GPT tokenizers cut text: short words, up to three digits, a few marks.
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}|\n+|\S")
@@ -20,7 +20,7 @@ class Plan:
     """The requests that are not yet on disk, if every reply is usable. Plans can be added."""
 
     model: str
-    # None for a function. In a sum of plans, `model` and `url` name each one.
+    # None if the model is a function. In a sum of plans, `model` and `url` are lists in one text.
     url: str | None
     patients: int = 0
     requests: int = 0
@@ -97,12 +97,12 @@ def _joined(names: str | None, name: str | None) -> str:
 def list_price(
     identity: AgentIdentity, requests: int, tokens_in: int, tokens_out: int
 ) -> float | None:
-    """From the list bundled with genai-prices: this server's price, and never another's."""
+    """The cost at this server's own price in genai-prices, or None if it has no price there."""
     if identity.server is None or identity.is_local:
         return None
     from genai_prices import Usage, calc_price
 
-    # Priced a request at a time, since some rates rise with the size of a request.
+    # The price is worked out for one request, since some rates rise with the size of a request.
     usage = Usage(input_tokens=tokens_in // requests, output_tokens=tokens_out // requests)
     try:
         price = calc_price(usage, identity.model, provider_api_url=identity.server)

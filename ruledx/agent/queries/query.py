@@ -15,7 +15,7 @@ from ruledx.agent.identity import AgentIdentity
 from ruledx.agent.queries.transcript import Transcript, TranscriptLine
 from ruledx.prompts.template import Message
 
-# After this many unusable replies, a vote counts as no vote.
+# After this many unusable replies, a vote is not asked for again.
 MAX_REPLIES = 3
 
 
@@ -39,14 +39,14 @@ class Query[Answer](ABC):
         # Routing chooses which provider answers, and not what is asked, so the key leaves it out.
         self._body |= identity.routing
         self.lines: list[TranscriptLine] = []
-        # The next three have an entry for each vote.
+        # The next three attributes are indexed by the vote's number.
         self._lost: dict[int, TranscriptLine] = {}
         self.answers: list[Answer | None] = [None] * identity.votes
         self._replies: list[list[RawReply]] = [[] for _ in range(identity.votes)]
 
     @abstractmethod
     def read(self, text: str) -> Answer | str:
-        """The answer in a reply, or else why it has none."""
+        """Return the answer in a reply, or a text that says why the reply is unusable."""
 
     def load(self, transcript: Transcript) -> None:
         for line in transcript.take(self.key):
@@ -68,7 +68,7 @@ class Query[Answer](ABC):
     def record(
         self, transcript: Transcript, request: Request, kind: str, reply: Reply, seconds: float
     ) -> None:
-        """Save what came of a new request, and count it."""
+        """Save a new request's reply or failure in the transcript, and add it to this query."""
         line = TranscriptLine.model_construct(
             key=self.key,
             kind=kind,
@@ -102,7 +102,7 @@ class Query[Answer](ABC):
         return self.answers[vote] is not None or len(self._replies[vote]) >= self.max_replies
 
     def lost(self, vote: int) -> TranscriptLine | None:
-        """The failure at which an unsettled vote was given up, if it was."""
+        """The transcript line that records giving up this vote, if it still has no answer."""
         return None if self.is_settled(vote) else self._lost.get(vote)
 
     @property
@@ -111,7 +111,7 @@ class Query[Answer](ABC):
 
     @property
     def fewest_needed(self) -> int:
-        """The fewest of the unsettled votes that could end the query."""
+        """The smallest number of further votes that could finish the query."""
         return len(self.unsettled)
 
     def request(self, vote: int) -> Request:
@@ -139,7 +139,7 @@ def with_saved_replies[AnyQuery: Query[Any]](
 ) -> Iterator[AnyQuery]:
     seen: set[int] = set()
     for query in queries:
-        # A question that comes again gets another key, and so votes of its own.
+        # A repeated question gets a new key, so that it does not share the first one's votes.
         while hash(query.key) in seen:
             query.key = _digest(query.key)
         seen.add(hash(query.key))

@@ -15,7 +15,7 @@ from ruledx.errors import RuledxError
 from ruledx.files import FORMAT, Record
 from ruledx.private import sole_writer, writable
 
-# It ends the key of a follow-up, after the key of the patient's votes.
+# A follow-up's key is the key of the patient's votes with this suffix.
 FOLLOW_UP = "-follow-up"
 _MOST_VOID = 1000
 _FILE_START = f'{{"format": {FORMAT}, "key": "'.encode()
@@ -23,11 +23,11 @@ type Prompt = list[dict[str, str]]
 
 
 class TranscriptLine(Record, strict=True):
-    # A digest of all that decides the reply: server, request, patient and repeat.
+    # A digest of everything that determines the reply: server, request, patient and repeat.
     key: str
-    # "reply"; "failure"; "cut", a reply to a prompt that the server shortened; or "probe", a
-    # request that tests the server. Two kinds are notes, and no request: "lost", that a vote was
-    # given up; and "void", that the run stopped, and the key's earlier replies do not count.
+    # A request is a "reply", a "failure", "cut" (the server shortened the prompt) or a "probe" (a
+    # test of the server). Two kinds are not requests: "lost" records that a vote was given up, and
+    # "void" that the run stopped and this key's earlier replies do not count.
     kind: str
     patient: str = ""
     vote: int = 0
@@ -75,7 +75,7 @@ class TranscriptLine(Record, strict=True):
 
 
 class Transcript:
-    """Keeps only the lines' positions in memory. With no path, it keeps nothing at all."""
+    """A transcript file. Only line positions are kept in memory. With no path, nothing is saved."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -160,7 +160,7 @@ def holds_replies(path: Path | None) -> bool:
             replied.add(line.key)
         elif line.kind == "void":
             replied.discard(line.key)
-        # Only a run that has just begun makes its replies void, so the rest need not be read.
+        # Replies become void only at the start of a run, so later lines need not be read.
         if len(replied) > _MOST_VOID:
             break
     return bool(replied)
@@ -185,7 +185,7 @@ def sent_prompts(path: Path, patients: Iterable[str]) -> Iterator[Prompt]:
 
 
 def _parse(raw: bytes, path: Path | None) -> TranscriptLine | None:
-    """None for a damaged line, whose request is then made again."""
+    """Parse one line. A damaged line gives None, and its request is then sent again."""
     try:
         # pydantic's own JSON parser would refuse text that holds half a surrogate pair.
         stored = json.loads(raw)

@@ -15,7 +15,7 @@ from ruledx.rules.rule_set import RuleSet
 
 @dataclass(frozen=True, eq=False)
 class VoteChecker:
-    """Use one for all the patients of a rule list, since it remembers what it has read."""
+    """Makes checked votes. It caches its work, so use one for all patients of a rule list."""
 
     rules: RuleSet
 

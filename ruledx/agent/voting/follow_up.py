@@ -1,4 +1,4 @@
-"""Asking once more for a reason, when that of every winning vote has a false statement."""
+"""Asking the model once more, when every winning vote's reason has a false statement."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from ruledx.prompts.values import one_line
 
 
 class FollowUp(PatientQuery):
-    """One more request after a patient's votes. Its reply can replace their words, and is no vote.
+    """One more request after a patient's votes. It can replace the reason, but not the verdict.
 
     It asks nothing if there is nothing to correct, or if it cannot send. Its key does not depend on
     its wording, so that a later version finds the saved reply too.
@@ -34,7 +34,7 @@ class FollowUp(PatientQuery):
 
     @property
     def usage(self) -> Usage:
-        """A follow-up that fails costs its requests, but is not a lost vote."""
+        """The usage of the requests alone. A failed follow-up is not counted as a lost vote."""
         return sum((line.usage for line in self.lines), Usage())
 
     def diagnosis(self) -> Diagnosis:
@@ -43,7 +43,7 @@ class FollowUp(PatientQuery):
 
 
 def _conversation(votes: PatientVotes, vote: Vote | None) -> tuple[Message, ...]:
-    """The prompt, the vote's reply, and what was false in it; nothing if there is none to tell."""
+    """The prompt, the vote's reply and its corrections. Empty if there are no corrections."""
     if not (vote and vote.false and (corrections := "\n".join(_corrections(votes, vote)))):
         return ()
     word = votes.template.word
@@ -55,7 +55,7 @@ def _conversation(votes: PatientVotes, vote: Vote | None) -> tuple[Message, ...]
 def _corrections(votes: PatientVotes, vote: Vote) -> Iterator[str]:
     """Each false statement with the facts, but only if the prompt already gave all those facts.
 
-    Even to call a statement false would tell the model something of a value that was withheld.
+    Even calling a statement false would reveal something about a value that the template withheld.
     """
     template, rules = votes.template, votes.case.rules
     prompt = "\n".join(message.content for message in votes.messages)

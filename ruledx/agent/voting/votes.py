@@ -54,7 +54,7 @@ class PatientQuery(Query[ParsedReply]):
 
 
 class PatientVotes(PatientQuery):
-    """With `by_rules`, the verdict is the rules' own, and nothing is asked."""
+    """One patient's votes. With `by_rules`, the rules give the verdict and no request is sent."""
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ MAX_CHARACTERS = 6000
 # Without a rule to say so, a value is high or low only if it is this far from the 50th percentile.
 _FAR = 30
 Values = Mapping[str, Value]
-# An audit gives each patient rules of their own.
+# An audit makes a rule list for each patient, so a lexicon is cached by its schema.
 _lexicon = lru_cache(maxsize=4)(Lexicon)
 
 
@@ -37,12 +37,12 @@ class WordChecker:
         statements: list[Statement] = []
         reached = 0
         for claim in self._claims(text):
-            if claim.kind == "about" and not ids_shown:  # then "Rule 3" is the model's own number
+            if claim.kind == "about" and not ids_shown:  # "Rule 3" is then not a rule's id
                 continue
             true, columns = self._test(claim, values)
             if true is None:
                 continue
-            if claim.start < reached:  # of two that overlap, a false one stays
+            if claim.start < reached:  # of two overlapping statements, keep the false one
                 if true or not statements[-1].true:
                     continue
                 statements.pop()
@@ -56,7 +56,7 @@ class WordChecker:
         return tuple(statements)
 
     def _find(self, text: str) -> list[Claim]:
-        if len(text) > MAX_CHARACTERS:  # whole sentences only
+        if len(text) > MAX_CHARACTERS:  # cut at the end of a sentence
             text = text[: max(text.rfind(end, 0, MAX_CHARACTERS) for end in (". ", "\n")) + 1]
         return find_claims(text, self._lexicon)
 
@@ -65,7 +65,7 @@ class WordChecker:
         return [self.rules[each] for each in ids if each in self.rules]
 
     def _test(self, claim: Claim, values: Values) -> tuple[bool | None, Sequence[Column]]:
-        """Whether it is true, and of which columns."""
+        """Whether the claim is true, and the columns that decide this."""
         columns = list({c.name: c for term in claim.subjects for c in term.columns}.values())
         if claim.kind == "about":
             if not all(term.columns for term in claim.subjects) and self._lexicon.opaque:
@@ -91,16 +91,16 @@ class WordChecker:
             is_of_each = claim.kind == "level" and len(columns) == len(claim.subjects)
             true = _all(tests) if is_of_each else _agreed(tests)
         elif claim.kind == "level" and claim.said[0].part == "O":
-            true = _all(tests)  # a normal blood pressure is normal in both its numbers
+            true = _all(tests)  # "normal blood pressure" needs both numbers to be normal
         else:
             true = _any(tests)
         deciding = [each for each, test in zip(columns, tests, strict=True) if test is true]
         return true, deciding or columns
 
     def _of_no_column(self, claim: Claim, values: Values) -> bool | None:
-        """A measurement that the table lacks, unless a column with a short name is that one."""
+        """Test a claim that matches no column, though a column with a short name may be meant."""
         opaque = self._lexicon.opaque
-        # A table of women, or of children, needs no column to say so.
+        # Age or sex can be true of a whole table, such as one of women, without being a column.
         if claim.kind == "missing" or claim.subjects[0].key in ("age", "sex"):
             return None
         if claim.kind == "number" and not claim.negated:
@@ -125,7 +125,7 @@ class WordChecker:
             return fits_category(claim, column, value)
         if column.kind == "category" or isinstance(value, str):
             return None
-        # A rule has a weight too.
+        # The word "weight" may mean a rule's weight and not the patient's.
         if kind != "number" and claim.subjects[-1].key == "weight":
             return None
         if kind in ("level", "threshold"):
@@ -142,7 +142,7 @@ class WordChecker:
         return False if value is None and not claim.negated else true
 
     def _named_as_grounds(self, column: Column, value: Value, values: Values) -> bool | None:
-        """Readers take it that the patient has it, unless a rule that holds is about it."""
+        """Naming a column as a reason is false if the patient lacks it and no rule on it holds."""
         if column.is_tick_box or any(
             rule.judge(values) for rule, _ in self._conditions[column.name]
         ):
@@ -150,7 +150,7 @@ class WordChecker:
         return False if value is None or is_present(column, value) is False else None
 
     def _is_reading(self, claim: Claim, column: Column) -> bool:
-        """Whether the numbers are on the column's scale, and not in another unit, or weights."""
+        """Whether the claim's numbers can be readings: not in another unit, nor rule weights."""
         numbers = numbers_in(claim.said)
         units = {term.key.removesuffix("s") for term in claim.said if term.part == "U"}
         unit = key_of(column.unit).replace("beats/min", "bpm beatsperminute beats/min")
@@ -167,7 +167,7 @@ class WordChecker:
                 yield condition
 
     def _level(self, claim: Claim, column: Column, value: float, values: Values) -> bool | None:
-        """By the usual limits, the training patients, and the bands of the rules that hold."""
+        """Test "high", "low" or "normal" by normal limits, percentiles and the rules that hold."""
         way = {"H": 1, "O": 0, "L": -1}[claim.said[0].part]
         if normal := self._lexicon.normal.get(column.name):
             side = (value >= normal[1]) - (value < normal[0])
@@ -188,7 +188,7 @@ class WordChecker:
     def _threshold(
         self, claim: Claim, column: Column, value: float | Censored, values: Values
     ) -> bool | None:
-        """Against the rule that is named, or else those that hold."""
+        """Test "above the threshold" by the bounds of the named rule, or of those that hold."""
         if any(term.part == "R" for term in claim.said):
             rules = self._rules_in(claim.said)
             conditions = [c for rule in rules for c in rule.conditions if c.column == column.name]

@@ -1,7 +1,7 @@
 """Finding what a text claims about each measurement.
 
-Each term stands as one character, its part, so that a pattern over those characters is a piece of
-grammar: `C=<NU` is "waist is below 100 cm". Only what fits a pattern is a claim.
+Each term is coded as one character (see `Term` and `PARTS`), and regular expressions match these
+codes. For example, `C=<NU` is "waist is below 100 cm". Text that matches none makes no claim.
 """
 
 import re
@@ -32,8 +32,8 @@ _LISTED = re.compile(r"C[,&]{1,2}C")
 _QUALIFIED = re.compile(r"[,&|CKHL]*(?:[=(]*[!MD?QX]|[=(S]+K|w*D|[^;]*[MX])")
 _AGE = re.compile(rf"I(?P<no>!)?=?(?:{_AMOUNT})(?=[,&;(P]|\Z)")
 _LONE_CATEGORY = re.compile(r"(?<!!)[PIB](?P<category>K)(?![-|CK])")
-# A condition, other people, a "not" that is about something else, a rule that is written out, or a
-# general truth such as "normal glucose is below 140".
+# Text that asserts nothing about the patient: an "if" clause, other people, a "not" about another
+# word, a rule that is written out, or a general truth such as "normal glucose is below 140".
 _NOT_ASSERTED = re.compile(
     r"\A[^A]*A.*|(?:Q|C\(\().*|(?:NU?C)?\?[^;I]*|![=P]?[wT][^;IP]*"
     r"|\AOC=(?:[<>B]N|N-)[^;,]*|[HLO]C=?X"
@@ -47,10 +47,10 @@ _VALUES = ("number", "pair", "range", "category", "missing")
 
 
 class Claim(NamedTuple):
-    """That `said` is so of the `subjects`.
+    """A claim that the terms in `said` are true of the measurements in `subjects`.
 
-    `kind` is a group's name in the patterns above; "named", if a measurement is only given as
-    grounds; or "about", if `said` are rules that are said to be about the subjects.
+    `kind` is a group's name in the patterns above. It is "named" if a measurement is given as a
+    reason with no value, and "about" if the text says that the rules in `said` use the subjects.
     """
 
     kind: str
@@ -62,7 +62,7 @@ class Claim(NamedTuple):
 
 
 def find_claims(text: str, lexicon: Lexicon) -> list[Claim]:
-    """In the order of the text."""
+    """The claims in the order of the text. A text that does not look English has none."""
     terms = lexicon.terms(text)
     claims: list[Claim] = []
     parts = "".join(term.part for term in terms)
@@ -87,7 +87,7 @@ class _Sentence:
             first, second = terms[found.start() : found.end()]
             terms[found.start()] = second._replace(start=first.start)
             terms[found.start() + 1] = first._replace(end=second.end)
-        # "No", "high" or "2" beside a column is that column's category, if it has such a one.
+        # Beside a column, "no", "high" or "2" is a category if the column has one of that name.
         for place, term in enumerate(terms):
             if categories := {key_of(x) for column in term.columns for x in column.categories}:
                 after = place + 1 + (parts[place + 1 : place + 2] in ("=", "("))
@@ -105,7 +105,7 @@ class _Sentence:
         for found in _AGE.finditer(self._parts):
             yield self._claim(found, [age], *found.span())
         for found in _LONE_CATEGORY.finditer(self._parts):
-            # Before a noun, a short one may be an everyday word, as in "has good reasons".
+            # A short category before a noun may be an everyday word, as in "has good reasons".
             if len(self._terms[found.end() - 1].key) > 9 or self._parts[found.end() :][:1] != "w":
                 yield self._claim(found, [], *found.span("category"))
         yield from self._about()
@@ -135,7 +135,7 @@ class _Sentence:
                 yield Claim("named", [name], (), False, name.start, name.end)
 
     def _is_plain(self, place: int) -> bool:
-        """Whether nothing before a name, or right after its list, denies it or gives its value."""
+        """Whether the measurement is only named, with no negation or value before or after it."""
         before, after = self._written[:place], self._written[place:]
         return not (re.search(r"[!MD?QX][^;]*\Z", before) or _QUALIFIED.match(after))
 
@@ -144,9 +144,9 @@ class _Sentence:
         parts, end = self._parts, place + 1
         while parts[place - 1 : place] != "!" and (found := _AFTER.match(parts, end)):
             link, is_next = found["link"], parts[found.end() : found.end() + 1] == "C"
-            # After "and" or a comma, a value is another measurement's. So is a second value.
+            # A value after "and" or a comma, or a second value, belongs to another measurement.
             is_loose, is_second = bool(link.strip("=(S")), "N" in parts[place:end] and link != "("
-            # A number after a rule is its bound, and what "suggests yes" names the outcome.
+            # A number after a rule is the rule's bound, and the "yes" in "suggests yes" is a class.
             is_second |= "R" in parts[place:end] or (
                 link == "S" and self._terms[end + 1].key in FLAGS
             )
@@ -158,7 +158,7 @@ class _Sentence:
             end = found.end()
 
     def _subjects(self, place: int) -> list[Term]:
-        """In "age and BMI are 66 and 31", either may be meant."""
+        """The measurements that a value may belong to: both, in "age and BMI are 66 and 31"."""
         first = place
         if self._terms[place + 1].key in ("are", "were") or self._parts.startswith("C(N,", place):
             listed = re.search(r"C(?:[,&]{1,2}C)*\Z", self._parts[max(0, place - 30) : place + 1])

@@ -2,9 +2,9 @@
 
 import re
 
-# Each phrase's part in a statement, as one character. Spaces, hyphens and case do not matter.
+# Each key is the code of its phrases in claims.py. Spaces, hyphens and case do not matter.
 PARTS = {
-    # Skipped.
+    # These phrases are skipped.
     "": "the, a, an, their, his, her, its, patient's, 's, which, that, it, also, both, all, only, "
     "very, relatively, slightly, significantly, moderately, quite, well, just, still, considered, "
     "level, levels, value, values, status, reading, score, measurement, category, group, rule, "
@@ -13,7 +13,7 @@ PARTS = {
     "self-assessed, self-perceived",
     "=": "is, are, was, were, being, of, at, in, for, :, =, ==, as, falls, fall, within, equals, "
     "into, says, states, concerns, refers to",
-    # Only before a category, as in "health suggests poor condition".
+    # These verbs count only before a category, as in "health suggests poor condition".
     "S": "suggests, indicates, shows",
     "(": "(, [, {",
     ")": "), ], }",
@@ -43,27 +43,27 @@ PARTS = {
     "!": "no, not, n't, without, lack of, lacks, lacking, absence of, neither, denies, !=, ≠",
     "P": "has, have, having, with, reports, presence of, engages in, engage in, engaging in",
     "I": "patient is, he is, she is, they are",
-    # The rest of the sentence is not about this patient as they are.
+    # After these, the rest of the sentence is hypothetical.
     "Q": "if, unless, whether, should, requires, require",
-    # Nor is the rest of the clause.
+    # After these, the rest of the clause is not about this patient.
     "?": "could, patients, people, individuals, those, examples, cases, average, median, ideal, "
     "target, recommended, mother, father, risk of developing, than, instead of, unlike, "
     "typically, usually, generally, often, likelihood of",
-    # A bound in this sentence may be one that the patient does not reach.
+    # In a sentence with one of these, a bound may be one that the patient does not reach.
     "X": "would, not hold, not met, not meet, not apply, not satisfied, not satisfy, fails, "
     "typical of, common in",
-    # A new clause, which an earlier "not" does not reach.
+    # These start a new clause, so an earlier "not" no longer applies.
     ";": "because, due to, given, since, based on, while, whereas, although, though, despite, "
     "however, so, this patient's, suggesting, indicating, enough, outweigh, outweighs, outweighing",
     ";&": "but",
     ";P": "patient has",
     ".": "., ;, !, ?",
-    # Nor is any of the sentence.
+    # A sentence with one of these is a rule or advice, and says nothing about the patient.
     "A": "=>, ->, →, ⇒, is advised, is recommended",
     "w": "such as, as well as, total, moderate, mean, general, self, risk, type, number, "
     "insulin resistance",
 }
-# The names of common measurements. Each is either one of the table's columns, or made up.
+# Synonyms of common measurements. They let the checker notice one that the table does not have.
 MEASUREMENTS = (
     "age, aged, years old, year old, years of age",
     "sex, gender",
@@ -95,7 +95,7 @@ MEASUREMENTS = (
     "activity, physical activity, exercise, activities, physically active",
     "family history, pedigree",
 )
-# Words that are a whole statement: the measurement, and what they say of it.
+# Words that imply a whole statement, each with its measurement and what it says of it.
 IMPLIED = {
     "young, younger, young age, younger age, youth": ("age", "low"),
     "older, elderly, old age, older age": ("age", "high"),
@@ -107,14 +107,14 @@ IMPLIED = {
     "sedentary, inactive, inactivity": ("activity", "no"),
     "non-smoker, non-smoking": ("smoking", "no"),
 }
-# Adults' usual limits. They are used only if the column's median shows that its unit is this one.
+# Normal limits for adults. They are used only if the column's median suggests the same unit.
 NORMAL = {"bmi": (18.5, 25), "systolic": (90, 140), "diastolic": (50, 90), "pulse": (50, 101)}
 NORMAL["totalcholesterol"] = (100, 200)
 # Categories that say that something is there, or is not.
 PRESENT = {"present": True, "current": True} | dict.fromkeys(
     ("absent", "notpresent", "never", "none"), False
 )
-# Other languages share "in", "is" and "a", but hardly these.
+# These words identify English. Other languages also have "in", "is" and "a".
 ONLY_ENGLISH = re.compile(
     r"(?i)\b(?:the|and|with|which|this|that|their|from|they|ha(?:s|ve)|she|his|her|not|but|rules?"
     r"|suggests?|indicates?)\b"

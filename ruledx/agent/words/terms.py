@@ -22,7 +22,7 @@ _PIECE = re.compile(
     r"|(?<=\d) ?[-–] ?(?=\d)|[^\w\s\"'`*‘’“”–-]|\n"
 )
 _NUMBER_NEXT = re.compile(r" (?:\d|the |age\b)")
-# "Hypotension" and "hypertension" score 87.
+# The least similarity of a misspelling. It must exceed 87, that of "hypotension" to "hypertension".
 _SAME_WORD = 90
 
 
@@ -86,7 +86,7 @@ class Lexicon:
             for further in range(place, len(pieces)):
                 if (phrase := phrase + keys[further]) not in self._starts or not keys[further]:
                     break
-                # In "HDL is 40 and over 60 years old", "and over" is no phrase.
+                # In "HDL is 40 and over 60 years old", "and over" does not belong to the 40.
                 goes_on = phrase in self._open_ends and _NUMBER_NEXT.match(
                     text, pieces[further].end()
                 )
@@ -96,7 +96,7 @@ class Lexicon:
             if (found := self._known.get(key)) is None:
                 terms.append(Term(first.lastgroup or "w", key, start, end))
             for part, key, _, _, columns in found or ():
-                # "Systolic" and "blood pressure" are one name.
+                # Adjacent names of one column, such as "systolic" and "blood pressure", are joined.
                 if columns and terms and (both := [c for c in terms[-1].columns if c in columns]):
                     start, columns = terms.pop().start, tuple(both)
                 terms.append(Term(part, key, start, end, columns))
@@ -120,7 +120,7 @@ def _is_number(key: str) -> bool:
 
 
 def _names(schema: Schema, parts: dict[str, str]) -> dict[str, tuple[Column, ...]]:
-    """The columns that each phrase may mean. A whole name goes before a part of another's."""
+    """The columns that each phrase may mean. A match of a whole name beats a partial match."""
     whole, partial = defaultdict(list), defaultdict(list)
     outcome = name_words(f"{schema.outcome.name} {schema.outcome.condition}")
     common = [_keys(each) for each in MEASUREMENTS]
@@ -128,7 +128,7 @@ def _names(schema: Schema, parts: dict[str, str]) -> dict[str, tuple[Column, ...
         meaning = re.split(r"[,;(:]", column.meaning)[0]
         for key in {key_of(column.name), key_of(meaning)}:
             whole[key].append(column)
-        # One word of many, such as "diabetes" in DiabetesPedigreeFunction, is not the column.
+        # One word of a long name, like "diabetes" in DiabetesPedigreeFunction, does not name it.
         words = name_words(column.name)
         runs = {*_runs(words, parts), *_runs(name_words(meaning), parts)}
         runs |= {word for word in (words if len(words) < 3 else words[-1:]) if word not in parts}
@@ -150,14 +150,14 @@ def _names(schema: Schema, parts: dict[str, str]) -> dict[str, tuple[Column, ...
 
 
 def _runs(words: list[str], parts: dict[str, str]) -> Iterator[str]:
-    """Each run of a name's words that begins and ends with a word that means nothing else."""
+    """Each run of two or more words of a name whose first and last word are not in `parts`."""
     for start, end in combinations(range(min(len(words), 8) + 1), 2):
         if end - start > 1 and words[start] not in parts and words[end - 1] not in parts:
             yield "".join(words[start:end])
 
 
 def _is_opaque(column: Column) -> bool:
-    """Whether it may be any measurement under a short name, as `trestbps` is."""
+    """Whether the column's name is an abbreviation, like `trestbps`, that could mean anything."""
     words = name_words(column.name)
     is_common = any(key_of(column.name) in _keys(each) for each in MEASUREMENTS)
     return not (column.meaning or is_common or (len(words) > 1 and max(map(len, words)) > 4))

@@ -1,4 +1,4 @@
-"""Whether what is said fits one value: True, False, or None if that cannot be told."""
+"""Testing a claim against one value. A test gives True, False, or None if it cannot tell."""
 
 import math
 import re
@@ -24,7 +24,7 @@ def _digits(number: Term) -> str:
 
 
 def fits_amount(said: Sequence[Term], value: float | Censored) -> bool | None:
-    """A number, a range or a bound."""
+    """Whether the value agrees with the number, range or bound in `said`."""
     parts, (first, *rest) = "".join(term.part for term in said), numbers_in(said)
     if rest:
         return _within(first, rest[0], value)
@@ -35,7 +35,7 @@ def fits_amount(said: Sequence[Term], value: float | Censored) -> bool | None:
     number = said[parts.index("N")]
     if number.key.endswith("s"):  # as in "their 60s"
         return _within(first, math.nextafter(first + 10, 0), value)
-    # Its last digit may have been rounded either way.
+    # The number's last digit may have been rounded up or down.
     step = 0.999 * 10.0 ** -len(_digits(number).partition(".")[2])
     step = max(step, abs(first) / 10) if "~" in parts else step
     return _within(first - step, first + step, value)
@@ -54,7 +54,7 @@ def _within(low: float, high: float, value: float | Censored) -> bool | None:
 
 
 def is_present(column: Column, value: Value) -> bool | None:
-    """None unless the column has a yes and a no. A former smoker is neither."""
+    """Whether a yes-or-no column says yes. None for any other value, such as "former" smoker."""
     meanings = [_FLAGS.get(key_of(each)) for each in column.categories]
     is_flag = {True, False} <= {*meanings} and not any(x.isdigit() for x in column.categories[2:])
     return _FLAGS.get(key_of(value)) if is_flag and isinstance(value, str) else None

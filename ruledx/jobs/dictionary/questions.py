@@ -1,4 +1,4 @@
-"""What a language model is asked about a table's columns, and what its votes add up to.
+"""Questions to a language model about a table's columns, and how its votes are combined.
 
 A question holds names, descriptions and the labels of common categories. It is never given a value
 of a patient, or anything that was computed from the outcomes.
@@ -88,12 +88,12 @@ class Question(Query[Fields]):
         return usable or "not the JSON that was asked for"
 
     def majority(self, name: str) -> str | tuple[str, ...]:
-        """What more than half of the votes say, or else nothing."""
+        """The field's value in more than half of the votes, or "" if there is no such value."""
         said, votes = _commonest(self._said(name), "")
         return said if 2 * votes > len(self.answers) else ""
 
     def wording(self, name: str, **agreeing: str) -> str:
-        """Free text differs from vote to vote, so the commonest is taken."""
+        """The commonest text in this field, among the votes whose other fields match `agreeing`."""
         return str(_commonest(filter(None, self._said(name, **agreeing)), "")[0])
 
     def _said(self, name: str, **agreeing: str) -> list[str | tuple[str, ...]]:
@@ -124,7 +124,7 @@ class Adviser:
         return Question(name, self._opening, text, fields, self._identity)
 
     def compare(self, name: str, meaning: str, order: Sequence[str]) -> list[Question]:
-        """The lowest value against the highest, both ways round, as a model may favour A or B."""
+        """Compare the lowest and highest value in both orders, as a model may favour A or B."""
         ends = [_quoted(order[0]), _quoted(order[-1])] if order else ["a low value", "a high value"]
         fields = {"greater_risk": ("A", "B", "neither"), "link": tuple(_STRENGTHS)}
         texts = (
@@ -135,7 +135,7 @@ class Adviser:
 
 
 def expectation(low_first: Question, high_first: Question) -> int | None:
-    """From -3 to 3: the mean of the two ways round. None if one is missing, or they conflict."""
+    """The mean link over both orders, from -3 to 3. None if one has no answer, or they conflict."""
     means = []
     for question, signs in ((low_first, {"a": -1, "b": 1}), (high_first, {"a": 1, "b": -1})):
         answers = [each for each in question.answers if each and len(each) == 2]
@@ -144,7 +144,7 @@ def expectation(low_first: Question, high_first: Question) -> int | None:
         means.append(
             mean(signs.get(str(e["greater_risk"]), 0) * _STRENGTHS[str(e["link"])] for e in answers)
         )
-    # If the answer changes with the order, it came from the order and not from knowledge.
+    # If the direction changes when A and B are swapped, the model is only guessing.
     return round(mean(means)) if means[0] * means[1] >= 0 else None
 
 

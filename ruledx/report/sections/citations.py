@@ -116,7 +116,7 @@ def _ranking(
 
 
 def _text_table(run: RunFolder, side: bool, cited: Counter[Citation]) -> Table:
-    """Wordings that are equally near to one rule, such as R2 and Rule 2, share a row."""
+    """The cited texts. Equally similar wordings of one rule, like R2 and Rule 2, share a row."""
     counts: Counter[Citation] = Counter()
     wordings = defaultdict(list)
     for citation, count in cited.most_common():

@@ -117,7 +117,7 @@ def _predictors(run: RunFolder) -> Table:
 
 
 def _missing(run: RunFolder) -> dict[str, dict[str, str]]:
-    """As in Table 1. Earlier versions counted only empty cells and codes, in the whole file."""
+    """Missing counts as in Table 1. A run with no Table 1 has only counts for the whole file."""
     if run.characteristics is None:
         data = run.info.data
         counts = {name: count_text(count, data.rows) for name, count in data.missing.items()}
@@ -141,7 +141,7 @@ def _training_values(column: Column) -> str:
 
 def _models(run: RunFolder) -> dict[str, object]:
     rules, settings = run.rules, run.info.settings
-    # Version 0.1.0 mined overlapping rules, and made no test against chance.
+    # A list with no test against chance is from version 0.1.0, whose rules are not bands.
     bands = rules.miner == "targeted" and rules.search.beats_chance is not None
     found: dict[str, object] = {
         "Rule miner": _BANDS if bands else _MINERS.get(rules.miner, rules.miner),

@@ -32,7 +32,7 @@ class Cell:
     value: float
     text: str
     note: str = ""
-    # A second count, after which `note` stands.
+    # A second count, which is shown before `note`.
     part: str = ""
 
     def __str__(self) -> str:
@@ -109,7 +109,7 @@ def card_blocks(rules: RuleSet) -> list[Block]:
 
 
 def _column_groups(run: RunFolder, patients: Groups) -> dict[str, Columns]:
-    """A count of this run's patients is the size of the list that it leads to."""
+    """The table's columns of counts, for the training patients and for this run's patients."""
 
     def sizes(kind: str) -> list[Cell]:
         return [Cell(each.sum(), listed(patients, kind, id)) for id, each in patients[kind].items()]

@@ -32,7 +32,7 @@ _ONE_SIDED_Z = 1.645
 
 @dataclass(frozen=True)
 class GivenRules:
-    """The lines of a list, each under its place for messages."""
+    """A list's lines as (place, text) pairs. A place, such as "line 3", is used in messages."""
 
     name: str
     lines: tuple[tuple[str, str], ...]
@@ -54,7 +54,7 @@ class GivenRules:
         return cls(path.name, tuple(written_lines(RuleSet.load(path))))
 
     def __str__(self) -> str:
-        """A digest, by which a job knows the list."""
+        """A digest of the lines, which identifies the list in a job's settings."""
         return hashlib.sha256(ascii([text for _, text in self.lines]).encode()).hexdigest()
 
     def unused(self, train: Cohort) -> Iterator[Finding]:
@@ -134,10 +134,10 @@ class GivenRules:
 
 
 def _calibrated(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
-    """One factor for all weights, and an intercept. Whole weights are points."""
+    """Fit one factor for all weights, and an intercept. Whole-number weights become points."""
     total = holds @ np.array([rule.signed_weight for rule in rules])
     spread = total.std() or max(rule.weight for rule in rules)
-    # A list that points the wrong way keeps its order of patients, at nearly the base rate.
+    # With this floor, a list that points the wrong way keeps its ranking, near the base rate.
     (slope,) = _fit((total - total.mean())[None] / spread, train, floor=0.05)
     factor = float(f"{slope / spread:.3g}")
     whole = all(rule.weight % 1 == 0 and rule.weight <= _MOST_POINTS for rule in rules)
@@ -159,8 +159,8 @@ def _refitted(rules: RuleSet, holds: np.ndarray, train: Cohort) -> RuleSet:
 
 
 def _fit(terms: np.ndarray, train: Cohort, floor: float) -> np.ndarray:
-    """A weight of at least `floor` for each of [terms, rows], beside a free intercept."""
-    # Weights cannot be negative, so the intercept is two terms. Large ones escape the ridge.
+    """Fit an intercept, and a weight of at least `floor` for each row of `terms`."""
+    # Weights can't be negative, so the intercept is two terms. At ±10 the ridge barely shrinks it.
     terms = np.vstack([terms, np.outer([10, -10], np.ones(len(train)))], dtype=np.float32)
     start = np.zeros(len(terms))
     fitted = fit_logistic(
@@ -170,7 +170,7 @@ def _fit(terms: np.ndarray, train: Cohort, floor: float) -> np.ndarray:
 
 
 def _risk_at(cut: float, listed: list[Rule], rules: RuleSet) -> float:
-    """Just under the risk at this total of the weights as they were written."""
+    """The threshold for `positive from cut`: just under the risk at that total."""
     factor = max(rule.weight for rule in rules) / max(rule.weight for rule in listed)
     total = math.ceil(cut) - 0.5 if rules.point_weight else cut - 1e-6
     return float(expit(np.array(rules.start + factor * total)).clip(1e-12, 1 - 1e-12))

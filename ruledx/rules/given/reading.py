@@ -153,7 +153,7 @@ def _column(name: str, train: Cohort) -> Column:
 
 def _is_positive(name: str, label: str, train: Cohort) -> bool:
     outcome = train.schema.outcome
-    # Labels that came as a plain array have no name of their own.
+    # An outcome given as a plain array is named "outcome", so a rule may call it anything.
     if outcome.name != "outcome" and name_key(_unquoted(name)) != name_key(outcome.name):
         raise Unreadable(
             f"a rule must conclude {quote(outcome.name)}, not {quote(_unquoted(name))}"
@@ -179,7 +179,7 @@ def _label(written: str, known: Iterable[str], column: str) -> str:
 
 
 def _split(text: str, separator: str) -> list[str]:
-    """At the separators that stand outside quotes and braces."""
+    """Split the text at each separator that is outside quotes and braces."""
     item = rf"(?:{_QUOTED}|\{{(?:{_QUOTED}|[^}}])*+\}}|(?!{separator}).)+"
     return [each.strip() for each in re.findall(rf"(?i)({item})(?:{separator})?", text)]
 

@@ -14,7 +14,7 @@ def as_text(rules: RuleSet) -> str:
 
 
 def written_lines(rules: RuleSet) -> Iterator[tuple[str, str]]:
-    """Each line under its name. Of the paper's rules only the votes are written."""
+    """Yield (place, text) pairs. A rule that concludes no outcome is left out."""
     for rule in (rule for rule in rules if rule.outcome is not None):
         then = outcome_condition(rules.schema.outcome, bool(rule.outcome))
         weight = rule.weight if rule.points is None else rule.points

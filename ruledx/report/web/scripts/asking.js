@@ -1,4 +1,4 @@
-// The Ask button. A question lasts as long as its connection: to hang up is to cancel it.
+// The Ask button. Closing a question's connection cancels the question.
 
 const STOPPED = "Nothing more is sent for it.";
 let question = null;
@@ -16,7 +16,7 @@ async function ask() {
   if (replaced || silent.size) return tell("Nothing was sent, because this page is stale.", true);
   begin();
   const { signal } = question, started = Date.now();
-  await following; // or the rules' answer might arrive last, and replace the model's
+  await following; // otherwise the rules' answer might arrive last and replace the model's
   if (signal.aborted) return;
   if (!shown.explanation) return conclude({ error: `Nothing was sent. ${shown.error ?? "Enter a value first."}` });
   try {
@@ -25,9 +25,9 @@ async function ask() {
       if (line.progress) showProgress(line.progress, Math.round((Date.now() - started) / 1000));
       else return conclude(line);
     }
-  } catch {} // cancelled, or as below
+  } catch {} // a cancelled question and a broken connection are both handled below
   if (signal.aborted) return;
-  // The mark in the history is kept, since a reload may be what broke the connection.
+  // Keep "asking" in the history's state, since a reload may be what broke the connection.
   end({ keepMark: true });
   tell(`The connection broke before the model answered. ${STOPPED}`, true);
 }
@@ -59,7 +59,7 @@ function conclude({ explanation, error }) {
 
 function begin() {
   question = new AbortController();
-  history.replaceState("asking", ""); // for the page that a reload brings; it holds no value
+  history.replaceState("asking", ""); // tells a reloaded page that a question was running
   byId("ask").ariaDisabled = "true";
   showProgress({ replies: 0 }, 0);
 }

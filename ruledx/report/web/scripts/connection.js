@@ -1,11 +1,11 @@
-// Calling the server, and marking the page as stale while it is silent or serves something else.
+// Calling the server, and marking the page as stale if it does not answer or was replaced.
 
 const PATIENCE_MS = 3000;
 const title = document.title;
 const silent = new Set(); // the routes whose last call failed or is overdue
 let replaced = false;
 
-/** The response. It throws if there is none. With `values`, it posts them. */
+/** Fetch a route, with POST if there are `values`. Throws if no response arrives. */
 async function call(route, values, signal) {
   const response = await fetch(`/api/form/${route}`, {
     method: values ? "POST" : "GET",
@@ -19,7 +19,7 @@ async function call(route, values, signal) {
   return response;
 }
 
-/** The answer, or null. One that is overdue is still awaited, since the server may only be busy. */
+/** A route's JSON, or null. A late answer is still awaited, since the server may only be busy. */
 async function answerTo(route, values) {
   const note = (isSilent) => (silent[isSilent ? "add" : "delete"](route), showStaleness());
   const overdue = setTimeout(note, PATIENCE_MS, true);

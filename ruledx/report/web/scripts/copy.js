@@ -2,13 +2,13 @@
 
 function manuscriptTable({ title, columns, rows, numeric, note }) {
   const line = "1pt solid black";
-  // Excel and Calc read these two as "text", and then take no cell for a formula or a date.
+  // `sdnum` (Calc) and `mso-number-format` (Excel) mark a cell as text, not a formula or a date.
   const cell = (tag, borders) => (text, place) => el(tag, {
     align: numeric[place] ? "right" : "left",
     valign: "top",
     sdnum: "1033;0;@",
     style: `mso-number-format:"\\@";padding:1pt 4pt;font-size:9pt;${borders}`,
-  }, /[<>=]/.test(text) ? withMarks(text) : text); // a rule keeps its order; a lone name stays exact
+  }, /[<>=]/.test(text) ? withMarks(text) : text); // only rules get direction marks, so names stay exact
   const header = columns.some(Boolean) && el("thead", el("tr", columns.map(cell("th", `border-top:${line};border-bottom:${line}`))));
   const body = rows.map((row, at) => el("tr", row.map(cell("td", at === rows.length - 1 ? `border-bottom:${line}` : ""))));
   const text = { style: 'mso-number-format:"\\@"' };
@@ -18,7 +18,7 @@ function manuscriptTable({ title, columns, rows, numeric, note }) {
   return el("div", title !== "" && el("p", text, el("b", inertText(title))), table, note !== "" && el("p", text, el("small", inertText(note))));
 }
 
-/** As in CSV files, for a place that cannot be marked as text. */
+/** Put ' before text that a spreadsheet would read as a formula, as the CSV files do. */
 const inertText = (text) => (/^\s*[=+\-@"]/.test(text) && !/^[+-]\d+(\.\d+)?$/.test(text) ? `'${text}` : text);
 
 function copyTable(table, button) {

@@ -25,7 +25,7 @@ function isolated(child) {
     (place % 2 ? Object.assign(document.createElement("bdi"), { textContent }) : textContent)).filter(Boolean);
 }
 
-/** The same with marks, where there can be no `bdi` element. */
+/** Isolate right-to-left names with Unicode marks, for text that cannot hold a `bdi` element. */
 const withMarks = (text) => text.replace(RIGHT_TO_LEFT, "\u200e$1\u200e");
 const tooltip = (text) => ({ title: withMarks(text) });
 

@@ -7,7 +7,7 @@ const formValues = () => Object.fromEntries(inputs.map((input) => [input.dataset
 let following = null;
 let shown = {}; // the rules' last answer
 
-/** One request at a time, however fast a slider moves, and the last is for the final values. */
+/** Refresh the result. Only one request runs at a time, and the last one has the final values. */
 function follow() {
   byId("answer").classList.add("behind");
   following ??= catchUp().finally(() => (following = null));
@@ -68,7 +68,7 @@ function setAll(valueOf) {
   byId("form").dispatchEvent(new Event("input"));
 }
 
-/** A server that stops or changes is noticed even while nothing is typed. */
+/** Poll the server, so that the page notices if it stops or changes while nothing is typed. */
 async function watch() {
   const status = await answerTo("status");
   if (status && silent.has("explain")) follow();
@@ -80,7 +80,7 @@ byId("form").addEventListener("input", ({ target }) => {
   if (target.matches(".field *")) setValue(target.parentElement.querySelector("[data-column]"), target.value);
   follow();
 });
-// Only for the keyboard: scrolling under a pressed mouse button would move the click.
+// Only Tab scrolls a field into view: scrolling under a pressed mouse button would move the click.
 byId("form").onkeyup = ({ key, target }) => key === "Tab" && target.matches("[data-column]") && keepInSight(target);
 byId("form").onsubmit = (event) => event.preventDefault();
 byId("median").onclick = () => setAll((input) => input.parentElement.dataset.median);

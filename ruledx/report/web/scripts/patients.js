@@ -3,7 +3,7 @@
 
 const PAGE = 50;
 const LONG_LABEL = 8;
-// For each kind of group in sections/patients.py: what its names are, and who is in one.
+// For each kind of group in sections/patients.py: its noun, and the words that follow "Patients".
 const KINDS = {
   show: ["filter", "under the filter"],
   flag: ["flag", "flagged"],
@@ -26,7 +26,7 @@ function patientBrowser(store) {
   let page = 0;
   let open = -1;
 
-  /** Unless `changes` name a page, it is the one with the open patient, or the first. */
+  /** The current address with `changes`. With no page, the open patient's or the first is shown. */
   function link(changes) {
     const entries = Object.entries({ ...Object.fromEntries(state), page: "", ...changes });
     return `#patients?${new URLSearchParams(entries.filter(([, value]) => value))}`;
@@ -35,7 +35,7 @@ function patientBrowser(store) {
   const placeOf = (kind, name) => groups[kind]?.$some.indexOf(name) ?? -1;
   const chosenKinds = () => Object.keys(KINDS).filter((kind) => state.get(kind));
 
-  /** Nobody is in a group that the run does not have. */
+  /** The patients who are in this group; none if the run has no such group. */
   function within(patients, kind, name) {
     if (!name) return patients;
     const place = placeOf(kind, name);
@@ -45,7 +45,7 @@ function patientBrowser(store) {
   const narrowed = (patients, but) =>
     chosenKinds().reduce((left, kind) => (kind === but ? left : within(left, kind, state.get(kind))), patients);
 
-  /** Those with the text in their label, flags or classes of citation; an exact label comes first. */
+  /** The patients with the search text in their label, flags or citation classes. An exact label is first. */
   function search() {
     const query = (state.get("q") ?? "").trim().toLowerCase();
     if (!query) return everyone;
@@ -58,7 +58,7 @@ function patientBrowser(store) {
     return exact > 0 ? [found[exact], ...found.toSpliced(exact, 1)] : found;
   }
 
-  /** Each choice says how many patients it would list. */
+  /** Update the filters, each with the number of patients that it would list. */
   function drawFilters(found) {
     const left = narrowed(found, "show");
     for (const button of byId("filters").children) {
@@ -76,7 +76,7 @@ function patientBrowser(store) {
     fill(byId("chosen"), chosenKinds().map(choice));
   }
 
-  /** On a screen, what the toolbar already shows is not said again. */
+  /** The line that describes a chosen filter. It is for print only if the toolbar shows that filter. */
   function choice(kind) {
     const [name, [noun, who]] = [state.get(kind), KINDS[kind]];
     const clear = el("a.screen-only", { href: link({ [kind]: "", id: "" }) }, "Clear");
@@ -131,7 +131,7 @@ function patientBrowser(store) {
     if (!byId("list").offsetParent) heading.focus({ preventScroll: true });
   }
 
-  /** What is printed, and what its file is called, follow what is on the screen. */
+  /** Make the print layout and the page's title (the PDF's file name) match what is on the screen. */
   function noteWhatShows() {
     if (document.body.dataset.view !== "patients") return;
     const shown = open >= 0 && byId("patient").offsetParent !== null;

@@ -1,4 +1,4 @@
-// Moving between the report's sections. The address holds the view, and the history the place in it.
+// Moving between the report's sections. The address holds the view, and the history its scroll position.
 
 const stateOfAddress = () => new URLSearchParams(location.hash.replace(/^[^?]*/, ""));
 
@@ -39,11 +39,11 @@ history.scrollRestoration = "manual";
 route();
 addEventListener("hashchange", route);
 
-// Browsers limit how often the history is written, so it waits for a pause or a click.
+// Browsers limit how often the history is written, so the position is saved at a pause or a click.
 let scrolling;
 addEventListener("scroll", () => { clearTimeout(scrolling); scrolling = setTimeout(keepPlace, 200); }, true);
 addEventListener("click", keepPlace, true);
-// After Back, a waiting place would be written over that of the view which returns.
+// After Back, a pending save would overwrite the scroll position of the restored view.
 addEventListener("popstate", () => clearTimeout(scrolling));
 
 // Collapsed parts are opened for printing.

@@ -26,7 +26,7 @@ function ruleTable() {
     const chosen = byId(`rule-${state.get("rule")}`);
     for (const row of rows) row.classList.toggle("chosen", row === chosen);
     fill(byId("no-rule"), state.has("rule") && !chosen && `This run has no such rule: ${state.get("rule")}.`);
-    // The tab leads back to this order.
+    // The Rules tab's link keeps this sort order.
     const kept = header ? `?${new URLSearchParams({ sort: header.dataset.sort, order })}` : "";
     document.querySelector("nav [href^='#rules']").setAttribute("href", `#rules${kept}`);
     return chosen;

@@ -5,7 +5,7 @@ function reasonCard({ text, statements, summary }, values) {
     el("p.words", direction(text, values), marked(text, statements)), faults(statements), el("p.note", summary));
 }
 
-/** A reason runs right to left if most of its own words do: the table's names do not count. */
+/** A reason runs right to left if most of its letters do, not counting column names and values. */
 function direction(text, values) {
   const names = values.flatMap(({ column, value }) => [column, value]).filter((name) => typeof name === "string" && name.search(RIGHT_TO_LEFT) >= 0);
   const own = names.reduce((rest, name) => rest.replaceAll(name, ""), text);
