@@ -4,7 +4,8 @@
 
 Method: the 80/20 split of `ruledx run` at seeds 0 to 2. For each, the default miner's list with the
 `evidence` template, and the paper's way: SMOTE, the paper miner's whole accepted list, and the
-`paper` template. A prompt's size is the characters of all its messages, over all test patients.
+`paper` template. The last row has the shorter list of `--miner paper --balance smote`.
+A prompt's size is the characters of all its messages, over all test patients.
 """
 
 import os
@@ -22,15 +23,19 @@ from ruledx.rules.options import MiningOptions
 from ruledx.rules.paper.rule import AsPublished
 
 SEEDS = range(3)
-WAYS = {"evidence": MiningOptions(), "paper": AsPublished(miner="paper", balance="smote")}
+WAYS = {
+    "default": ("evidence", MiningOptions()),
+    "as published": ("paper", AsPublished(miner="paper", balance="smote")),
+    "--miner paper": ("paper", MiningOptions(miner="paper", balance="smote")),
+}
 
 
-def measure(cohort, name):
+def measure(cohort, name, mining):
     """The number of rules at each seed, and the size of every prompt."""
     template, lengths, sizes = load_template(name), [], []
     for seed in SEEDS:
         train, test = split(cohort, seed=seed)
-        rules = mine(train, WAYS[name], seed)
+        rules = mine(train, mining, seed)
         lengths.append(len(rules))
         for _, values in patient_values(test.features):
             sizes.append(sum(len(message.content) for message in template.render(rules, values)))
@@ -43,15 +48,14 @@ def main():
         print("Skipped: set RULEDX_DATA_DIR to a folder that holds pima.csv.", file=sys.stderr)
         return
     cohort = load_cohort(path, TableOptions(target="Outcome"))
-    print("| Template | Miner | Rules in the list | Mean characters | Longest |")
-    print("|---|---|--:|--:|--:|")
+    print("| Way | Template | Rules in the list | Mean characters | Longest | Times the default |")
+    print("|---|---|--:|--:|--:|--:|")
     means = {}
-    for name, mining in WAYS.items():
-        lengths, sizes = measure(cohort, name)
-        means[name] = mean(sizes)
-        figures = f"{mean(lengths):.0f} | {means[name]:,.0f} | {max(sizes):,}"
-        print(f"| `{name}` | {mining.miner} | {figures} |", flush=True)
-    print(f"\nThe default prompt is {means['paper'] / means['evidence']:.1f} times shorter.")
+    for way, (name, mining) in WAYS.items():
+        lengths, sizes = measure(cohort, name, mining)
+        means[way] = mean(sizes)
+        figures = f"{mean(lengths):.0f} | {means[way]:,.0f} | {max(sizes):,}"
+        print(f"| {way} | `{name}` | {figures} | {means[way] / means['default']:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

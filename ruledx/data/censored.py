@@ -28,6 +28,12 @@ class Censored:
         """A number just beyond the limit, so that the reading sorts on its side of it."""
         return self.limit + _SHIFTS[self.sign] * (abs(self.limit) or _NEAR_ZERO)
 
+    def __lt__(self, other: float | Censored) -> bool:
+        return float(self) < float(other)
+
+    def __gt__(self, other: float | Censored) -> bool:
+        return float(self) > float(other)
+
     @property
     def is_above(self) -> bool:
         return ">" in self.sign
@@ -48,7 +54,7 @@ def censored_rows(values: pd.Series | np.ndarray) -> list[tuple[Censored, np.nda
     for row, value in enumerate(values.tolist()):
         if isinstance(value, Censored):
             rows.setdefault(value, []).append(row)
-    return [(reading, np.array(rows[reading])) for reading in sorted(rows, key=float)]
+    return [(reading, np.array(rows[reading])) for reading in sorted(rows)]
 
 
 def at_limits(values: pd.Series | np.ndarray) -> np.ndarray:
@@ -61,5 +67,10 @@ def at_limits(values: pd.Series | np.ndarray) -> np.ndarray:
 
 def with_plain_numbers(features: pd.DataFrame) -> pd.DataFrame:
     """The table with a float for each censored reading, for a library that takes only numbers."""
-    censored = features.select_dtypes(object).columns
-    return features.astype(dict.fromkeys(censored, float)) if len(censored) else features
+    names = [name for name, values in features.items() if is_censored_column(values)]
+    return features.astype(dict.fromkeys(names, float)) if names else features
+
+
+def is_censored_column(values: pd.Series) -> bool:
+    """Whether it is a column of numbers that has, or was cut from one that has, such readings."""
+    return values.dtype == object and set(map(type, values)) <= {float, Censored}

@@ -128,13 +128,13 @@ def _subgroup(test: Cohort, models: Mapping[str, Predictions], rows: np.ndarray)
 def _levels(values: pd.Series) -> dict[str, np.ndarray]:
     """The rows of each subgroup. A measurement is cut at its quartiles; rare labels are pooled."""
     values = values.reset_index(drop=True)
-    if pd.api.types.is_numeric_dtype(values):
-        many = values.nunique() > _MOST_NUMBERS
-        bands = pd.qcut(values, 4, duplicates="drop") if many else values
-        levels = {
-            " to ".join(map(show_value, sorted({band.min(), band.max()}))): band.index
-            for _, band in values.groupby(bands, observed=True)
-        }
+    if values.dtype != "category":
+        numbers, levels = values.astype(float), {}
+        many = numbers.nunique() > _MOST_NUMBERS
+        bands = pd.qcut(numbers, 4, duplicates="drop") if many else numbers
+        for _, band in numbers.groupby(bands, observed=True):
+            ends = values[[band.idxmin(), band.idxmax()]]
+            levels[" to ".join(dict.fromkeys(map(show_value, ends)))] = band.index
     else:
         common = values.isin(values.value_counts().index[:_MOST_LEVELS])
         kept = values[common]

@@ -170,14 +170,13 @@ def _training_text(rule: Rule, schema: Schema) -> str:
 
 
 def _condition(condition: Condition, column: Column, value: PatientValue) -> ConditionValue:
-    is_pile = condition.low == condition.high and condition.low in column.set_apart
-    ends = column.percentiles
+    ends = () if condition.missing or condition.is_pile(column) else column.percentiles
     return ConditionValue(
         text=str(condition),
         low=condition.low,
         high=condition.high,
         excludes_high=condition.excludes_high,
-        range=(ends[0], ends[-1]) if ends and not (condition.missing or is_pile) else None,
+        range=(ends[0], ends[-1]) if ends else None,
         **vars(value),
     )
 

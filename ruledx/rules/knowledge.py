@@ -26,7 +26,7 @@ def runs_against(rules: RuleSet, signs: Mapping[str, float]) -> list[Rule]:
         slopes.setdefault((rule.columns[0], rule.outcome), set()).add(slope)
 
     def against(rule: Rule, condition: Condition) -> bool:
-        if _is_pile(condition, rules.schema):
+        if condition.is_pile(rules.schema[condition.column]):
             return False
         # A band with two bounds takes the direction of the open-ended band for the same outcome.
         outer = sum(slopes.get((condition.column, rule.outcome), ()))
@@ -56,7 +56,7 @@ def _place(rule: Rule, schema: Schema) -> tuple[tuple[str, bool | None], float] 
         len(rule.conditions) > 1
         or not column.sign
         or condition.missing
-        or _is_pile(condition, schema)
+        or condition.is_pile(column)
     ):
         return None
     start = -np.inf if condition.low is None else condition.low
@@ -74,11 +74,6 @@ def _slope(rule: Rule, condition: Condition, schema: Schema) -> int:
         ranks, size = _ranks(condition, column), len(column.order or ())
         lowest, highest = ranks == [*range(len(ranks))], ranks == [*range(size - len(ranks), size)]
     return (highest - lowest) * (1 if rule.outcome else -1)
-
-
-def _is_pile(condition: Condition, schema: Schema) -> bool:
-    """Whether the condition is on a pile, which is neither a low nor a high reading."""
-    return condition.low == condition.high and condition.low in schema[condition.column].set_apart
 
 
 def _ranks(condition: Condition, column: Column) -> list[int]:

@@ -72,6 +72,10 @@ class Condition:
         """Whether the range starts just above 0, and so includes the column's lowest readings."""
         return self.low == 0 and 0 in self.omits
 
+    def is_pile(self, column: Column) -> bool:
+        """Whether it asks for a pile of the column, which is neither a low nor a high value."""
+        return self.low == self.high and self.low in column.set_apart
+
     def judge(self, value: Value) -> bool | None:
         """Whether the value meets the condition; None if that can't be judged."""
         absent = value is None or (isinstance(value, float) and math.isnan(value))

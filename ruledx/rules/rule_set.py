@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ruledx.data.censored import Censored
+from ruledx.data.censored import is_censored_column
 from ruledx.data.schema import Column, Schema
 from ruledx.data.vocabulary import SAS_ZERO
 from ruledx.display import Displayable
@@ -264,8 +264,7 @@ def _is_typed(values: pd.Series | None, column: Column) -> bool:
     if column.kind == "category":
         known = {*column.categories, column.other}
         return values.dtype == "category" and set(values.array.categories) <= known
-    has_limits = values.dtype == object and set(map(type, values)) <= {float, Censored}
-    if values.dtype != float and not has_limits:
+    if values.dtype != float and not is_censored_column(values):
         return False
     numbers = values.to_numpy(float)
     codes = [*column.numeric_codes, *[0] * (column.zero == "missing")]

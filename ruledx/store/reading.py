@@ -10,7 +10,6 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-import pandas as pd
 
 from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Finding, Schema
@@ -20,6 +19,7 @@ from ruledx.private import replacing
 from ruledx.store.tables import as_stored, read_features
 
 _ANY_DIGEST = "[0-9a-f]" * 16
+_TABLES = ("features", "subgroups")
 
 
 class _Facts(Record):
@@ -49,8 +49,9 @@ def save(file: Path, cohorts: Sequence[Cohort]) -> None:
             rows = {"truth": truth, "groups": cohort.groups.tolist(), "described": cohort.schema}
             facts = _Facts.model_validate(vars(cohort) | rows)
             archive.writestr(f"{number}.json", facts.model_dump_json())
-            archive.writestr(f"{number}-features.parquet", as_stored(cohort.features).to_parquet())
-            archive.writestr(f"{number}-subgroups.parquet", cohort.subgroups.to_parquet())
+            for name in _TABLES:
+                table = as_stored(getattr(cohort, name))
+                archive.writestr(f"{number}-{name}.parquet", table.to_parquet())
 
 
 def load(file: Path) -> list[Cohort]:
@@ -71,8 +72,8 @@ def remove(folder: Path) -> None:
 
 def _cohort(archive: ZipFile, number: int) -> Cohort:
     facts = dict(_Facts.model_validate_json(archive.read(f"{number}.json")))
-    facts["features"] = read_features(BytesIO(archive.read(f"{number}-features.parquet")))
-    facts["subgroups"] = pd.read_parquet(BytesIO(archive.read(f"{number}-subgroups.parquet")))
+    for name in _TABLES:
+        facts[name] = read_features(BytesIO(archive.read(f"{number}-{name}.parquet")))
     facts["truth"] = None if facts["truth"] is None else np.array(facts["truth"], bool)
     facts["groups"] = np.array(facts["groups"], np.intp)
     return Cohort(schema=facts.pop("described"), **facts)

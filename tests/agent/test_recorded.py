@@ -41,7 +41,9 @@ def test_real_replies_are_read_and_grounded(server, record):
     ]
     assert next(replies, None) is None
     reasons = {
-        rule.id for rule in rules if rule.judge(values) and rule.outcome == diagnosis.verdict
+        rule.id
+        for rule in rules
+        if rule.judge(values) and labels[rule.outcome] == diagnosis.verdict
     }
     cited = {citation.rule_id for citation in diagnosis.citations}
     assert set(diagnosis.verified_ids) == cited & reasons

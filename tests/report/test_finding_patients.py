@@ -88,7 +88,8 @@ def test_three_spellings_of_an_id_count_once_in_every_table(page, worldwide_run)
     expect(page.get_by_role("row", name=re.compile("^Verified"))).to_contain_text(
         f"{votes.total()}"
     )
-    table = page.locator(".table", has_text=f"For screening {('negative', 'positive')[verdict]}")
+    side = "positive" if verdict == worldwide_run.rules.schema.outcome.positive else "negative"
+    table = page.locator(".table", has_text=f"For screening {side}")
     rows = table.locator("tbody tr", has_text=f"{rule}: if").filter(has_text="verified")
     expect(rows).to_contain_text([f"{count} ("])
     expect(rows).to_have_count(1)

@@ -70,15 +70,21 @@ def test_limits_pass_through_every_job(table, tmp_path):
         template="second-opinion",
         votes=1,
     )
-    run = ruledx.run(data, target="ckd", agent=agent, limit=30, out=tmp_path / "run")
-    assert any("eGFR: >60, age" in prompt for prompt in prompts)
+    run = ruledx.run(
+        data, target="ckd", agent=agent, limit=30, subgroup="eGFR", out=tmp_path / "run"
+    )
+    assert any(">60" in level for level in run.metrics["subgroups"]["eGFR"])
+    assert any("\n>60," in prompt for prompt in prompts)
     for stored in (run.patients, run.examples.features):
         assert ">60" in map(str, stored["eGFR"])
     assert ruledx.replay(run).results.equals(run.results)
     assert ruledx.audit(run, agent=agent, limit=5, out=tmp_path / "audit").record.patients == 5
-    options = {"models": ["rules", "logistic"], "repeats": 2, "balance": "smote"}
+    options = {"models": ["rules", "logistic"], "splits": 2, "balance": "smote"}
     scores = ruledx.benchmark(data, target="ckd", out=tmp_path / "benchmark", **options).summary
     assert scores["auc"].min() > 0.8
+    data["band"] = ["80+" if age >= 80 else age // 3 * 3 for age in data["age"]]
+    by_site = ruledx.benchmark(data, target="ckd", by="band", models=["rules"], out=tmp_path / "by")
+    assert [*dict.fromkeys(by_site.scores["site"])][-2:] == ["78", ">=80"]
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

@@ -27,7 +27,8 @@ _LINKS, _MANY_ROWS, _LINKED_COLUMNS = 8, 20_000, 8
 
 
 def twin_findings(train: Cohort, test: Cohort) -> Iterator[Finding]:
-    features = with_plain_numbers(pd.concat([test.features, train.features], ignore_index=True))
+    sides = (with_plain_numbers(side.features) for side in (test, train))
+    features = pd.concat(sides, ignore_index=True)
     rows = np.arange(len(features))
     truth = np.append(test.outcomes, train.outcomes)
     if _have_twins(features, truth, rows[: len(test)], rows[len(test) :]):

@@ -32,7 +32,7 @@ class Selector(SelectorMixin, BaseEstimator):
             check_consistent_length(X, y)
         else:
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan")
-        self.support_ = self._choose(pd.DataFrame(X), y)
+        self.support_ = self._choose(with_plain_numbers(pd.DataFrame(X)), y)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -24,7 +24,7 @@ OUTPUTS = (RESULTS, TABLE, PATIENTS, REPORT, EARLIER)
 @dataclass(frozen=True, eq=False)
 class LabResult[LabRecord: (ComparisonRecord, AuditRecord)]:
     path: Path
-    # The content of results.json, table.csv and patients.csv; docs/prompt-lab.md describes them.
+    # The content of results.json, table.csv and patients.csv; docs/templates.md describes them.
     record: LabRecord = field(repr=False)
     table: pd.DataFrame = field(repr=False)
     patients: pd.DataFrame = field(repr=False)
