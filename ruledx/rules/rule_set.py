@@ -132,7 +132,7 @@ class RuleSet(Displayable):
 
     @property
     def policy(self) -> Policy:
-        # A rules file holds only the threshold, so this is the one place that tells the default.
+        # A rules file stores only the threshold, so the default is recognised by its value.
         return Policy(self.threshold, is_default=self.threshold == self.base_rate)
 
     @property
@@ -186,7 +186,7 @@ class RuleSet(Displayable):
 
     def risk_at(self, balance: np.ndarray) -> np.ndarray:
         """The risk at each sum of signed weights."""
-        log_odds = self.start + balance.round(9)  # so that 0.1 + 0.2 cancels 0.3, as on paper
+        log_odds = self.start + balance.round(9)  # rounding makes 0.1 + 0.2 - 0.3 exactly 0
         # An average patient gets exactly the base rate, and so reaches the default threshold.
         return np.where(log_odds == logit(self.base_rate), self.base_rate, expit(log_odds))
 
