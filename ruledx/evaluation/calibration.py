@@ -20,7 +20,6 @@ class CalibrationMetrics(Record):
     brier: float
     # The slope is None where the risks of the two classes do not overlap.
     slope: float | None
-    # The fields below are None in the folders of earlier versions.
     mean_risk: float | None = None
     # The intercept is fitted with the slope held at 1. It is None if all have the same outcome.
     intercept: float | None = None

@@ -64,7 +64,6 @@ class Score(Record):
     f1: float | None
     accuracy: float | None
     kappa: float
-    # Earlier versions have none of these three, and no key for them in `intervals`.
     npv: float | None = None
     lr_positive: _Unbounded | None = None
     lr_negative: _Unbounded | None = None
@@ -74,11 +73,6 @@ class Score(Record):
 
     def __getitem__(self, metric: str) -> float | None:
         return getattr(self, metric)
-
-    @property
-    def is_predictive(self) -> bool:
-        """Whether the version of ruledx that stored this score measured the PREDICTIVE metrics."""
-        return PREDICTIVE.keys() <= self.intervals.keys()
 
     def values(self, metrics: Iterable[str] = METRICS) -> dict[str, float]:
         """These metrics as numbers to compute with: NaN in place of None."""

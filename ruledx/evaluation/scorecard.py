@@ -52,7 +52,7 @@ class GroupScores(Record):
 
 
 class Subgroup(GroupScores):
-    # This is the interval for the share of positive patients. Earlier versions lack both fields.
+    # This is the interval for the share of positive patients.
     observed_interval: Interval | None = None
     # There is an entry for each model that gives risks.
     calibration: dict[str, CalibrationMetrics] = Field(default_factory=dict)
@@ -67,8 +67,8 @@ class Scorecard(GroupScores):
     # The outer keys are columns, and the inner keys are their levels.
     subgroups: dict[str, dict[str, Subgroup]]
     baseline: BaselineRecord | None = None
-    # The intervals of `differences` allow for this many comparisons. Earlier versions lack it.
-    comparisons: int | None = None
+    # The intervals of `differences` allow for this many comparisons.
+    comparisons: int = 0
     # This says whether the agent adds anything to the rules' risk.
     added_value: AddedValue | None = None
 

@@ -22,6 +22,7 @@ from ruledx.agent.voting.votes import PatientVotes
 from ruledx.data.schema import Finding, show_value
 from ruledx.errors import RuledxError
 from ruledx.evaluation.metrics import score
+from ruledx.evaluation.scorecard import Scorecard
 from ruledx.files import write_csv
 from ruledx.jobs.job import Job
 from ruledx.jobs.results import RESULTS_VERSION, Models, Results, predictions_table
@@ -159,7 +160,8 @@ class Replay(Job[Options, RunFolder]):
             yield now
 
     def _require_metrics(self, models: Models) -> None:
-        if (scorecard := self.run.scorecard) is not None:
+        if self.run.metrics is not None:
+            scorecard = Scorecard.load(self.run.path / METRICS)
             for name, predictions in models.items():
                 pair = score(self.run.cohort.outcomes, predictions), scorecard.models[name]
                 self._require(_close(*([*each.values().values()] for each in pair)), METRICS)

@@ -34,10 +34,6 @@ MODEL_NAMES = {"rules": "Rules alone", "agent": "Agent", "lightgbm": "LightGBM"}
 _RULES_SHOWN = 40
 # This is said instead of "better" about a rule list that failed its test against chance.
 NO_CLAIM = "may be luck"
-_NO_INTERVALS = (
-    "Intervals and comparisons are left out: an earlier version of ruledx made them too narrow "
-    "for few patients. To get new ones, run the same command with this folder as --out."
-)
 # For each pair of models that the summary compares, this gives their names and the metric.
 _COMPARED = {
     "agent_minus_rules": ("agent", "rules", "balanced_accuracy"),
@@ -92,25 +88,24 @@ def difference_text(paired: Difference | None) -> str:
 def metrics_table(scores: Scorecard) -> Table:
     models = {MODEL_NAMES[name]: model for name, model in scores.models.items()}
     columns = {name: [metric_text(model, key) for key in METRICS] for name, model in models.items()}
-    note = _NO_INTERVALS if scores.comparisons is None else "95% intervals in brackets."
+    note = "95% intervals in brackets."
     if differences := scores.differences.get("agent_minus_rules"):
         columns["Agent - rules"] = [difference_text(differences[key]) for key in METRICS]
-        note += allowance_text(scores.comparisons or 0)
+        note += allowance_text(scores.comparisons)
         note += auc_note(scores.curves["agent"], "The agent's")
     rows = list(zip(METRICS.values(), *columns.values(), strict=True))
-    if scores.models["rules"].is_predictive:
-        others = [""] * (len(columns) - len(models))
-        for key, name in PREDICTIVE.items():
-            text = metric_text if key == "npv" else _ratio_text
-            rows.append((name, *(text(model, key) for model in models.values()), *others))
-        note += " Precision is the PPV."
+    others = [""] * (len(columns) - len(models))
+    for key, name in PREDICTIVE.items():
+        text = metric_text if key == "npv" else _ratio_text
+        rows.append((name, *(text(model, key) for model in models.values()), *others))
+    note += " Precision is the PPV."
     if any(model.undecided for model in models.values()):
         counts = [str(models[name].undecided) if name in models else "" for name in columns]
         rows.append(("Undecided", *counts))
-        note += " An undecided patient counts as not right."
-        if scores.models["rules"].is_predictive:
-            note += " So the likelihood ratios, which are of verdicts given, do not follow from "
-            note += "sensitivity and specificity."
+        note += (
+            " An undecided patient counts as not right. So the likelihood ratios, which are of "
+            "verdicts given, do not follow from sensitivity and specificity."
+        )
     title = f"On {counted(scores.patients, 'test patient')}, {scores.positives:,} positive"
     return Table(["", *columns], rows, title, note, name="performance")
 

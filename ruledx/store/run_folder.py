@@ -17,7 +17,7 @@ from ruledx.display import Displayable
 from ruledx.errors import RuledxError
 from ruledx.evaluation.characteristics import Characteristics
 from ruledx.evaluation.predictions import Predictions
-from ruledx.evaluation.scorecard import Scorecard
+from ruledx.evaluation.scorecard import Scorecard, scorecard
 from ruledx.files import read_json
 from ruledx.prompts.template import Template
 from ruledx.rules.rule_set import RuleSet
@@ -142,18 +142,21 @@ class RunFolder(Displayable):
         """None where the patients' outcomes are not known."""
         if "truth" not in self.results:
             return None
-        return upgrade.scorecard(Scorecard.load(self.path / METRICS))
+        stored = Scorecard.load(self.path / METRICS)
+        return upgrade.scorecard(stored, lambda: scorecard(self.cohort, self.rules, self.models))
 
     @cached_property
     def metrics(self) -> dict[str, Any] | None:
-        """`scorecard` as plain JSON."""
+        """The content of metrics.json."""
         return read_json(self.path / METRICS) if "truth" in self.results else None
 
     @cached_property
-    def characteristics(self) -> Characteristics | None:
-        """The figures of Table 1, or None if the folder has none."""
+    def characteristics(self) -> Characteristics:
+        """The figures of Table 1."""
         path = self.path / CHARACTERISTICS
-        return Characteristics.load(path) if path.exists() else None
+        if not path.exists():
+            return upgrade.table_one(self.cohort, self.info)
+        return Characteristics.load(path)
 
     @property
     def cohort(self) -> Cohort:

@@ -4,7 +4,7 @@ This happens in memory alone: reading a folder never changes its files.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,9 @@ import pandas as pd
 
 from ruledx.agent.diagnosis import BY_MODEL
 from ruledx.data.censored import Censored
+from ruledx.data.cohort import Cohort
 from ruledx.data.schema import Column, Schema
+from ruledx.evaluation.characteristics import Characteristics, characteristics
 from ruledx.evaluation.scorecard import Scorecard
 from ruledx.prompts.template import Template
 from ruledx.rules.migration import without_readings
@@ -70,15 +72,24 @@ def results(stored: pd.DataFrame, record: JobRecord) -> pd.DataFrame:
     return stored.assign(decided_by=pd.Categorical([BY_MODEL] * len(stored)))
 
 
-def scorecard(stored: Scorecard) -> Scorecard:
-    """The intervals of 0.1.0 were too narrow for few patients, so they are left out."""
-    if stored.comparisons is None:
-        stored.differences.clear()
-        parts = (part for levels in stored.subgroups.values() for part in levels.values())
-        for part in (stored, *parts):
-            for model in part.models.values():
-                model.intervals.update(dict.fromkeys(model.intervals))
-    return stored
+def scorecard(stored: Scorecard, measure: Callable[[], Scorecard]) -> Scorecard:
+    """Version 0.1.0 lacked some metrics, and its intervals were too narrow for few patients.
+
+    So its stored predictions are measured again. That cannot be done for subgroups, whose patients
+    were not stored; they keep their estimates and lose their intervals.
+    """
+    if "npv" in stored.models["rules"].intervals:
+        return stored
+    for subgroup in (each for levels in stored.subgroups.values() for each in levels.values()):
+        for model in subgroup.models.values():
+            model.intervals.update(dict.fromkeys(model.intervals))
+    return measure().adding(subgroups=stored.subgroups, baseline=stored.baseline)
+
+
+def table_one(patients: Cohort, record: JobRecord) -> Characteristics:
+    """Version 0.1.0 stored no Table 1. It can be made for all but the training patients."""
+    name = "test" if record.command == "run" else "screened"
+    return characteristics({name: patients}, patients.schema)
 
 
 def templates(record: JobRecord) -> dict[str, Template]:

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import ruledx
-from ruledx.report.summary import sentences, with_interval
+from ruledx.evaluation.metrics import score
+from ruledx.report.summary import metric_text, sentences, with_interval
 from tests import tables
 
 
@@ -37,13 +38,15 @@ def test_an_interval_shows_which_side_of_zero_it_ends_on():
     assert flat(with_interval(0.01, (0.0002, 0.02), "+")) == "+0.010 (+0.0002, +0.020)"
 
 
-def test_an_earlier_versions_intervals_and_claims_are_not_shown(tmp_path):
+def test_an_earlier_versions_intervals_are_replaced_by_todays(tmp_path):
     stored = shutil.copytree(Path(__file__).parents[1] / "stored/format-1", tmp_path / "stored")
     metrics = json.loads((stored / "metrics.json").read_text())
     run = ruledx.RunFolder(stored)
     ruledx.write_report(run)
     page = flat((stored / "report.html").read_text(encoding="utf-8"))
-    assert "an earlier version of ruledx" in page
-    assert f"{metrics['models']['rules']['auc']:.3f}" in page
-    assert not re.search(r"\d\.\d{3} \(|did better|did worse|within noise", page)
+    old, now = metrics["models"]["rules"], run.scorecard.models["rules"]
+    assert now == score(run.cohort.outcomes, run.models["rules"], run.cohort.groups)
+    assert (now.auc, now.confusion.model_dump()) == (old["auc"], old["confusion"])
+    assert list(now.intervals["auc"]) != old["intervals"]["auc"]
+    assert flat(metric_text(now, "auc")) in page and "NPV" in page
     assert run.metrics == metrics

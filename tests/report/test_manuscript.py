@@ -86,19 +86,20 @@ def test_diagnosed_patients_have_a_table_1(diagnosed, external, tmp_path):
     assert own.equals(table_1(run).loc["Test: positive"])
 
 
-def test_an_older_folder_says_what_it_lacks(tmp_path):
+def test_an_older_folder_gets_a_table_1_of_its_test_patients(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "stored/format-1", tmp_path / "old")
-    page = ruledx.write_report(folder).read_text(encoding="utf-8")
-    assert "This folder has no Table 1" in page
-    assert "without NPV, likelihood ratios" in page
+    ruledx.write_report(run := ruledx.RunFolder(folder))
+    assert list(table_1(run).index) == ["Test: all", "Test: positive", "Test: negative"]
+    assert run.characteristics.cohorts["test"]["all"].patients == len(run.patients)
+    assert not (folder / "characteristics.json").exists()
 
 
-def test_the_same_command_adds_table_1(tmp_path):
+def test_the_same_command_adds_the_training_patients_to_table_1(tmp_path):
     options = {"target": "ill", "id": "code", "out": tmp_path}
     before = table_1(ruledx.run(clinic.table(200), **options))
     (tmp_path / "characteristics.json").unlink()
     ruledx.write_report(tmp_path)
-    assert not (tmp_path / "tables/table-1.csv").exists()
+    assert "Training: all" not in table_1(ruledx.RunFolder(tmp_path)).index
     assert table_1(ruledx.run(clinic.table(200), **options)).equals(before)
 
 

@@ -7,18 +7,11 @@ from ruledx.data.schema import Column
 from ruledx.evaluation.characteristics import Group, Summary
 from ruledx.explanation.evidence import outcome_text
 from ruledx.messages import listing
-from ruledx.report.blocks import Block, Paragraph, Table
+from ruledx.report.blocks import Block, Table
 from ruledx.store.run_folder import RunFolder
-
-_EARLIER = (
-    "This folder has no Table 1, because an earlier version of ruledx wrote it. To add one, run "
-    "the same command with this folder as --out."
-)
 
 
 def cohort_blocks(run: RunFolder) -> list[Block]:
-    if run.characteristics is None:
-        return [Paragraph(_EARLIER)]
     groups = {
         f"{cohort.capitalize()}: {side}": group
         for cohort, sides in run.characteristics.cohorts.items()

@@ -109,19 +109,15 @@ def _predictors(run: RunFolder) -> Table:
     )
     if any(column.zero == "suspect" for column in run.rules.schema.columns):
         both = " and the paper's miner" * (run.rules.miner == "paper")
-        counted = "are" if run.characteristics else "are not"
-        note += f" Zeros that may mean not measured {counted} counted here; for LightGBM{both}"
-        note += " they stay 0."
+        note += (
+            f" Zeros that may mean not measured are counted here; for LightGBM{both} they stay 0."
+        )
     columns = ["Predictor", "Values in training", *missing]
     return Table(columns, list(map(line, run.rules.schema.columns)), note=note, name="predictors")
 
 
 def _missing(run: RunFolder) -> dict[str, dict[str, str]]:
-    """Missing counts as in Table 1. A run with no Table 1 has only counts for the whole file."""
-    if run.characteristics is None:
-        data = run.info.data
-        counts = {name: count_text(count, data.rows) for name, count in data.missing.items()}
-        return {f"Empty in {data.name}": counts}
+    """Missing counts as in Table 1."""
     return {
         f"Missing in {cohort} patients": {
             name: count_text(each.missing, groups["all"].patients)
@@ -162,9 +158,7 @@ def _models(run: RunFolder) -> dict[str, object]:
             else "No resampling and no class weights",
         }
     if run.scorecard is not None:
-        found["Intervals"] = None if run.scorecard.comparisons is None else _INTERVALS
-        if run.scorecard.models["rules"].is_predictive:
-            found["Intervals of NPV, ratios and calibration"] = _PREDICTIVE
+        found |= {"Intervals": _INTERVALS, "Intervals of NPV, ratios and calibration": _PREDICTIVE}
         if baseline := run.scorecard.baseline:
             found["LightGBM, tuned on training rows"] = baseline.parameters
             found["Threshold of LightGBM"] = f"A risk of {baseline.threshold:.4f}"

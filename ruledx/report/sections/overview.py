@@ -23,11 +23,6 @@ from ruledx.rules.wording import risk_note
 from ruledx.store.run_folder import RunFolder
 
 _BY_SUBGROUP = ("auc", "balanced_accuracy", "sensitivity", "specificity")
-_EARLIER = (
-    "An earlier version of ruledx wrote this folder, without NPV, likelihood ratios, the "
-    "calibration intercept or calibration by subgroup. To add them, run the same command with this "
-    "folder as --out."
-)
 _OFF = (
     "Predicted is the mean risk. It is marked where it lies outside the 95% interval of the share "
     "observed, with no allowance for the number of subgroups."
@@ -84,7 +79,6 @@ def overview_blocks(run: RunFolder) -> list[Block]:
         Heading("Performance"),
         *map(Paragraph, run.info.doubts),
         metrics_table(scores),
-        *paragraphs("" if scores.models["rules"].is_predictive else _EARLIER),
         *paragraphs(_reversals(scores, run.rules)),
         *curve_pictures(scores),
         *_risks(scores, run.rules),
