@@ -62,10 +62,24 @@ def twin_groups(features: pd.DataFrame, truth: np.ndarray) -> np.ndarray | None:
     )
     # Link each row to its nearest row, and to any other that is nearer than is usual by chance.
     reach = np.quantile(KDTree(simulated).query(simulated[:1000], [2])[0], _QUANTILE)
-    distances, near = KDTree(points).query(points, range(2, _LINKS + 2))
+    distances, near = _nearest(points)
     pairs = np.nonzero(distances <= np.maximum(reach, distances[:, :1]))
     links = coo_array((np.ones(len(pairs[0])), (pairs[0], near[pairs])), (len(rows), len(rows)))
     return csgraph.connected_components(links, directed=False)[1][copy_of].astype(np.intp)
+
+
+def _nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each point, the distances to its _LINKS nearest others, and their positions.
+
+    Among many points the search is approximate: a neighbour may be up to twice as far as the best.
+    """
+    from scipy.spatial import KDTree
+
+    tree, slack = KDTree(points), int(len(points) > _MANY_ROWS)
+    # Asking in the tree's own order is faster, since it stays in the processor's cache.
+    found = tree.query(points[tree.indices], range(2, _LINKS + 2), eps=slack, workers=-1)
+    distances, near = (each[tree.indices.argsort()] for each in found)
+    return distances, near
 
 
 def _have_twins(
