@@ -71,8 +71,9 @@ create() { # name, source, context, further options
 
 if [ ! -e "$weights/.complete" ]; then
   command -v hf >/dev/null || fail "Downloading the model needs hf: pip install huggingface_hub"
-  if ! hf download "HuggingFaceTB/SmolLM2-$size-Instruct" config.json model.safetensors \
-    tokenizer.json tokenizer_config.json --local-dir "$weights" >/dev/null; then
+  # hf fails with a timeout of more than 24 days, which some environments set to mean no limit.
+  if ! HF_HUB_ETAG_TIMEOUT=86400 hf download "HuggingFaceTB/SmolLM2-$size-Instruct" \
+    config.json model.safetensors tokenizer.json tokenizer_config.json --local-dir "$weights" >/dev/null; then
     printf '\n%s\n%s\n%s\n\n' '************************************************************' \
       "SKIPPED: SmolLM2-$size could not be downloaded, so this did not run: $*" \
       '************************************************************' >&2

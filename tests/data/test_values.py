@@ -1,3 +1,4 @@
+import math
 import uuid
 
 import numpy as np
@@ -255,4 +256,4 @@ def test_any_text_is_a_finite_number_a_missing_value_or_refused(text):
         value = parse_value(Column("x", "number"), text)
     except RuledxError:
         value = None
-    assert value is None or np.isfinite(value)
+    assert value is None or math.isfinite(value)
