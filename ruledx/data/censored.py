@@ -12,7 +12,7 @@ import pandas as pd
 
 # How far beyond its limit a reading sorts, as a share of the limit.
 _SHIFTS = {"<": -2e-9, "<=": -1e-9, ">=": 1e-9, ">": 2e-9}
-# A limit of 0 is shifted as if it were this large.
+# A share of 0 would be no shift, so for a limit of 0 the share is taken of this number.
 _NEAR_ZERO = 1e-100
 
 
@@ -72,5 +72,8 @@ def with_plain_numbers(features: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_censored_column(values: pd.Series) -> bool:
-    """Whether it is a column of numbers that has, or was cut from one that has, such readings."""
+    """Whether the column has the dtype `object`, and holds only floats and censored readings.
+
+    Some rows of such a column may be all floats, and still have that dtype.
+    """
     return values.dtype == object and set(map(type, values)) <= {float, Censored}

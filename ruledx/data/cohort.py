@@ -74,7 +74,7 @@ def is_measured(values: pd.Series, column: Column) -> np.ndarray:
 
 
 def has_values(features: pd.DataFrame, schema: Schema) -> np.ndarray:
-    """Which patients have a usable value. If all columns are tick boxes, every patient has."""
+    """Which patients have any measured value. In a table of tick boxes, all of them do."""
     usable = np.full(len(features), all(column.is_tick_box for column in schema.columns))
     for column in schema.columns:
         if not usable.all():

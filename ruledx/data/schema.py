@@ -36,7 +36,8 @@ class Column:
     gap_codes: tuple[str, ...] = ()
     # Numbers that no training patient has and that cannot be a reading, so they are missing too.
     impossible: tuple[float, ...] | None = field(default=None, compare=False)
-    # Piles: common values that may be codes, such as 99, other than 0. No range includes them.
+    # Piles are common values that may be codes, such as 99. A suspect zero is not listed here.
+    # No range includes a pile.
     piles: tuple[float, ...] | None = None
     # The piles whose patients clearly differ in outcome from the rest. Each may get its own rule.
     predictive: tuple[float, ...] | None = None
@@ -142,7 +143,7 @@ class Schema:
     def __getitem__(self, name: str) -> Column:
         return self._by_name[name]
 
-    def has_usable_value(self, values: Mapping[str, Value]) -> bool:
+    def has_values(self, values: Mapping[str, Value]) -> bool:
         """Whether the patient has a measured value. Always true if all columns are tick boxes."""
         is_measured = (column.is_measured(values.get(column.name)) for column in self.columns)
         return any(is_measured) or all(column.is_tick_box for column in self.columns)

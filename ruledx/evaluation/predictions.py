@@ -40,6 +40,12 @@ class Predictions:
         return cls(assessment.risk, assessment.positive, assessment.decided)
 
     @classmethod
+    def from_columns(cls, risk: pd.Series, verdict: pd.Series) -> Self:
+        """From a run's results, where the verdict of an undecided patient is NA."""
+        decided = verdict.notna().to_numpy()
+        return cls(risk.to_numpy(), verdict.to_numpy(bool, na_value=False), decided)
+
+    @classmethod
     def at_threshold(cls, score: np.ndarray, threshold: float) -> Self:
         return cls(score, Policy(threshold).is_positive(score), np.ones(len(score), dtype=bool))
 
@@ -64,6 +70,11 @@ class Predictions:
             shares = np.array([each.vote_share for each in diagnoses], dtype=float)
             score = np.where(decided & ~asked, verdict, np.nan_to_num(shares, nan=_NO_VOTE_SCORE))
         return cls(score, verdict, decided, is_risk, asked)
+
+    @property
+    def verdict_column(self) -> pd.arrays.BooleanArray:
+        """The verdicts as a run's results hold them, with NA for an undecided patient."""
+        return pd.arrays.BooleanArray(self.verdict, ~self.decided)
 
     @property
     def calls(self) -> np.ndarray:

@@ -113,8 +113,7 @@ class Replay(Job[Options, RunFolder]):
         outcome = run.rules.schema.outcome
         self._require_metrics(stored)
         final = stored.get("agent", stored["rules"])
-        verdicts = pd.arrays.BooleanArray(final.verdict, ~final.decided)
-        self._require(verdicts.equals(run.results["verdict"].array), RESULTS, DIAGNOSES)
+        self._require(final.verdict_column.equals(run.results["verdict"].array), RESULTS, DIAGNOSES)
         if run.agent_identity and run.template:
             diagnoses = list(self._read_again(run.agent_identity, run.template))
         today = Results(run.rules, run.cohort, diagnoses).models

@@ -67,9 +67,9 @@ class Results:
         results = pd.DataFrame(
             {
                 **({"truth": patients.truth, "group": patients.groups} if known else {}),
-                "verdict": _nullable(self._final),
+                "verdict": self._final.verdict_column,
                 "risk": self.assessment.risk,
-                "rules_verdict": _nullable(self.models["rules"]),
+                "rules_verdict": self.models["rules"].verdict_column,
                 "vote_share": np.nan,
                 "review": _joined(np.column_stack(list(flags.values())), list(flags), "; "),
                 "rules": reasons,
@@ -83,7 +83,7 @@ class Results:
                 results["agent_risk"] = np.array([each.risk for each in diagnoses], dtype=float)
         if self.lightgbm:
             results["lightgbm_risk"] = self.lightgbm.score
-            results["lightgbm_verdict"] = _nullable(self.lightgbm)
+            results["lightgbm_verdict"] = self.lightgbm.verdict_column
         return results
 
     @property
@@ -123,10 +123,6 @@ class Results:
         for name, outside in outside_range(self.patients.features, rules.schema).items():
             flags[f"outside the training range: {name}"] = outside.to_numpy()
         return flags
-
-
-def _nullable(predictions: Predictions) -> pd.arrays.BooleanArray:
-    return pd.arrays.BooleanArray(predictions.verdict, ~predictions.decided)
 
 
 def _joined(marks: np.ndarray, names: Sequence[str], separator: str) -> pd.Categorical:

@@ -34,8 +34,8 @@ class Assessment:
     risk : ndarray of float
         The probability of the positive outcome.
     verdict : Categorical
-        The label of an outcome. It is missing for a patient who has no usable value, which is
-        one that a rule can be judged by.
+        The label of an outcome. It is missing if the patient has no value by which any rule
+        can be judged.
     positive, decided : ndarray of bool
         Whether the verdict is the positive outcome, and whether there is a verdict.
     """
@@ -49,7 +49,7 @@ class Assessment:
 
     @cached_property
     def expected(self) -> dict[int, np.ndarray]:
-        """By a rule's position, what it adds where a limit leaves it open.
+        """What each rule adds for the patients whose limit leaves it open, by the rule's position.
 
         A reading such as >60 is informative, unlike a missing value. So the rule adds its
         weight times the chance that it holds, in whole points if the list has points.
@@ -124,6 +124,4 @@ def assess_patient(rules: RuleSet, values: Mapping[str, Value]) -> Assessment:
     }
     holds = np.array([[each is True for each in judgements]], bool)
     unjudged = np.array([[each is None for each in judgements]], bool)
-    return Assessment(
-        rules, holds, unjudged, chances, np.array([rules.schema.has_usable_value(values)])
-    )
+    return Assessment(rules, holds, unjudged, chances, np.array([rules.schema.has_values(values)]))

@@ -16,7 +16,7 @@ from ruledx.data.schema import Finding, Schema
 from ruledx.errors import RuledxError
 from ruledx.files import Record
 from ruledx.private import replacing
-from ruledx.store.tables import as_stored, read_features
+from ruledx.store.tables import as_stored, read_stored
 
 _ANY_DIGEST = "[0-9a-f]" * 16
 _TABLES = ("features", "subgroups")
@@ -73,7 +73,7 @@ def remove(folder: Path) -> None:
 def _cohort(archive: ZipFile, number: int) -> Cohort:
     facts = dict(_Facts.model_validate_json(archive.read(f"{number}.json")))
     for name in _TABLES:
-        facts[name] = read_features(BytesIO(archive.read(f"{number}-{name}.parquet")))
+        facts[name] = read_stored(BytesIO(archive.read(f"{number}-{name}.parquet")))
     facts["truth"] = None if facts["truth"] is None else np.array(facts["truth"], bool)
     facts["groups"] = np.array(facts["groups"], np.intp)
     return Cohort(schema=facts.pop("described"), **facts)

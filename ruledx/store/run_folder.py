@@ -34,7 +34,7 @@ from ruledx.store.folder import (
     record_in,
 )
 from ruledx.store.records import RunRecord
-from ruledx.store.tables import as_stored, read_features, write_table
+from ruledx.store.tables import as_stored, read_stored, write_table
 from ruledx.store.template import UncompiledTemplate
 
 PREDICTIONS = "predictions.csv"
@@ -206,7 +206,9 @@ class RunFolder(Displayable):
     @cached_property
     def models(self) -> dict[str, Predictions]:
         """The stored predictions of "rules" and, if they were used, of "agent" and "lightgbm"."""
-        models = {"rules": _predictions(self.results["risk"], self.results["rules_verdict"])}
+        models = {
+            "rules": Predictions.from_columns(self.results["risk"], self.results["rules_verdict"])
+        }
         if self.agent_identity is not None:
             if len(self.diagnoses) != len(self.results):
                 raise self._damaged(DIAGNOSES)
@@ -221,7 +223,9 @@ class RunFolder(Displayable):
     def lightgbm(self) -> Predictions | None:
         if "lightgbm_risk" not in self.results:
             return None
-        return _predictions(self.results["lightgbm_risk"], self.results["lightgbm_verdict"])
+        return Predictions.from_columns(
+            self.results["lightgbm_risk"], self.results["lightgbm_verdict"]
+        )
 
     def position(self, patient: object) -> int:
         labels = self.patients.index.astype(str)
@@ -234,7 +238,7 @@ class RunFolder(Displayable):
         return int(found[0])
 
     def _features(self, name: str) -> pd.DataFrame:
-        return upgrade.features(self._table(name, read_features))
+        return upgrade.features(self._table(name, read_stored))
 
     def _table(
         self, name: str, read: Callable[[Path], pd.DataFrame] = pd.read_parquet
@@ -263,11 +267,6 @@ class RunFolder(Displayable):
         return RuledxError(
             f"{self.path / name} is missing or damaged. Run the command that wrote it again."
         )
-
-
-def _predictions(risk: pd.Series, verdict: pd.Series) -> Predictions:
-    decided = verdict.notna().to_numpy()
-    return Predictions(risk.to_numpy(), verdict.to_numpy(bool, na_value=False), decided)
 
 
 def write_examples(path: Path, train: Cohort) -> None:

@@ -15,15 +15,15 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def as_stored(features: pd.DataFrame) -> pd.DataFrame:
-    """Parquet has no type for a column that holds both numbers and limits."""
+    """The table with censored columns as text, since Parquet cannot mix numbers and limits."""
     stored = features.copy(deep=False)
     for name, values in features.select_dtypes(object).items():
         stored[name] = values.map(repr, na_action="ignore").astype("string")
     return stored
 
 
-def read_features(source: Path | BinaryIO) -> pd.DataFrame:
-    """The reverse of `as_stored`."""
+def read_stored(source: Path | BinaryIO) -> pd.DataFrame:
+    """Read a table that `as_stored` made, with its text turned back into numbers and limits."""
     features = pd.read_parquet(source)
     for name, texts in features.select_dtypes("string").items():
         readings = {text: _reading(text) for text in texts.dropna().unique()}

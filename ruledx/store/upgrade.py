@@ -33,6 +33,7 @@ _DEFAULTS: Values = {
     **{"seed": 0, "select": "none", "on": "validation", "patient": {}},
     **{"votes": 5, "json_schema": True, "template": "evidence"},
 }
+# In 0.2.0, the tag of a censored reading was _FIRST_TAG plus the position of its sign.
 _FIRST_TAG, _TAGGED_SIGNS = 0x9E3778, ("<", "<=", ">", ">=")
 _MODELS = "rules lightgbm logistic knn svm-linear svm-poly svm-rbf mlp forest"
 _BENCHMARK_DEFAULTS: Values = {
